@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint format bench tools
+
+demo: tools  ## KEEP=1 leaves the cluster up until Ctrl-C
+	@$(BIN)/python -m sandbox.demo $(if $(filter-out 0,$(KEEP)),--keep)
+
+test: tools  ## ARGS="tests/decide -k cooldown" narrows it
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: tools
+	@$(BIN)/python -m sandbox.bench
+
+tools: $(INSTALLED)
+	@$(BIN)/python -m sandbox.tools
+
+$(INSTALLED): pyproject.toml .ci/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
+	@echo "Installing Python packages into .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint .ci/constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Event sources. Each implements `scalers.contract` and knows nothing of the daemon."""

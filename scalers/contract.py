@@ -1,0 +1,128 @@
+"""What the daemon asks of an event source. Nothing here does I/O.
+
+A `Scaler` is one trigger's parameters. It names an `Endpoint`; triggers whose endpoints are equal share
+one `Connection`, which reads them in batches and answers each with a `Reading` or an error.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, ClassVar, Protocol
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+class ScalerError(Exception):
+    """Its text goes to status, Events and logs, so it names the cause and never a credential."""
+
+
+class ParameterError(ScalerError):
+    """The manifest is at fault: nothing but an edit will help."""
+
+
+class SourceError(ScalerError):
+    """This trigger cannot be read now. Others on the same endpoint may be fine."""
+
+
+class EndpointError(SourceError):
+    """No trigger on this endpoint can be read now, so all of them back off."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    value: float
+    active: bool
+    #: Messages that consumers hold and have not finished, where the source knows.
+    in_flight: int | None = None
+
+
+Result = Reading | ScalerError
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """What a trigger's readings mean."""
+
+    #: The value that one replica handles, or with `metricType: Value` the value to hold.
+    target: float
+    #: Follows the value in a sentence: "500 messages in `orders`".
+    unit: str
+    #: KEDA's name for the metric, without the "s0-" in front.
+    metric: str
+    #: Whether the value is waiting work, whose need for replicas doesn't depend on how many there are.
+    backlog: bool
+    #: What the value leaves out, for /explain.
+    note: str | None = None
+
+
+class Origin(Enum):
+    """Where a parameter may be given."""
+
+    METADATA = "the trigger's metadata"
+    AUTH = "a TriggerAuthentication"
+    ENV = "the workload's environment"
+
+
+class From:
+    """Annotates a parameter with its origins, the first of which wins. The default is metadata alone."""
+
+    def __init__(self, *origins: Origin) -> None:
+        self.origins = origins
+
+
+class Meter(Protocol):
+    """Counts a connection's requests."""
+
+    def request(self) -> None: ...
+
+    def http_request(self, served: Iterable["Scaler"], status: int | None, seconds: float) -> None:
+        """`status` is None when no reply came."""
+
+
+class Connection(Protocol):
+    """Connects on first use and again after a failure. Several reads may be under way at once."""
+
+    async def read(self, batch: Sequence[Any], meter: Meter) -> Sequence[Result]:
+        """Returns a result for each scaler in the batch, in order, or raises one error for them all."""
+
+    async def close(self) -> None: ...
+
+
+class Endpoint(Protocol):
+    """A server and the credentials for it. Hashable, and equal to another only if both are the same."""
+
+    @property
+    def address(self) -> str:
+        """Safe to show in metrics and messages."""
+
+    @property
+    def cheap(self) -> bool:
+        """Whether a read costs the server so little that it can be made every second."""
+
+    def connection(self) -> Connection: ...
+
+
+class Scaler(BaseModel, ABC):
+    """One trigger's parameters. Fields are snake_case here and camelCase in manifests.
+
+    Give credentials the type `SecretStr`. A validator's `ValueError` is shown to the user.
+    """
+
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, hide_input_in_errors=True)
+
+    #: The `scaler` label that KEDA gives the metrics of a trigger without a name.
+    label: ClassVar[str]
+    #: KEDA's parameters that would change the result but are not implemented, each with an alternative.
+    unsupported: ClassVar[Mapping[str, str]] = {}
+
+    @abstractmethod
+    def signal(self) -> Signal: ...
+
+    @abstractmethod
+    def endpoint(self) -> Endpoint: ...
+
+    def warnings(self) -> Iterable[str]:
+        """What is accepted but probably not meant."""
+        return ()

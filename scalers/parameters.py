@@ -1,0 +1,134 @@
+"""Gathers a scaler's parameters from their origins, as leniently as KEDA, and words what is wrong."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from itertools import islice
+from typing import Protocol, get_args
+
+from pydantic import SecretStr, ValidationError
+from pydantic_core import ErrorDetails
+
+from scalers.contract import From, Origin, ParameterError, Scaler
+
+
+class Credentials(Protocol):
+    """Values from outside the trigger. They are asked for one by one, so that none is fetched in vain."""
+
+    def parameter(self, name: str) -> str | None:
+        """The TriggerAuthentication's value, if it sets this parameter."""
+
+    def variable(self, name: str) -> str:
+        """The workload's environment variable. Raises a ScalerError if it is not set."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Declared:
+    origins: tuple[Origin, ...]
+    secret: bool
+
+
+@cache
+def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
+    """The scaler's parameters, by their names in a manifest."""
+    return {
+        field.alias or name: _Declared(
+            next((mark.origins for mark in field.metadata if isinstance(mark, From)), (Origin.METADATA,)),
+            secret=SecretStr in (field.annotation, *get_args(field.annotation)),
+        )
+        for name, field in scaler.model_fields.items()
+    }
+
+
+def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credentials) -> Scaler:
+    """Raises a ParameterError that lists every fault at once."""
+    for name, advice in scaler.unsupported.items():
+        if metadata.get(name, "").strip() or credentials.parameter(name):
+            raise ParameterError(f"{name} is not supported: {advice}")
+    values: dict[str, str] = {}
+    quotable: set[str] = set()
+    for name, parameter in declared(scaler).items():
+        for origin in parameter.origins:
+            if value := _look_up(name, origin, metadata, credentials).strip():
+                values[name] = value
+                if origin is Origin.METADATA and not parameter.secret:
+                    quotable.add(name)
+                break
+    try:
+        return scaler.model_validate(values)
+    except ValidationError as error:
+        faults = (_fault(scaler, detail, quotable) for detail in error.errors())
+        raise ParameterError("; ".join((*faults, *islice(ignored(scaler, metadata), 3)))) from None
+
+
+def ignored(scaler: type[Scaler], metadata: Mapping[str, str]) -> Iterator[str]:
+    """A warning for each metadata key that has no effect."""
+    parameters = declared(scaler)
+    keys = [name for name, parameter in parameters.items() if Origin.METADATA in parameter.origins]
+    keys += [f"{name}FromEnv" for name, parameter in parameters.items() if Origin.ENV in parameter.origins]
+    for key in sorted(metadata.keys() - {*keys, *scaler.unsupported}):
+        if key in parameters:
+            yield f'metadata key "{key}" is ignored: set it {_places(key, parameters[key])}'
+        else:
+            yield f'unknown metadata key "{key[:64]}" is ignored{suggestion(key, keys)}'
+
+
+def suggestion(word: str, choices: list[str]) -> str:
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word[:64].lower(), by_lower, n=1)
+    return f'; did you mean "{by_lower[nearest[0]]}"?' if nearest else ""
+
+
+def _look_up(name: str, origin: Origin, metadata: Mapping[str, str], credentials: Credentials) -> str:
+    match origin:
+        case Origin.METADATA:
+            return metadata.get(name, "")
+        case Origin.AUTH:
+            return credentials.parameter(name) or ""
+        case Origin.ENV:
+            variable = metadata.get(f"{name}FromEnv", "").strip()
+            return credentials.variable(variable) if variable else ""
+
+
+def _places(name: str, parameter: _Declared) -> str:
+    return " or ".join(
+        f"with {name}FromEnv" if origin is Origin.ENV else f"in {origin.value}"
+        for origin in parameter.origins
+    )
+
+
+def _fault(scaler: type[Scaler], detail: ErrorDetails, quotable: set[str]) -> str:
+    if not detail["loc"]:
+        return requirement(detail)
+    name = str(detail["loc"][0])
+    if detail["type"] == "missing":
+        return f"{name} is required: set it {_places(name, declared(scaler)[name])}"
+    got = f', got "{str(detail["input"])[:64]}"' if name in quotable else ""
+    return f"{name} {requirement(detail)}{got}"
+
+
+def requirement(detail: ErrorDetails) -> str:
+    """Words a pydantic error so that it can follow a field's name."""
+    context = detail.get("ctx", {})
+    match detail["type"]:
+        case "value_error":
+            return str(context["error"])
+        case "missing":
+            return "is required"
+        case "int_parsing" | "int_from_float":
+            return "must be a whole number"
+        case "float_parsing" | "finite_number":
+            return "must be a number"
+        case "bool_parsing":
+            return "must be true or false"
+        case "greater_than":
+            return f"must be above {context['gt']:g}"
+        case "greater_than_equal":
+            return f"must be at least {context['ge']:g}"
+        case "less_than_equal":
+            return f"must be at most {context['le']}"
+        case "literal_error":
+            return f"must be {context['expected']}"
+        case _:
+            return f"is not valid ({detail['msg']})"

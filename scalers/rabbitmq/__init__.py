@@ -1,0 +1,5 @@
+"""The `rabbitmq` trigger."""
+
+from scalers.rabbitmq.trigger import RabbitMQ
+
+__all__ = ["RabbitMQ"]

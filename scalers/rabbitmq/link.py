@@ -1,0 +1,113 @@
+"""One AMQP connection's life, with the library's sharp edges covered."""
+
+import asyncio
+import ssl
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
+
+import aio_pika
+import aiormq
+from aio_pika.abc import UnderlayConnection
+from aio_pika.tools import OneShotCallback
+from aiormq.abc import TimeoutType
+from aiormq.connection import TransportFactory
+from pamqp.commands import Queue
+from yarl import URL
+
+from scalers.rabbitmq.broker import Broker
+
+T = TypeVar("T")
+
+_CLOSE_TIMEOUT = 1
+
+
+class Link(aio_pika.Connection):
+    """Not a RobustConnection: that one answers declares from a cache, and a deleted queue blocks it."""
+
+    def __init__(self, broker: Broker, context: ssl.SSLContext | None) -> None:
+        external = broker.tls and broker.tls.cert and not broker.password
+        login = f"{quote(broker.username or '', safe='')}:{quote(broker.password or '', safe='')}"
+        super().__init__(
+            URL(f"amqp://{login}@broker/?auth={'external' if external else 'plain'}", encoded=True)
+        )
+        self._vhost = broker.vhost
+        self._dialer = _Dialer(broker, context)
+        self._channels: dict[int, aiormq.Channel] = {}
+
+    async def connect(self, timeout: TimeoutType = None) -> None:
+        wire = aiormq.Connection(
+            self.url, transport_factory=self._dialer, client_properties={"connection_name": "event-scaler"}
+        )
+        # A vhost in the URL would be percent-decoded twice.
+        wire.vhost = self._vhost
+        await _unless_lost(wire.connect())
+        self.transport = UnderlayConnection(wire, OneShotCallback(self._on_connection_close))
+        wire.closing.add_done_callback(self.transport.close_callback)
+
+    @property
+    def usable(self) -> bool:
+        return self.transport is not None and not self.transport.connection.is_closed
+
+    async def count(self, queue: str, number: int) -> int:
+        """Asks on channel `number`, which only one caller may use at a time: a missing queue closes it.
+
+        Numbers are reused, since the library's own would climb past the broker's limit.
+        """
+        if self.transport is None:
+            raise ConnectionError
+        channel = self._channels.pop(number, None)
+        if channel is None:
+            opening = self.transport.connection.channel(number, publisher_confirms=False)
+            channel = cast(aiormq.Channel, await _unless_lost(opening))
+        reply = await _unless_lost(channel.rpc(_Declare(queue=queue, passive=True)))
+        self._channels[number] = channel
+        if reply.message_count is None:
+            raise ConnectionError
+        return reply.message_count
+
+    async def end(self) -> None:
+        """Says goodbye if the broker still listens, and frees the socket either way."""
+        cut = self.loop.call_later(_CLOSE_TIMEOUT, self._dialer.abort)
+        try:
+            with suppress(Exception):
+                await _unless_lost(self.close())
+        finally:
+            cut.cancel()
+            self._dialer.abort()
+
+
+class _Declare(Queue.Declare):
+    def validate(self) -> None:
+        """pamqp refuses names that RabbitMQ allows, such as `a*b` and `ünï`."""
+
+
+class _Dialer(TransportFactory):
+    """Connects from parsed parts and keeps hold of the socket."""
+
+    def __init__(self, broker: Broker, context: ssl.SSLContext | None) -> None:
+        self._broker, self._context = broker, context
+        self._writer: asyncio.StreamWriter | None = None
+
+    async def create(self, url: URL, **kwargs: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        name = self._broker.server_name if self._context else None
+        reader, self._writer = await asyncio.open_connection(
+            self._broker.host, self._broker.port, ssl=self._context, server_hostname=name
+        )
+        return reader, self._writer
+
+    def abort(self) -> None:
+        if self._writer:
+            self._writer.transport.abort()
+
+
+async def _unless_lost(call: Awaitable[T]) -> T:
+    """aiormq cancels the calls on a connection that dies, which must not pass for our own cancellation."""
+    try:
+        return await call
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if task is None or task.cancelling():
+            raise
+        raise ConnectionError from None

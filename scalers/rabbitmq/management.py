@@ -1,0 +1,183 @@
+"""Reads queues through the management API."""
+
+import math
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
+
+from yarl import URL
+
+from scalers.batch import fetch_distinct
+from scalers.contract import EndpointError, Meter, Result, SourceError
+from scalers.http import JsonClient, StatusError
+from scalers.rabbitmq.broker import Broker
+from scalers.rabbitmq.modes import Figures, combine, measure
+
+if TYPE_CHECKING:
+    from scalers.rabbitmq.trigger import RabbitMQ
+
+MAX_PAGES = 1000
+_MAX_PAGE_SIZE = 500
+_LIST_ATTEMPTS = 3
+
+_COUNTS = "name,messages,messages_ready,messages_unacknowledged"
+# Without statistics the broker does far less work, and its counts are current instead of up to 10 s old.
+_WITHOUT_RATES = {"disable_stats": "true", "enable_queue_totals": "true", "columns": _COUNTS}
+_WITH_RATES = {
+    "columns": f"{_COUNTS},message_stats.publish_details.rate,message_stats.deliver_get_details.rate"
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ManagementEndpoint:
+    broker: Broker
+    timeout: float
+    cheap = False
+
+    @property
+    def address(self) -> str:
+        return self.broker.address
+
+    def connection(self) -> "ManagementConnection":
+        return ManagementConnection(self.broker, self.timeout)
+
+
+@dataclass(frozen=True, slots=True)
+class _Query:
+    name: str
+    rates: bool
+    #: Set when `name` is a pattern.
+    page_size: int | None
+
+
+def _query(trigger: "RabbitMQ") -> _Query:
+    return _Query(
+        trigger.queue_name,
+        rates=trigger.mode not in (None, "QueueLength"),
+        page_size=min(trigger.page_size, _MAX_PAGE_SIZE) if trigger.use_regex else None,
+    )
+
+
+class ManagementConnection:
+    def __init__(self, broker: Broker, timeout: float) -> None:
+        self._broker = broker
+        login = b64encode(f"{broker.username}:{broker.password or ''}".encode()).decode()
+        headers = {"Authorization": f"Basic {login}"} if broker.username else {}
+        self._client = JsonClient(broker.address, headers, broker.tls, timeout)
+        self._queues = (
+            f"{broker.address}{quote(broker.prefix, safe='/%')}/api/queues/{_segment(broker.vhost)}"
+        )
+
+    async def read(self, batch: Sequence["RabbitMQ"], meter: Meter) -> list[Result]:
+        async def fetch(query: _Query, served: list["RabbitMQ"]) -> list[Any]:
+            try:
+                if query.page_size:
+                    return await self._list(query, meter, served)
+                return [await self._get(f"/{_segment(query.name)}", query, meter, served)]
+            except StatusError as error:
+                raise self._explain(error, query) from None
+
+        found = await fetch_distinct(batch, _query, fetch)
+        return [self._measure(trigger, queues) for trigger, queues in zip(batch, found, strict=True)]
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _get(
+        self, path: str, query: _Query, meter: Meter, served: list["RabbitMQ"], **options: object
+    ) -> Any:
+        arguments = urlencode(
+            {**options, **(_WITH_RATES if query.rates else _WITHOUT_RATES)}, quote_via=quote
+        )
+        return await self._client.get(URL(f"{self._queues}{path}?{arguments}", encoded=True), meter, served)
+
+    async def _list(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any]:
+        # A queue that goes between two pages moves another onto a page already read, and so out of the sum.
+        for _ in range(_LIST_ATTEMPTS):
+            if (queues := await self._list_once(query, meter, served)) is not None:
+                return queues
+        raise SourceError(f"the queues that match `{query.name}` keep changing between pages: raise pageSize")
+
+    async def _list_once(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any] | None:
+        """None if the set of queues changed on the way."""
+        options = {"name": query.name, "use_regex": "true", "sort": "name", "page_size": query.page_size}
+        queues: list[Any] = []
+        totals = set()
+        for page in range(1, MAX_PAGES + 1):
+            try:
+                reply = await self._get("", query, meter, served, page=page, **options)
+            except StatusError as error:
+                if error.status == 400 and page > 1:
+                    return None
+                raise
+            match reply:
+                case {"items": list(items), "page_count": int(pages)}:
+                    queues += items
+                    totals.add(str(reply.get("filtered_count")))
+                case _:
+                    raise SourceError(f"the reply from {self._broker.address} is not a page of queues")
+            if page >= pages:
+                return queues if len(totals) == 1 else None
+            if pages > MAX_PAGES:
+                break
+        raise SourceError(f"`{query.name}` matches more than {MAX_PAGES} pages of queues: raise pageSize")
+
+    def _measure(self, trigger: "RabbitMQ", queues: list[Any] | SourceError) -> Result:
+        if isinstance(queues, SourceError):
+            return queues
+        try:
+            figures = [self._figures(trigger, queue) for queue in queues]
+        except SourceError as error:
+            return error
+        mode = trigger.mode or "QueueLength"
+        return measure(combine(figures, trigger.operation), mode, trigger.activation_value)
+
+    def _figures(self, trigger: "RabbitMQ", queue: Any) -> Figures:
+        field = "messages_ready" if trigger.exclude_unacknowledged else "messages"
+        messages = _number(queue, field)
+        if messages is None:
+            name = queue.get("name") if trigger.use_regex and isinstance(queue, dict) else None
+            raise SourceError(
+                f"{self._broker.locate(str(name or trigger.queue_name)[:255])} has no `{field}` count: "
+                "it is new or down, or the broker collects no statistics"
+            )
+        unacknowledged = _number(queue, "messages_unacknowledged")
+        return Figures(
+            messages,
+            unacknowledged=None if unacknowledged is None else int(unacknowledged),
+            # A queue has no message_stats until its first message.
+            published=_number(queue, "message_stats", "publish_details", "rate") or 0,
+            delivered=_number(queue, "message_stats", "deliver_get_details", "rate") or 0,
+        )
+
+    def _explain(self, error: StatusError, query: _Query) -> SourceError:
+        broker = self._broker
+        match error.status:
+            case 401:
+                return EndpointError(
+                    f"{broker.address} refused the login: check the username and password, and that the user "
+                    f"has a management tag and permissions in vhost `{broker.vhost}`"
+                )
+            case 404 if query.page_size:
+                return SourceError(f"vhost `{broker.vhost}` on {broker.address} does not exist")
+            case 404:
+                return SourceError(f"{broker.locate(query.name)} does not exist")
+            case 400 if query.page_size:
+                return SourceError(f"{broker.address} refused `{query.name}` as a regular expression")
+            case 429 | 502 | 503:
+                return EndpointError(str(error))
+            case _:
+                return error
+
+
+def _segment(name: str) -> str:
+    escaped = quote(name, safe="")
+    return escaped if name.strip(".") else escaped.replace(".", "%2E")
+
+
+def _number(document: Any, *path: str) -> float | None:
+    for key in path:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if type(document) in (int, float) and 0 <= document < math.inf else None

@@ -1,0 +1,30 @@
+"""Finds a scaler by its trigger type, importing it on first use."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from scalers.contract import ParameterError, Scaler
+from scalers.parameters import suggestion
+
+GROUP = "event_scaler.scalers"
+
+_BUILT_IN = {"rabbitmq": "scalers.rabbitmq:RabbitMQ"}
+
+
+@cache
+def _known() -> dict[str, EntryPoint]:
+    built_in = (EntryPoint(name, target, GROUP) for name, target in _BUILT_IN.items())
+    return {entry.name: entry for entry in (*entry_points(group=GROUP), *built_in)}
+
+
+def find(trigger_type: str) -> type[Scaler]:
+    entry = _known().get(trigger_type)
+    if entry is None:
+        names = sorted(_known())
+        hint = suggestion(trigger_type, names) or f"; the supported types are: {', '.join(names)}"
+        raise ParameterError(f'trigger type "{trigger_type}" is not supported{hint}')
+    try:
+        scaler: type[Scaler] = entry.load()
+    except ImportError as error:
+        raise ParameterError(f'trigger type "{trigger_type}" cannot be loaded: {error}') from error
+    return scaler

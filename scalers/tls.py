@@ -1,0 +1,53 @@
+"""TLS settings from a trigger, as an SSL context."""
+
+import asyncio
+import os
+import ssl
+from dataclasses import dataclass, field
+
+from scalers.contract import EndpointError
+
+
+@dataclass(frozen=True, slots=True)
+class Tls:
+    """PEM text, never paths: a manifest must not be able to name the daemon's files."""
+
+    ca: str | None = field(default=None, repr=False)
+    cert: str | None = field(default=None, repr=False)
+    key: str | None = field(default=None, repr=False)
+    key_password: str | None = field(default=None, repr=False)
+    verify: bool = True
+
+    async def context(self) -> ssl.SSLContext:
+        """Costs tens of milliseconds, so it is built off the loop and the caller keeps it."""
+        return await asyncio.to_thread(self._build)
+
+    def _build(self) -> ssl.SSLContext:
+        context = ssl.create_default_context()
+        # Python 3.13 would refuse private CAs that lack optional extensions and that KEDA accepts.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if not self.verify:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        if self.ca:
+            try:
+                # Bundles carry comments in UTF-8, and cadata must be ASCII.
+                context.load_verify_locations(cadata=self.ca.encode("ascii", "ignore").decode())
+            except (ssl.SSLError, ValueError):
+                raise EndpointError("ca is not a PEM certificate") from None
+        if self.cert:
+            self._load_identity(context)
+        return context
+
+    def _load_identity(self, context: ssl.SSLContext) -> None:
+        # ssl loads keys from files only; this one exists in memory alone.
+        with os.fdopen(os.memfd_create("identity"), "wb") as file:
+            file.write(f"{self.cert}\n{self.key}\n".encode())
+            file.flush()
+            try:
+                # Without a password, OpenSSL would prompt on the terminal for an encrypted key.
+                context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password=self.key_password or "")
+            except (ssl.SSLError, ValueError):
+                raise EndpointError(
+                    "cert and key are not a matching PEM pair, or keyPassword does not open the key"
+                ) from None
