@@ -1,0 +1,1 @@
+"""The resources as typed models. The CRDs are generated from them."""

@@ -1,0 +1,38 @@
+"""The annotations that override a ScaledObject's triggers."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scaler.api.model import INT32_MAX, ManifestError
+
+PREFIX = "autoscaling.keda.sh/"
+
+
+@dataclass(frozen=True, slots=True)
+class Overrides:
+    #: Nothing is polled. Also true when `paused_replicas` is set.
+    paused: bool = False
+    paused_replicas: int | None = None
+    scale_in_paused: bool = False
+    scale_out_paused: bool = False
+    forced_active: bool = False
+
+
+def parse_overrides(annotations: Mapping[str, str]) -> Overrides:
+    def flag(name: str) -> bool:
+        # As in KEDA, a value that is not a boolean counts as true: whoever set it meant something.
+        return annotations.get(PREFIX + name, "false").strip().lower() not in ("false", "f", "0")
+
+    count = annotations.get(f"{PREFIX}paused-replicas")
+    if count is not None and not (re.fullmatch(r"\s*\+?[0-9]{1,10}\s*", count) and int(count) <= INT32_MAX):
+        raise ManifestError(
+            f'{PREFIX}paused-replicas must be a whole number of 0 or more, got "{count[:64]}"'
+        )
+    return Overrides(
+        paused=count is not None or flag("paused"),
+        paused_replicas=None if count is None else int(count),
+        scale_in_paused=flag("paused-scale-in"),
+        scale_out_paused=flag("paused-scale-out"),
+        forced_active=flag("force-activation"),
+    )

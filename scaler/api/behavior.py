@@ -1,0 +1,56 @@
+"""The HPA's `behavior`, as a ScaledObject embeds it."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from scaler.api.model import Model, Positive
+
+_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
+_SUFFIXES |= {prefix: 1000.0**power for power, prefix in enumerate("kMGTPE", 1)}
+_SUFFIXES |= {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGTPE", 1)}
+_QUANTITY = r"^(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)([numkMGTPE]|[KMGTPE]i)?$"
+
+
+def _quantity(value: object) -> float:
+    if parts := re.match(_QUANTITY, str(value)):
+        return float(parts[1]) * _SUFFIXES[parts[2] or ""]
+    raise ValueError('must be a quantity of 0 or more, such as "0.05" or "50m"')
+
+
+# Untyped, so that the unquoted 0.1 in KEDA's own documentation applies as well as "0.1" does.
+Quantity = Annotated[
+    float,
+    BeforeValidator(_quantity),
+    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "pattern": _QUANTITY, "minimum": 0}),
+]
+
+
+class Policy(Model):
+    """A limit on how far the replica count may move in one period."""
+
+    type: Literal["Pods", "Percent"]
+    """Whether `value` is a number of pods or a percentage of the count at the start of the period."""
+    value: Positive
+    """The largest change in one period."""
+    period_seconds: int = Field(ge=1, le=1800)
+    """The length of the period."""
+
+
+class Direction(Model):
+    stabilization_window_seconds: int | None = Field(None, ge=0, le=3600)
+    """How long the need for a change must last. Default: 0 up, 300 down."""
+    select_policy: Literal["Max", "Min", "Disabled"] = "Max"
+    """Whether the policy that allows the largest change applies (the default), the smallest, or no change."""
+    policies: tuple[Policy, ...] = ()
+    """Default, per 15 s: 4 pods or 100% up, 100% down."""
+    tolerance: Quantity = 0.1
+    """How far the metric may stray from its target without a change. Default: "0.1", which is 10%."""
+
+
+class Behavior(Model):
+    scale_up: Direction | None = None
+    """Rules for adding replicas. Without them, a backlog gets the count that it needs in one step."""
+    scale_down: Direction | None = None
+    """Rules for removing replicas. They do not apply to the last step, to zero or idleReplicaCount."""

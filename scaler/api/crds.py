@@ -1,0 +1,156 @@
+"""Generates the CustomResourceDefinitions from the models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from scaler.api.authentication import AuthenticationSpec, AuthenticationStatus
+from scaler.api.model import INT32_MAX, Model
+from scaler.api.scaledobject import ScaledObjectSpec
+from scaler.api.status import ScaledObjectStatus
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class _Kind:
+    name: str
+    description: str
+    short_names: list[str]
+    spec: type[Model]
+    status: type[Model]
+    columns: list[Schema]
+    scope: str = "Namespaced"
+
+
+def _column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> Schema:
+    return {"name": name, "type": kind, "jsonPath": path} | ({"priority": 1} if wide else {})
+
+
+def _condition(name: str) -> Schema:
+    return _column(name, f'.status.conditions[?(@.type=="{name}")].status')
+
+
+_AGE = _column("Age", ".metadata.creationTimestamp", "date")
+_AUTHENTICATION_COLUMNS = [
+    _column("Secret", ".spec.secretTargetRef[*].name"),
+    _column("ConfigMap", ".spec.configMapTargetRef[*].name"),
+    _column("Env", ".spec.env[*].name"),
+    _AGE,
+]
+_KINDS = (
+    _Kind(
+        "ScaledObject",
+        "Scales a workload on events, down to zero.",
+        ["so"],
+        ScaledObjectSpec,
+        ScaledObjectStatus,
+        [
+            _column("Target", ".spec.scaleTargetRef.name"),
+            _column("Min", ".spec.minReplicaCount", "integer"),
+            _column("Max", ".spec.maxReplicaCount", "integer"),
+            _column("Current", ".status.currentReplicas", "integer"),
+            _column("Desired", ".status.desiredReplicas", "integer"),
+            *map(_condition, ("Ready", "Active", "Fallback", "Paused")),
+            _AGE,
+            _column("Triggers", ".status.triggersTypes", wide=True),
+            _column("Decision", ".status.decision", wide=True),
+        ],
+    ),
+    _Kind(
+        "TriggerAuthentication",
+        "Credentials for the triggers of one namespace.",
+        ["ta", "triggerauth"],
+        AuthenticationSpec,
+        AuthenticationStatus,
+        _AUTHENTICATION_COLUMNS,
+    ),
+    _Kind(
+        "ClusterTriggerAuthentication",
+        "Credentials for the triggers of any namespace.",
+        ["cta", "clustertriggerauth"],
+        AuthenticationSpec,
+        AuthenticationStatus,
+        _AUTHENTICATION_COLUMNS,
+        scope="Cluster",
+    ),
+)
+
+
+def definitions() -> list[Schema]:
+    return [_definition(kind) for kind in _KINDS]
+
+
+def _definition(kind: _Kind) -> Schema:
+    singular = kind.name.lower()
+    schema = {
+        "type": "object",
+        "description": kind.description,
+        "required": ["spec"],
+        "properties": {
+            "apiVersion": {"type": "string", "description": "keda.sh/v1alpha1."},
+            "kind": {"type": "string", "description": f"{kind.name}."},
+            "metadata": {"type": "object"},
+            "spec": _schema(kind.spec),
+            "status": _schema(kind.status),
+        },
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{singular}s.keda.sh"},
+        "spec": {
+            "group": "keda.sh",
+            "scope": kind.scope,
+            "names": {
+                "kind": kind.name,
+                "listKind": f"{kind.name}List",
+                "singular": singular,
+                "plural": f"{singular}s",
+                "shortNames": kind.short_names,
+            },
+            "versions": [
+                {
+                    "name": "v1alpha1",
+                    "served": True,
+                    "storage": True,
+                    "subresources": {"status": {}},
+                    "additionalPrinterColumns": kind.columns,
+                    "schema": {"openAPIV3Schema": schema},
+                }
+            ],
+        },
+    }
+
+
+def _schema(model: type[Model]) -> Schema:
+    document = model.model_json_schema()
+    return _structural(document, document.pop("$defs", {}))
+
+
+def _structural(schema: Schema, named: Mapping[str, Schema]) -> Schema:
+    """Rewrites JSON Schema in the subset that Kubernetes takes: no references and no unions.
+
+    Defaults are dropped too, so that a stored object is exactly what its author wrote.
+    """
+    schema = {key: value for key, value in schema.items() if key not in ("title", "default")}
+    if reference := schema.pop("$ref", None):
+        return _structural(named[reference.rpartition("/")[2]] | schema, named)
+    if options := schema.pop("anyOf", None):
+        (only,) = (option for option in options if option.get("type") != "null")
+        return _structural(only | schema, named)
+    if "properties" in schema:
+        schema["properties"] = {
+            name: _structural(field, named) for name, field in schema["properties"].items()
+        }
+    if schema.get("additionalProperties") is True:
+        del schema["additionalProperties"]
+        schema["x-kubernetes-preserve-unknown-fields"] = True
+    for key in ("items", "additionalProperties"):
+        if key in schema:
+            schema[key] = _structural(schema[key], named)
+    if schema.get("type") == "integer":
+        schema["format"] = "int32"
+        if schema.get("maximum") == INT32_MAX:
+            del schema["maximum"]
+    return schema

@@ -1,0 +1,126 @@
+"""The spec of a ScaledObject."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from scaler.api.behavior import Behavior
+from scaler.api.model import Count, Model, Positive, cel
+from scaler.api.trigger import Trigger
+
+MAX_TRIGGERS = 100
+
+_MIN_ABOVE_MAX = "minReplicaCount must not be above maxReplicaCount (100 by default)"
+_IDLE_NOT_BELOW_MIN = "idleReplicaCount must be below minReplicaCount"
+_NAMES_REPEAT = "trigger names must be unique"
+
+
+class ScaleTargetRef(Model):
+    name: str = Field(min_length=1)
+    """The workload's name, in this object's namespace."""
+    api_version: str = "apps/v1"
+    """Default: apps/v1."""
+    kind: str = "Deployment"
+    """Any kind with a /scale subresource. Default: Deployment."""
+    env_source_container_name: str | None = None
+    """The container whose environment *FromEnv parameters read. Default: the first."""
+
+
+class Fallback(Model):
+    failure_threshold: Count
+    """A trigger falls back once it has failed more than this many times in a row."""
+    replicas: Count
+    """The count that a failing trigger then asks for."""
+    behavior: Literal[
+        "static", "currentReplicas", "currentReplicasIfHigher", "currentReplicasIfLower", "scalingModifiers"
+    ] = "static"
+    """Whether to ask for `replicas` (static, the default), the current count, or the higher or lower one."""
+
+
+class AutoscalerConfig(Model):
+    name: str | None = None
+    """Has no effect: no HorizontalPodAutoscaler is created."""
+    behavior: Behavior | None = None
+    """The HorizontalPodAutoscaler's rules for how fast replicas change."""
+
+
+class ScalingModifiers(Model):
+    formula: str | None = None
+    """An expression over named triggers."""
+    target: str | None = None
+    """The target for the formula's result."""
+    activation_target: str | None = None
+    """The result above which the object is active."""
+    metric_type: Literal["AverageValue", "Value"] | None = None
+    """How the result is compared with the target."""
+
+
+class Advanced(Model):
+    restore_to_original_replica_count: bool = False
+    """When this object is deleted, give the workload back the count that it had at first."""
+    horizontal_pod_autoscaler_config: AutoscalerConfig = AutoscalerConfig()
+    """Settings that KEDA passes to a HorizontalPodAutoscaler."""
+    scaling_modifiers: ScalingModifiers = ScalingModifiers()
+    """Not supported: an object that sets it is not Ready, and its replicas hold."""
+
+
+class ScaledObjectSpec(Model):
+    """What to scale, on which events, within which bounds."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            (
+                "!has(self.minReplicaCount) || "
+                "self.minReplicaCount <= (has(self.maxReplicaCount) ? self.maxReplicaCount : 100)",
+                _MIN_ABOVE_MAX,
+            ),
+            (
+                "!has(self.idleReplicaCount) || self.idleReplicaCount == 0 || "
+                "(has(self.minReplicaCount) && self.idleReplicaCount < self.minReplicaCount)",
+                _IDLE_NOT_BELOW_MIN,
+            ),
+            (
+                "self.triggers.all(a, !has(a.name) || a.name == '' || "
+                "self.triggers.exists_one(b, has(b.name) && b.name == a.name))",
+                _NAMES_REPEAT,
+            ),
+        )
+    )
+
+    scale_target_ref: ScaleTargetRef
+    """The workload to scale."""
+    triggers: tuple[Trigger, ...] = Field(min_length=1, max_length=MAX_TRIGGERS)
+    """The event sources. The one that needs most replicas decides."""
+    polling_interval: Positive | None = None
+    """Seconds between polls. Default: 1 for cheap sources, else 30. At most 15 while the workload runs."""
+    cooldown_period: Count = 300
+    """Seconds without activity before scaling to zero or idleReplicaCount. Default: 300."""
+    initial_cooldown_period: Count = 0
+    """Seconds from this object's creation in which it is not scaled to zero. Default: 0."""
+    idle_replica_count: Count | None = None
+    """The count while no trigger is active. Must be below minReplicaCount."""
+    min_replica_count: Count = 0
+    """The fewest replicas. Default: 0."""
+    max_replica_count: Positive = 100
+    """The most replicas. Default: 100."""
+    fallback: Fallback | None = None
+    """What to do when a trigger keeps failing. Without it, replicas hold."""
+    advanced: Advanced = Advanced()
+    """Scaling speed, and what happens on deletion."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [trigger.name for trigger in self.triggers if trigger.name]
+        formula = self.advanced.scaling_modifiers != ScalingModifiers()
+        faults = {
+            _MIN_ABOVE_MAX: self.min_replica_count > self.max_replica_count,
+            _IDLE_NOT_BELOW_MIN: (self.idle_replica_count or 0) >= max(1, self.min_replica_count),
+            _NAMES_REPEAT: len(set(names)) < len(names),
+            "advanced.scalingModifiers is not supported": formula,
+            "fallback.behavior scalingModifiers is not supported": (
+                self.fallback is not None and self.fallback.behavior == "scalingModifiers"
+            ),
+        }
+        if any(faults.values()):
+            raise ValueError("; ".join(fault for fault, present in faults.items() if present))
+        return self

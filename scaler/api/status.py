@@ -1,0 +1,90 @@
+"""The status of a ScaledObject: KEDA's fields, and four of our own."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from scaler.api.model import Count, Model
+
+Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+Truth = Literal["True", "False", "Unknown"]
+
+
+class _Status(Model):
+    model_config = ConfigDict(validate_by_name=True)
+
+
+class Condition(_Status):
+    """One aspect of the object's state."""
+
+    type: str
+    """Ready, Active, Fallback or Paused."""
+    status: str
+    """True, False or Unknown."""
+    reason: str = ""
+    """Why, in one word."""
+    message: str = ""
+    """Why, in a sentence."""
+    last_transition_time: Timestamp | None = None
+    """When `status` last changed."""
+
+
+class Health(_Status):
+    number_of_failures: Count = 0
+    """Failures in a row. Counting stops once failureThreshold is passed."""
+    status: str = "Happy"
+    """Happy or Failing."""
+
+
+class Activity(_Status):
+    is_active: bool = False
+    """Whether the last reading was above the activation threshold."""
+
+
+class TargetResource(_Status):
+    group: str = ""
+    """The API group."""
+    version: str = ""
+    """The API version."""
+    kind: str = ""
+    """The kind."""
+    resource: str = ""
+    """The kind's plural."""
+
+
+class ScaledObjectStatus(_Status):
+    """Written when something changes, not at every poll. Live values are at /metrics and /explain."""
+
+    conditions: tuple[Condition, ...] = ()
+    """Ready, Active, Fallback and Paused."""
+    current_replicas: Count | None = None
+    """The workload's spec.replicas."""
+    desired_replicas: Count | None = None
+    """The count last decided."""
+    decision: str | None = None
+    """Why that count was decided."""
+    scale_target_name: str | None = None
+    """The workload that originalReplicaCount belongs to."""
+    scale_target_kind: str | None = None
+    """The workload's apiVersion and kind."""
+    scale_target_gvkr: TargetResource | None = Field(None, alias="scaleTargetGVKR")
+    """The workload's API resource."""
+    original_replica_count: Count | None = None
+    """The workload's count before this object first scaled it."""
+    paused_replica_count: Count | None = None
+    """The count that the paused-replicas annotation holds."""
+    last_active_time: Timestamp | None = None
+    """When a trigger was last active, as of this status."""
+    external_metric_names: tuple[str, ...] | None = None
+    """Each trigger's `metric` label at /metrics."""
+    health: dict[str, Health] | None = None
+    """Each trigger's failures, by metric name, if fallback is set."""
+    triggers_activity: dict[str, Activity] | None = None
+    """Each trigger's activity, by its name or else its metric name."""
+    triggers_types: str | None = None
+    """The types of the triggers."""
+    authentications_types: str | None = None
+    """The names of the authentications that they use."""
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == kind), None)

@@ -1,0 +1,80 @@
+"""What a decision gives back: a count, its reasons, and the state for the next one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from scaler.decide.behavior import History
+from scaler.decide.needs import Memory, Need
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    history: History
+    #: The count that the last decision saw, the count it asked for, and when. Whether its write landed is
+    #: read from the next count seen, so a lost reply needs no case of its own.
+    seen: int
+    asked: int
+    asked_at: float
+    #: None if no trigger has ever been active.
+    last_active: float | None = None
+    #: By the trigger's title.
+    triggers: Mapping[str, Memory] = field(default_factory=dict)
+
+    @staticmethod
+    def starting(replicas: int, now: float, *, has_past: bool) -> "State":
+        """`has_past` is for an object that ran before this process did.
+
+        It may have been active a moment ago, so its cooldown starts again, like its windows.
+        """
+        return State(History.starting(replicas, now), replicas, replicas, now, now if has_past else None)
+
+
+class Stage(StrEnum):
+    DEMAND = "Demand"
+    FALLBACK = "Fallback"
+    UNKNOWN = "Unknown"
+    INACTIVE = "Inactive"
+    COOLDOWN = "Cooldown"
+    WAKE = "Wake"
+    SPIKE = "Spike"
+    WINDOW = "StabilizationWindow"
+    POLICY = "Policy"
+    PACE = "Pace"
+    BOUNDS = "Bounds"
+    PAUSE = "Pause"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A stage that set or changed the count."""
+
+    stage: Stage
+    replicas: int
+    note: str
+    #: When it will let go, if nothing else changes.
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    steps: tuple[Step, ...]
+    #: One for each trigger; none while paused.
+    needs: tuple[Need, ...]
+    #: None when no trigger is known to be active, and some are unknown.
+    active: bool | None
+    state: State
+
+    @property
+    def replicas(self) -> int:
+        return self.steps[-1].replicas
+
+    @property
+    def stage(self) -> Stage:
+        """The stage that had the last word."""
+        return self.steps[-1].stage
+
+    @property
+    def sentence(self) -> str:
+        limit = f"; {self.steps[-1].note}" if len(self.steps) > 1 else ""
+        return f"{self.replicas} replica{'' if self.replicas == 1 else 's'}: {self.steps[0].note}{limit}"

@@ -1,0 +1,182 @@
+"""The one function that decides a workload's replica count.
+
+It never goes below the current count while a trigger is unknown, except to obey maxReplicaCount or
+paused-replicas, and it never leaves the bounds, except to obey a pause.
+"""
+
+from collections.abc import Sequence
+
+from scaler.decide import behavior
+from scaler.decide.behavior import History
+from scaler.decide.decision import Decision, Stage, State, Step
+from scaler.decide.inputs import Observation, Rules, Workload
+from scaler.decide.needs import Memory, Need, assess
+
+_NO_MEMORY = Memory()
+
+
+class _Trail:
+    """The count on its way through the stages, with a step for each that changed it."""
+
+    def __init__(self, first: Step) -> None:
+        self.steps = [first]
+
+    @property
+    def replicas(self) -> int:
+        return self.steps[-1].replicas
+
+    def at_least(self, replicas: int, stage: Stage, note: str, until: float | None = None) -> None:
+        if self.replicas < replicas:
+            self.steps.append(Step(stage, replicas, note, until))
+
+    def at_most(self, replicas: int, stage: Stage, note: str, until: float | None = None) -> None:
+        if self.replicas > replicas:
+            self.steps.append(Step(stage, replicas, note, until))
+
+
+def decide(
+    rules: Rules, observations: Sequence[Observation], workload: Workload, state: State, now: float
+) -> Decision:
+    current = workload.replicas
+    if rules.overrides.paused:
+        return _paused(rules, current, state, now)
+
+    needs = tuple(
+        assess(observation, state.triggers.get(observation.title, _NO_MEMORY), rules, workload, now)
+        for observation in observations
+    )
+    unknown = next((need for need in needs if need.replicas is None), None)
+    active = (
+        rules.overrides.forced_active or any(need.active for need in needs) or (None if unknown else False)
+    )
+    last_active = now if active else state.last_active
+    cooldown = _cooldown(rules, last_active)
+
+    trail = _Trail(_largest(needs, current))
+    if rules.asleep(current):
+        _from_sleep(trail, rules, needs, active)
+        history = History.starting(max(trail.replicas, rules.lowest), now)
+    elif active is False and rules.resting < rules.lowest and _has_passed(cooldown, observations):
+        _rest(trail, rules)
+        history = state.history
+    else:
+        if unknown:
+            trail.at_least(current, Stage.UNKNOWN, f"held while {unknown.basis}")
+        _keep_awake(trail, rules, cooldown if active is False else None)
+        history = _shape(
+            trail, rules, needs, _with_own_change(rules, state, current), current, state.asked, now
+        )
+        _keep_awake(trail, rules, None)
+
+    trail.at_most(rules.spec.max_replica_count, Stage.BOUNDS, "held by maxReplicaCount")
+    if rules.overrides.scale_in_paused:
+        trail.at_least(current, Stage.PAUSE, "held by the paused-scale-in annotation")
+    if rules.overrides.scale_out_paused:
+        trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
+
+    memories = {seen.title: need.memory for seen, need in zip(observations, needs, strict=True)}
+    state = State(history, current, trail.replicas, now, last_active, memories)
+    return Decision(tuple(trail.steps), needs, active, state)
+
+
+def _paused(rules: Rules, current: int, state: State, now: float) -> Decision:
+    count = rules.overrides.paused_replicas
+    annotation = "paused" if count is None else "paused-replicas"
+    step = Step(Stage.PAUSE, current if count is None else count, f"held by the {annotation} annotation")
+    # Nothing is polled meanwhile, so the end of a pause is like a restart.
+    return Decision((step,), (), None, State.starting(current, now, has_past=state.last_active is not None))
+
+
+def _largest(needs: Sequence[Need], current: int) -> Step:
+    need = max(needs, key=lambda need: -1 if need.replicas is None else need.replicas)
+    if need.replicas is None:
+        return Step(Stage.UNKNOWN, current, f"held while {need.basis}")
+    return Step(Stage.FALLBACK if need.fallback else Stage.DEMAND, need.replicas, need.basis)
+
+
+def _cooldown(rules: Rules, last_active: float | None) -> Step | None:
+    """The later of the two waits before a workload may sleep, or None if neither applies."""
+    waits = []
+    if last_active is not None:
+        waits.append((last_active + rules.spec.cooldown_period, "cooldownPeriod"))
+    if rules.spec.initial_cooldown_period:
+        waits.append((rules.created + rules.spec.initial_cooldown_period, "initialCooldownPeriod"))
+    if not waits:
+        return None
+    until, name = max(waits)
+    return Step(Stage.COOLDOWN, rules.lowest, f"held by {name}", until)
+
+
+def _has_passed(cooldown: Step | None, observations: Sequence[Observation]) -> bool:
+    """By the readings' clock: work may have come since a reading that is older than the cooldown's end."""
+    until = cooldown.until if cooldown else None
+    return until is None or all(observation.at >= until for observation in observations)
+
+
+def _rest(trail: _Trail, rules: Rules) -> None:
+    trail.at_most(rules.resting, Stage.INACTIVE, "no trigger is above its activation threshold")
+    trail.at_least(rules.resting, Stage.BOUNDS, "held by idleReplicaCount")
+
+
+def _from_sleep(trail: _Trail, rules: Rules, needs: Sequence[Need], active: bool | None) -> None:
+    if not active:
+        _rest(trail, rules)
+        return
+    direct = max((need.replicas or 0 for need in needs if need.direct), default=0)
+    trail.at_most(max(direct, rules.lowest), Stage.WAKE, "waking, before the scale-up rules take over")
+    _keep_awake(trail, rules, None)
+
+
+def _keep_awake(trail: _Trail, rules: Rules, cooldown: Step | None) -> None:
+    if cooldown and rules.resting < rules.lowest:
+        trail.at_least(rules.lowest, cooldown.stage, cooldown.note, cooldown.until)
+    elif rules.spec.min_replica_count:
+        trail.at_least(rules.lowest, Stage.BOUNDS, "held by minReplicaCount")
+    elif rules.overrides.forced_active:
+        trail.at_least(rules.lowest, Stage.WAKE, "kept awake by the force-activation annotation")
+    else:
+        trail.at_least(rules.lowest, Stage.WAKE, "kept awake while a trigger is active")
+
+
+def _with_own_change(rules: Rules, state: State, current: int) -> History:
+    """Counts the last write against the policies, if it landed. Waking is free, as under KEDA."""
+    if current == state.asked != state.seen and state.seen and not rules.asleep(state.seen):
+        return behavior.record_change(state.history, current - state.seen, rules.behavior, state.asked_at)
+    return state.history
+
+
+def _shape(
+    trail: _Trail, rules: Rules, needs: Sequence[Need], history: History, current: int, asked: int, now: float
+) -> History:
+    """Applies everything that slows a change down.
+
+    The count last `asked` for has been through all this. If its write failed, or someone has reset the
+    workload since, it is granted again without a second wait.
+    """
+    granted, config = max(current, asked), rules.behavior
+    if spike := next((need.spike for need in needs if need.spike), None):
+        settled = max((need.replicas or 0 for need in needs if not need.spike), default=0)
+        trail.at_most(max(settled, granted), Stage.SPIKE, spike)
+
+    due = [need for need in needs if need.due and need.replicas is not None]
+    if due:
+        history = behavior.record_need(history, trail.replicas, config, now)
+    stable = behavior.stabilize(history, current)
+    if trail.replicas < current:
+        until = history.peaks[0][0] + behavior.down_window(config)
+        trail.at_least(
+            min(stable, current), Stage.WINDOW, "held by the scale-down stabilization window", until
+        )
+        floor = behavior.down_limit(history, current, config, now)
+        trail.at_least(min(floor, asked), Stage.POLICY, "held by the scale-down policy")
+        if not due:
+            trail.at_least(min(current, asked), Stage.PACE, "held until the next 15 s step")
+    elif trail.replicas > granted:
+        until = history.troughs[0][0] + behavior.up_window(config)
+        trail.at_most(max(stable, granted), Stage.WINDOW, "held by the scale-up stabilization window", until)
+        wanted = max((need.replicas or 0 for need in due), default=0)
+        trail.at_most(max(wanted, granted), Stage.PACE, "held until the next 15 s step")
+        direct = max((need.replicas or 0 for need in needs if need.direct), default=0)
+        ceiling = behavior.up_limit(history, current, config, now)
+        trail.at_most(max(ceiling, direct, granted), Stage.POLICY, "held by the scale-up policy")
+    return history
