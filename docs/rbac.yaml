@@ -1,0 +1,54 @@
+# The rights that the daemon needs. The tests run it with exactly these.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: event-scaler
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: event-scaler
+  namespace: event-scaler
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: event-scaler
+rules:
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, triggerauthentications, clustertriggerauthentications]
+    verbs: [list, watch]
+  # The object itself is patched only for the finalizer of restoreToOriginalReplicaCount.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects, scaledobjects/status]
+    verbs: [patch]
+  # Repeat these two rules for each custom resource that is a target.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments/scale, statefulsets/scale]
+    verbs: [get, patch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  # Always asked for by name, so resourceNames can narrow this.
+  - apiGroups: [""]
+    resources: [secrets, configmaps, services]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: event-scaler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: event-scaler
+subjects:
+  - kind: ServiceAccount
+    name: event-scaler
+    namespace: event-scaler

@@ -1,0 +1,3 @@
+from scaler.cli import app
+
+app(prog_name="scaler")

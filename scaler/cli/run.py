@@ -1,0 +1,123 @@
+import os
+import re
+import signal
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+
+class Pace(StrEnum):
+    FAST = "fast"
+    KEDA = "keda"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class LogFormat(StrEnum):
+    AUTO = "auto"
+    JSON = "json"
+    CONSOLE = "console"
+
+
+def run(
+    kubeconfig: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SCALER_KUBECONFIG",
+            metavar="PATH",
+            help="Default: $KUBECONFIG, then the pod's service account, then ~/.kube/config.",
+        ),
+    ] = None,
+    listen: Annotated[
+        str,
+        typer.Option(
+            envvar="SCALER_LISTEN", metavar="HOST:PORT", help="For /metrics, /healthz, /readyz and /explain."
+        ),
+    ] = "127.0.0.1:8080",
+    namespace: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--namespace",
+            "-n",
+            envvar="SCALER_NAMESPACE",
+            metavar="NAME",
+            help="Watch only these namespaces; repeat it, or separate them with commas. Default: all.",
+        ),
+    ] = None,
+    cluster_object_namespace: Annotated[
+        str | None,
+        typer.Option(
+            envvar=["SCALER_CLUSTER_OBJECT_NAMESPACE", "KEDA_CLUSTER_OBJECT_NAMESPACE"],
+            metavar="NAME",
+            help="Where ClusterTriggerAuthentications keep their Secrets. Default: the daemon's namespace.",
+        ),
+    ] = None,
+    pace: Annotated[
+        Pace,
+        typer.Option(
+            envvar="SCALER_PACE",
+            help="fast scales a backlog out in one step; keda keeps the HPA's limits and its 15 s steps.",
+        ),
+    ] = Pace.FAST,
+    endpoint_budget: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_ENDPOINT_BUDGET",
+            min=1,
+            metavar="N",
+            help="Requests a second to one endpoint, beyond which default polling intervals are stretched.",
+        ),
+    ] = 200,
+    log_level: Annotated[LogLevel, typer.Option(envvar="SCALER_LOG_LEVEL")] = LogLevel.INFO,
+    log_format: Annotated[
+        LogFormat, typer.Option(envvar="SCALER_LOG_FORMAT", help="auto is console on a terminal, else json.")
+    ] = LogFormat.AUTO,
+) -> None:
+    """Watch ScaledObjects and scale their workloads."""
+    # The imports take a second, and a SIGTERM in that time is as clean a stop as a later one.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    host, port = _address(listen)
+    namespaces = _namespaces(namespace or [], "--namespace")
+    _namespaces([cluster_object_namespace or ""], "--cluster-object-namespace")
+
+    import uvloop
+
+    from scaler import daemon
+    from scaler.decide import inputs
+    from scaler.telemetry import logs
+
+    console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE
+    logs.configure(log_level, json=not console)
+    settings = daemon.Settings(
+        kubeconfig, host, port, namespaces, cluster_object_namespace, inputs.Pace(pace), endpoint_budget
+    )
+    try:
+        uvloop.run(daemon.run(settings))
+    except daemon.StartError as error:
+        sys.exit(f"scaler: {error}")
+
+
+def _address(listen: str) -> tuple[str, int]:
+    parts = re.fullmatch(r"(?:\[(.+)\]|([^:]*)):([0-9]{1,5})", listen)
+    if not parts or int(parts[3]) > 65535:
+        raise typer.BadParameter(
+            f'"{listen}" is not HOST:PORT, such as 127.0.0.1:8080', param_hint="--listen"
+        )
+    return parts[1] or parts[2], int(parts[3])
+
+
+def _namespaces(values: list[str], option: str) -> list[str]:
+    names = [name for value in values for name in value.replace(",", " ").split()]
+    for name in names:
+        if not _LABEL.fullmatch(name):
+            raise typer.BadParameter(f'"{name}" is not the name of a namespace', param_hint=option)
+    return list(dict.fromkeys(names))

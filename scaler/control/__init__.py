@@ -1,0 +1,1 @@
+"""Controllers: they gather the inputs, call `decide`, and apply the result."""

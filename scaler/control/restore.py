@@ -1,0 +1,58 @@
+"""restoreToOriginalReplicaCount: the finalizer, and the count that it waits to give back."""
+
+from contextlib import suppress
+
+from scaler.control.manifest import Manifest
+from scaler.kube.client import Client
+from scaler.kube.errors import NotFoundError
+from scaler.kube.resources import SCALED_OBJECTS
+
+#: KEDA's own, so that whichever system runs when an object is deleted can finish the job.
+FINALIZER = "finalizer.keda.sh"
+
+
+class Original:
+    """The replica count that an object found its workload with."""
+
+    def __init__(self, client: Client, manifest: Manifest) -> None:
+        status = manifest.stored_status()
+        self._client = client
+        self._path = SCALED_OBJECTS.path(manifest.subject.namespace, manifest.subject.name)
+        self.replicas = status.original_replica_count
+        # KEDA doesn't record the name, so a count without one is taken to be that of the present target.
+        self.target = status.scale_target_name or (manifest.target.name if manifest.target else None)
+        self._stored = self.replicas is not None
+        #: The version of the object before our last change to its finalizers, until the watch catches up.
+        self._superseded: set[str] = set()
+
+    def note(self, target: str, replicas: int) -> None:
+        if self.replicas is None or target != self.target:
+            self.replicas, self.target, self._stored = replicas, target, False
+
+    async def secure(self, manifest: Manifest) -> None:
+        """Called before every decision: whatever must be restored is stored before the count can change."""
+        if not manifest.restores:
+            await self.release(manifest)
+            return
+        metadata = {"resourceVersion": manifest.version, "finalizers": list(manifest.finalizers)}
+        if not self._stored:
+            status = {"originalReplicaCount": self.replicas, "scaleTargetName": self.target}
+            changes = {"metadata": {"uid": manifest.subject.uid}, "status": status}
+            metadata = (await self._client.patch(f"{self._path}/status", changes))["metadata"]
+            self._stored = True
+        finalizers = metadata.get("finalizers") or []
+        if FINALIZER not in finalizers:
+            await self._set_finalizers(manifest, str(metadata["resourceVersion"]), [*finalizers, FINALIZER])
+
+    async def release(self, manifest: Manifest) -> None:
+        if FINALIZER in manifest.finalizers:
+            others = [name for name in manifest.finalizers if name != FINALIZER]
+            with suppress(NotFoundError):
+                await self._set_finalizers(manifest, manifest.version, others)
+
+    async def _set_finalizers(self, manifest: Manifest, version: str, finalizers: list[str]) -> None:
+        if manifest.version not in self._superseded:
+            await self._client.patch(
+                self._path, {"metadata": {"resourceVersion": version, "finalizers": finalizers}}
+            )
+            self._superseded = {manifest.version, version}

@@ -1,0 +1,92 @@
+"""Who may scale a workload that several autoscalers point at: any HPA, or else the oldest ScaledObject."""
+
+from dataclasses import dataclass, field
+
+from scaler.control.manifest import Manifest
+from scaler.kube.interest import Listener
+from scaler.kube.resources import Json, Key
+
+#: Namespace, API group, kind and name. The version is left out, since it names no other workload.
+Claim = tuple[str, str, str, str]
+Rank = tuple[float, bool, int, str]
+
+
+def _claim(namespace: str, api_version: str, kind: str, name: str) -> Claim:
+    group = api_version.rpartition("/")[0]
+    # An HPA may leave the apiVersion out, or still use the group that Deployments once had.
+    return namespace, "apps" if not api_version or group == "extensions" else group, kind.lower(), name
+
+
+def autoscaler_claim(document: Json) -> Claim:
+    target = document["spec"]["scaleTargetRef"]
+    return _claim(
+        document["metadata"]["namespace"], target.get("apiVersion", ""), target["kind"], target["name"]
+    )
+
+
+def rank(manifest: Manifest) -> Rank:
+    """Taken when an object is first seen; the lowest wins.
+
+    Creation times are whole seconds. Within one second, the object that has scaled before comes first,
+    and then the one that was stored first.
+    """
+    stored = int(manifest.version) if manifest.version.isdecimal() else 0
+    return manifest.created, "originalReplicaCount" not in manifest.status, stored, manifest.subject.name
+
+
+@dataclass(slots=True)
+class _Contest:
+    autoscalers: set[str] = field(default_factory=set)
+    objects: dict[Listener, Rank] = field(default_factory=dict)
+
+
+class Rivals:
+    """A ScaledObject is known by its listener, which is called when its rivals change."""
+
+    def __init__(self) -> None:
+        self._contests: dict[Claim, _Contest] = {}
+        self._claims: dict[Listener, Claim] = {}
+
+    def autoscaler_changed(self, key: Key, old: Claim | None, new: Claim | None) -> None:
+        if old:
+            self._contests[old].autoscalers.discard(key[1])
+            self._changed(old)
+        if new:
+            self._contests.setdefault(new, _Contest()).autoscalers.add(key[1])
+            self._changed(new)
+
+    def enter(self, listener: Listener, manifest: Manifest, seniority: Rank) -> None:
+        target = manifest.target
+        claim = (
+            _claim(manifest.subject.namespace, target.api_version, target.kind, target.name)
+            if target
+            else None
+        )
+        if claim != self._claims.get(listener):
+            self.leave(listener)
+            if claim:
+                self._claims[listener] = claim
+                self._contests.setdefault(claim, _Contest()).objects[listener] = seniority
+                self._changed(claim)
+
+    def leave(self, listener: Listener) -> None:
+        if claim := self._claims.pop(listener, None):
+            del self._contests[claim].objects[listener]
+            self._changed(claim)
+
+    def rival(self, listener: Listener) -> str | None:
+        """What already scales this object's target."""
+        if listener not in self._claims:
+            return None
+        contest = self._contests[self._claims[listener]]
+        if contest.autoscalers:
+            return f"HorizontalPodAutoscaler `{min(contest.autoscalers)}`"
+        first = min(contest.objects.values())
+        return None if first == contest.objects[listener] else f"the older ScaledObject `{first[-1]}`"
+
+    def _changed(self, claim: Claim) -> None:
+        contest = self._contests[claim]
+        for listener in contest.objects:
+            listener()
+        if not contest.objects and not contest.autoscalers:
+            del self._contests[claim]

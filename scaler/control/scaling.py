@@ -1,0 +1,143 @@
+"""Decides one workload's count and writes it, until the two agree."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from scaler.backoff import Backoff
+from scaler.control.context import Context
+from scaler.control.manifest import Manifest
+from scaler.control.overwrites import Overwrites
+from scaler.control.reporter import Reporter
+from scaler.control.triggers import Triggers, title
+from scaler.credentials.resolver import Pod
+from scaler.decide.decision import Decision, State
+from scaler.decide.fallback import Failures
+from scaler.decide.inputs import Rules, Workload
+from scaler.decide.needs import Memory
+from scaler.decide.replicas import decide
+from scaler.kube.client import FIELD_MANAGER
+from scaler.kube.errors import ConflictError, KubeError
+from scaler.kube.events import Event
+from scaler.kube.interest import Listener
+from scaler.targets.protocol import Observed, Target
+
+#: Conflicts in a row that are decided again at once. More than that, and the workload is given a rest.
+_EAGER_CONFLICTS = 5
+#: Seconds between writes once another client is fighting us for the count.
+_TRUCE = 1
+
+
+class Scaling:
+    def __init__(
+        self, context: Context, manifest: Manifest, reporter: Reporter, wake: Listener, *, inherited: bool
+    ) -> None:
+        """`inherited` is for an object that was there before this process."""
+        self._pace, self._reporter, self._inherited = context.pace, reporter, inherited
+        self._clock = asyncio.get_running_loop().time
+        # The creation time was rounded down, and initialCooldownPeriod must not end early.
+        self._created = self._clock() - max(0, time.time() - manifest.created - 1)
+        self._triggers = Triggers(context, wake, self._warn)
+        self._state: State | None = None
+        stored = manifest.stored_status()
+        self._has_past = bool(stored.conditions or stored.last_active_time)
+        self._stored_failures = {
+            name.partition("-")[0]: h.number_of_failures for name, h in (stored.health or {}).items()
+        }
+        self._overwrites = Overwrites()
+        self._backoff = Backoff()
+        self._conflicts = 0
+        self._not_before = float("-inf")
+        self._write_failure: str | None = None
+
+    async def step(self, manifest: Manifest, rules: Rules, target: Target, seen: Observed) -> float | None:
+        """One decision and at most one write. Returns the seconds until the next is due without any news."""
+        now = self._clock()
+        workload = Workload(seen.replicas, seen.ready)
+        pod = Pod(
+            manifest.subject.namespace, seen.containers, rules.spec.scale_target_ref.env_source_container_name
+        )
+        if rules.overrides.paused:
+            self._triggers.stop()
+        observations = (
+            [] if rules.overrides.paused else self._triggers.observe(rules, pod, seen.replicas, now)
+        )
+        before = self._state or self._first_state(rules, seen, now)
+        decision = decide(rules, observations, workload, before, now)
+        self._state = decision.state
+
+        if decision.replicas == seen.replicas:
+            self._write_failure, self._conflicts = None, 0
+        else:
+            overwritten = before.seen == before.asked != seen.replicas and seen.manager != FIELD_MANAGER
+            if overwritten and (event := self._overwrites.record(seen.manager, now)):
+                self._reporter.event(event)
+            if now >= self._not_before and await self._write(rules, target, seen, decision):
+                return 0
+
+        reports = self._triggers.reports
+        self._reporter.decided(
+            manifest, target.resource, workload, reports, observations, decision, self._write_failure
+        )
+        if decision.replicas != seen.replicas:
+            return max(0, self._not_before - self._clock())
+        # A trigger that can't be set up has no polls, and its failures must still be counted.
+        unpolled = (each.interval for each in observations if each.signal is None and each.failed)
+        return min(unpolled, default=None) if rules.spec.fallback else None
+
+    def rules(self, manifest: Manifest) -> Rules | None:
+        return Rules(manifest.spec, manifest.overrides, self._created, self._pace) if manifest.spec else None
+
+    def stop(self) -> None:
+        """Ends the polls. If scaling resumes, it does so as after a restart."""
+        self._triggers.stop()
+        if self._state:
+            self._has_past = self._state.last_active is not None
+        self._state = self._write_failure = None
+
+    def _first_state(self, rules: Rules, seen: Observed, now: float) -> State:
+        # Replicas are written before status, so after a crash the workload may be the only witness.
+        has_past = self._has_past or (self._inherited and seen.manager == FIELD_MANAGER)
+        memories = {
+            title(index, trigger): Memory(Failures(count, now))
+            for index, trigger in enumerate(rules.spec.triggers)
+            if (count := self._stored_failures.pop(f"s{index}", 0))
+        }
+        return replace(State.starting(seen.replicas, now, has_past=has_past), triggers=memories)
+
+    async def _write(self, rules: Rules, target: Target, seen: Observed, decision: Decision) -> bool:
+        """True if there is something new to decide on."""
+        old, new = seen.replicas, decision.replicas
+        change = f"{target.resource.kind} `{rules.spec.scale_target_ref.name}` from {old} to {new}"
+        done, failed = _reasons(rules, old, new)
+        try:
+            await target.apply(new, seen)
+        except ConflictError:
+            self._conflicts += 1
+            if self._conflicts > _EAGER_CONFLICTS:
+                self._not_before = self._clock() + self._backoff.next()
+            return True
+        except KubeError as error:
+            self._not_before = self._clock() + self._backoff.next()
+            failure = f"cannot scale {change}: {error}"
+            if failure != self._write_failure:
+                self._reporter.event(Event(failed, failure, warning=True))
+            self._write_failure = failure
+            return False
+        self._backoff.reset()
+        self._write_failure, self._conflicts = None, 0
+        self._not_before = self._clock() + (_TRUCE if self._overwrites.recurring(self._clock()) else 0)
+        self._reporter.event(Event(done, f"Scaled {change}. {decision.sentence}"))
+        return True
+
+    def _warn(self, message: str) -> None:
+        self._reporter.event(Event("KEDAScalerInfo", message, warning=True))
+
+
+def _reasons(rules: Rules, old: int, new: int) -> tuple[str, str]:
+    """The Event reasons for a write that works and one that fails: KEDA's, or between its steps the HPA's."""
+    if rules.asleep(old) == rules.asleep(new):
+        return "SuccessfulRescale", "FailedRescale"
+    if rules.asleep(old):
+        return "KEDAScaleTargetActivated", "KEDAScaleTargetActivationFailed"
+    return "KEDAScaleTargetDeactivated", "KEDAScaleTargetDeactivationFailed"

@@ -1,0 +1,108 @@
+"""Keeps one object's triggers resolved and polled."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from scaler.api.trigger import Trigger
+from scaler.control.context import Context
+from scaler.credentials.resolver import Pod, Resolver
+from scaler.decide.inputs import Observation, Rules
+from scaler.decide.timing import Cadence, cadence, keda_period
+from scaler.kube.interest import Listener
+from scaler.telemetry.board import TriggerReport
+from scalers import registry
+from scalers.contract import Result, Scaler, ScalerError
+from scalers.parameters import ignored
+
+_MAX_WARNINGS = 10
+
+
+def title(index: int, trigger: Trigger) -> str:
+    return f"trigger {index} ({trigger.type}{f' `{trigger.name}`' if trigger.name else ''})"
+
+
+class Triggers:
+    def __init__(self, context: Context, wake: Listener, warn: Callable[[str], None]) -> None:
+        self.reports: tuple[TriggerReport, ...] = ()
+        self._poller, self._wake, self._warn = context.poller, wake, warn
+        self._resolver = Resolver(context.sources, self._invalidate)
+        self._resolved_from: tuple[tuple[Trigger, ...], Pod] | None = None
+        self._warned: frozenset[str] = frozenset()
+
+    def observe(self, rules: Rules, pod: Pod, replicas: int, now: float) -> list[Observation]:
+        """Fits the polls to the manifest and the replica count, and returns their latest results."""
+
+        def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
+            return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
+
+        if self._resolved_from != (rules.spec.triggers, pod):
+            self._resolve(rules.spec.triggers, pod, cadence_of)
+        observations = []
+        for report in self.reports:
+            if polls := report.subscription:
+                self._poller.retime(polls, cadence_of(report.spec, report.cheap))
+                observations.append(_observation(report, polls.result, polls.at, polls.interval))
+            else:
+                observations.append(_observation(report, report.fault, now, keda_period(rules, replicas)))
+        return observations
+
+    def stop(self) -> None:
+        self._resolver.release()
+        self._replace(())
+        self._resolved_from = None
+
+    def _invalidate(self) -> None:
+        self._resolved_from = None
+        self._wake()
+
+    def _resolve(
+        self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: Callable[[Trigger, bool], Cadence]
+    ) -> None:
+        outcomes = self._resolver.resolve(triggers, pod)
+        running = {
+            (report.index, report.subscription.scaler): report
+            for report in self.reports
+            if report.subscription
+        }
+        reports = []
+        for index, (trigger, outcome) in enumerate(zip(triggers, outcomes, strict=True)):
+            report = TriggerReport(index, title(index, trigger), trigger)
+            if not isinstance(outcome, Scaler):
+                report = replace(report, fault=outcome)
+            elif same := running.get((index, outcome)):
+                report = replace(same, title=report.title, spec=trigger)
+            else:
+                cheap = outcome.endpoint().cheap
+                polls = self._poller.subscribe(trigger.type, outcome, cadence_of(trigger, cheap), self._wake)
+                report = replace(report, signal=outcome.signal(), subscription=polls, cheap=cheap)
+            reports.append(report)
+        # The old polls end after the new ones have begun, so that an edit doesn't cost a connection.
+        self._replace(tuple(reports))
+        self._resolved_from = triggers, pod
+
+        warnings = frozenset(
+            warning for report in reports for warning in islice(_warnings(report), _MAX_WARNINGS)
+        )
+        for warning in sorted(warnings - self._warned):
+            self._warn(warning)
+        self._warned = warnings
+
+    def _replace(self, reports: tuple[TriggerReport, ...]) -> None:
+        kept = {report.subscription for report in reports}
+        for report in self.reports:
+            if report.subscription and report.subscription not in kept:
+                self._poller.unsubscribe(report.subscription)
+        self.reports = reports
+
+
+def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
+    return Observation(report.title, report.signal, result, at, interval, report.spec.metric_type)
+
+
+def _warnings(report: TriggerReport) -> Iterator[str]:
+    with suppress(ScalerError):
+        found = [*ignored(registry.find(report.spec.type), report.spec.metadata)]
+        found += report.subscription.scaler.warnings() if report.subscription else ()
+        yield from (f"{report.title}: {warning}" for warning in found)

@@ -1,0 +1,1 @@
+"""Resolves what a trigger refers to into its parameters."""

@@ -1,0 +1,66 @@
+"""The cluster's TriggerAuthentications and ClusterTriggerAuthentications."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from scaler.api.authentication import AuthenticationSpec
+from scaler.api.model import ManifestError
+from scaler.kube.client import Client
+from scaler.kube.events import Event, Recorder, Subject
+from scaler.kube.informer import Informer
+from scaler.kube.interest import Listeners, PendingError
+from scaler.kube.resources import AUTHENTICATIONS, CLUSTER_AUTHENTICATIONS, Json, Key, Resource
+from scalers.contract import ParameterError, SourceError
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    uid: str
+    spec: Json
+
+
+class Authentications:
+    def __init__(self, client: Client, recorder: Recorder, namespaces: Sequence[str]) -> None:
+        self.listeners: Listeners[Key] = Listeners()
+        self._recorder = recorder
+
+        def watch(resource: Resource, scope: Sequence[str]) -> Informer[_Stored]:
+            changed = partial(self._changed, resource)
+            return Informer(client, resource, _slim, changed, self.listeners.notify_all, namespaces=scope)
+
+        self.namespaced = watch(AUTHENTICATIONS, namespaces)
+        self.cluster_wide = watch(CLUSTER_AUTHENTICATIONS, ())
+
+    def get(self, key: Key) -> AuthenticationSpec:
+        """A key without a namespace names a ClusterTriggerAuthentication."""
+        informer = self._informer(key)
+        title = f"{informer.resource.kind} `{key[1]}`"
+        if not informer.synced():
+            if error := informer.error():
+                raise SourceError(f"cannot read {title}: {error}")
+            raise PendingError
+        stored = informer.items.get(key)
+        if stored is None:
+            raise SourceError(f"{title} does not exist")
+        try:
+            spec = AuthenticationSpec.parse(stored.spec)
+        except ManifestError as error:
+            raise ParameterError(f"{title}: {error}") from None
+        if providers := spec.unsupported():
+            raise ParameterError(f"{title} uses {' and '.join(providers)}, which is not supported")
+        return spec
+
+    def _informer(self, key: Key) -> Informer[_Stored]:
+        return self.namespaced if key[0] else self.cluster_wide
+
+    def _changed(self, resource: Resource, key: Key, old: _Stored | None, new: _Stored | None) -> None:
+        self.listeners.notify(key)
+        if (stored := new or old) and self._informer(key).synced():
+            change = "Added" if old is None else "Deleted" if new is None else "Updated"
+            event = Event(resource.kind + change, f"{resource.kind} is {change.lower()}")
+            self._recorder.record(Subject(resource, *key, stored.uid), event)
+
+
+def _slim(document: Json) -> _Stored:
+    return _Stored(document["metadata"]["uid"], document.get("spec") or {})

@@ -1,0 +1,155 @@
+"""Puts the parts together, starts them in order, and stops them."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import structlog
+
+from scaler import __version__
+from scaler.control.context import Context
+from scaler.control.fleet import Fleet
+from scaler.control.rivals import Rivals
+from scaler.credentials.authentications import Authentications
+from scaler.credentials.documents import Documents
+from scaler.credentials.resolver import Sources
+from scaler.decide.inputs import Pace
+from scaler.kube.client import Client
+from scaler.kube.errors import KubeError, NotFoundError
+from scaler.kube.events import Recorder
+from scaler.kube.informer import Informer
+from scaler.kube.status import StatusWriter
+from scaler.polling.poller import Poller
+from scaler.targets.scale import Targets
+from scaler.telemetry.board import Board
+from scaler.telemetry.server import beat, serve
+
+#: CRDs and RBAC that were applied along with the daemon take a moment to come into force.
+_PATIENCE = 3
+_DRAIN_SECONDS, _EXIT_SECONDS = 1.5, 4
+
+log = structlog.get_logger()
+
+
+class StartError(Exception):
+    """One line for the person who started the daemon."""
+
+
+class _StopError(Exception):
+    """Raised to end every task in the daemon's group."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    kubeconfig: str | None
+    host: str
+    port: int
+    namespaces: Sequence[str]
+    cluster_namespace: str | None
+    pace: Pace
+    endpoint_budget: float
+
+
+async def run(settings: Settings) -> None:
+    """Returns after SIGTERM or SIGINT."""
+    stop = asyncio.Event()
+
+    def on_signal() -> None:
+        stop.set()
+        # A thread that is stuck in a DNS lookup would keep the process alive.
+        last_resort = threading.Timer(_EXIT_SECONDS, os._exit, (0,))
+        last_resort.daemon = True
+        last_resort.start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    board = Board()
+    with ExitStack() as stack:
+        try:
+            async with Client.open(settings.kubeconfig) as client:
+                try:
+                    port = stack.enter_context(serve(board, settings.host, settings.port))
+                except OSError as error:
+                    address = f"{settings.host}:{settings.port}"
+                    raise StartError(
+                        f"cannot listen on {address}: {error.strerror}; change --listen"
+                    ) from None
+                await _operate(client, board, replace(settings, port=port), stop)
+        except* (StartError, KubeError) as failures:
+            raise StartError(str(failures.exceptions[0])) from None
+        except* _StopError:
+            log.info("stopped")
+
+
+async def _operate(client: Client, board: Board, settings: Settings, stop: asyncio.Event) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        events, statuses = Recorder(client), StatusWriter(client)
+        authentications = Authentications(client, events, settings.namespaces)
+        context = Context(
+            client=client,
+            events=events,
+            statuses=statuses,
+            sources=Sources(
+                authentications, Documents(client, tasks), settings.cluster_namespace or client.namespace
+            ),
+            poller=Poller(tasks, board.traffic, settings.endpoint_budget),
+            targets=Targets(client, tasks, settings.namespaces),
+            rivals=Rivals(),
+            board=board,
+            pace=settings.pace,
+        )
+        fleet = Fleet(context, tasks, settings.namespaces)
+        board.resources = {
+            "scaled_object": fleet.objects.keys,
+            "trigger_authentication": authentications.namespaced.keys,
+            "cluster_trigger_authentication": authentications.cluster_wide.keys,
+        }
+        # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind.
+        required: list[Informer[Any]] = [fleet.objects, fleet.autoscalers, authentications.namespaced]
+        for informer in (*required, authentications.cluster_wide):
+            tasks.create_task(informer.run())
+        for chore in (beat(board), client.guard_connections(), events.run(), statuses.run()):
+            tasks.create_task(chore)
+
+        async def start() -> None:
+            await _synced(required)
+            fleet.start()
+            board.synced = True
+            listen = f"{settings.host}:{settings.port}"
+            log.info(
+                "started",
+                version=__version__,
+                server=client.server,
+                listen=listen,
+                objects=len(fleet.objects.items),
+            )
+
+        starting = tasks.create_task(start())
+        await stop.wait()
+        starting.cancel()
+        fleet.stop()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                await statuses.drain()
+                await events.drain()
+        raise _StopError
+
+
+async def _synced(informers: Sequence[Informer[Any]]) -> None:
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _PATIENCE
+    while waiting := [informer for informer in informers if not informer.synced()]:
+        for informer in waiting:
+            if clock() > deadline and (error := informer.error()):
+                if isinstance(error, NotFoundError):
+                    raise StartError(
+                        f"the cluster has no {informer.resource.kind} CRD; "
+                        "install the CRDs with: scaler crds | kubectl apply --server-side -f -"
+                    )
+                raise error
+        await asyncio.sleep(0.02)

@@ -1,0 +1,193 @@
+"""Requests and watches as raw JSON, each with a deadline."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+import orjson
+import structlog
+from kubernetes_asyncio.client.rest import RESTClientObject
+
+from scaler import __version__
+from scaler.kube.config import Access, load_access
+from scaler.kube.errors import ApiError, ConfigError, KubeError, UnreachableError, from_status, one_line
+from scaler.kube.resources import Json
+from scalers.network import describe
+
+FIELD_MANAGER = "event-scaler"
+
+REQUEST_TIMEOUT = 10
+_WATCH_SECONDS = (45, 75)
+_PROBE_INTERVAL, _PROBE_TIMEOUT = 3, 5
+_CONCURRENCY = 32
+_RELOAD_INTERVAL = 5
+
+log = structlog.get_logger()
+
+
+class Client:
+    def __init__(self, kubeconfig: str | None, access: Access) -> None:
+        self.namespace = access.namespace
+        self.server = str(access.configuration.host)
+        self._kubeconfig, self._access = kubeconfig, access
+        self._pool, self._probe = self._transport(), self._transport()
+        self._slots = asyncio.Semaphore(_CONCURRENCY)
+        self._reloading = asyncio.Lock()
+        self._reloaded_at = float("-inf")
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, kubeconfig: str | None) -> AsyncIterator["Client"]:
+        client = cls(kubeconfig, await load_access(kubeconfig))
+        try:
+            yield client
+        finally:
+            await client._pool.close()
+            await client._probe.close()
+
+    async def get(self, path: str, query: Mapping[str, str] | None = None) -> Json:
+        return await self.request("GET", path, query=query)
+
+    async def patch(self, path: str, changes: Json) -> Json:
+        """A merge patch. A resourceVersion or uid in its metadata is a precondition."""
+        return await self.request("PATCH", path, changes, {"fieldManager": FIELD_MANAGER})
+
+    async def request(
+        self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
+    ) -> Json:
+        async with self._slots, self._exchange(method, path, body, query, REQUEST_TIMEOUT) as reply:
+            return _parse(await reply.read())
+
+    async def watch(self, path: str, query: Mapping[str, str]) -> AsyncGenerator[Json]:
+        """Yields events until the server ends the watch, which it is asked to do about once a minute."""
+        seconds = random.randint(*_WATCH_SECONDS)
+        query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
+        async with self._exchange("GET", path, None, query, seconds + REQUEST_TIMEOUT) as reply:
+            rest = b""
+            async for chunk in reply.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(_parse, filter(None, lines)):
+                    if event["type"] == "ERROR":
+                        raise from_status(
+                            event["object"].get("code", 500), event["object"].get("message", "")
+                        )
+                    yield event
+
+    async def guard_connections(self) -> None:
+        """Replaces all connections when a long-lived one falls silent.
+
+        When a load balancer fails over, open connections go nowhere while new ones work, and a silent
+        watch looks just like a quiet cluster. HTTP/1.1 has no ping, so this keeps one connection talking.
+        """
+        answered = False
+        while True:
+            try:
+                async with self._exchange("GET", "/version", None, None, _PROBE_TIMEOUT, probe=True) as reply:
+                    await reply.read()
+            except UnreachableError as error:
+                # Only the first failure: a server that stays slow must not lose its watches again and again.
+                if answered:
+                    log.warning("reconnecting to the API server", cause=str(error))
+                    await self._reconnect()
+                answered = False
+            except KubeError:
+                answered = True
+            else:
+                answered = True
+            await asyncio.sleep(_PROBE_INTERVAL)
+
+    @asynccontextmanager
+    async def _exchange(
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        query: Mapping[str, str] | None,
+        timeout: float,
+        *,
+        probe: bool = False,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        async def send() -> aiohttp.ClientResponse:
+            headers = await self._headers(method)
+            transport = self._probe if probe else self._pool
+            reply: aiohttp.ClientResponse = await transport.request(
+                method,
+                self.server + path,
+                dict(query or {}),
+                headers,
+                body,
+                None,
+                False,
+                aiohttp.ClientTimeout(timeout),
+            )
+            return reply
+
+        try:
+            access = self._access
+            reply = await send()
+            if reply.status == 401 and await self._reload_credentials(access):
+                reply.close()
+                reply = await send()
+            async with reply:
+                if reply.status >= 300:
+                    raise _refusal(reply.status, await reply.read())
+                yield reply
+        except (aiohttp.ClientError, OSError) as error:
+            raise UnreachableError(
+                f"cannot reach the API server at {self.server}: {describe(error)}"
+            ) from None
+
+    async def _headers(self, method: str) -> dict[str, str]:
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "User-Agent": f"{FIELD_MANAGER}/{__version__}",
+        }
+        if token := await self._access.configuration.get_api_key_with_prefix("BearerToken"):
+            headers["Authorization"] = token.strip()
+        return headers
+
+    async def _reload_credentials(self, refused: Access) -> bool:
+        """Reads the token or runs the plugin again. True if there is something newer than `refused`."""
+        async with self._reloading:
+            if self._access is refused and time.monotonic() - self._reloaded_at > _RELOAD_INTERVAL:
+                self._reloaded_at = time.monotonic()
+                self._access = await load_access(self._kubeconfig)
+                if self._access.configuration.host != self.server:
+                    # Someone switched contexts. Another cluster's token must not be sent to this one.
+                    self._access = refused
+                    raise ConfigError(f"the kubeconfig no longer points at {self.server}")
+                if self._access.configuration.cert_file:
+                    await self._reconnect()
+            return self._access is not refused
+
+    async def _reconnect(self) -> None:
+        old = self._pool, self._probe
+        self._pool, self._probe = self._transport(), self._transport()
+        for transport in old:
+            await transport.close()
+
+    def _transport(self) -> RESTClientObject:
+        try:
+            return RESTClientObject(self._access.configuration)
+        except OSError as error:
+            raise ConfigError(f"cannot load the cluster's certificates: {one_line(error)}") from None
+
+
+def _parse(body: bytes) -> Json:
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(document := orjson.loads(body), dict):
+            return document
+    raise ApiError(502, "the API server's reply is not a JSON object")
+
+
+def _refusal(status: int, body: bytes) -> ApiError:
+    if status == 401:
+        return ApiError(status, "the API server does not accept our credentials (HTTP 401)")
+    try:
+        return from_status(status, _parse(body).get("message", ""))
+    except ApiError:
+        return from_status(status, "")

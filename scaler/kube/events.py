@@ -1,0 +1,128 @@
+"""Kubernetes Events: queued, deduplicated, limited per object, and dropped rather than waited for."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import structlog
+
+from scaler.kube.client import FIELD_MANAGER, Client
+from scaler.kube.errors import KubeError, NotFoundError
+from scaler.kube.resources import EVENTS, Json, Resource
+
+_QUEUE_SIZE = 10_000
+_REMEMBERED = 4096
+#: As in client-go: 25 Events at once, then one every five minutes. Here each reason has its own allowance.
+_BURST, _REFILL_SECONDS = 25, 300
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """The object that an Event is about."""
+
+    resource: Resource
+    namespace: str
+    name: str
+    uid: str
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(slots=True)
+class _Series:
+    """What has been sent for one object and reason."""
+
+    #: When the allowance is whole again.
+    refilled_at: float = float("-inf")
+    last: Event | None = None
+    name: str = ""
+    count: int = 0
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Recorder:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._queue: asyncio.Queue[tuple[Subject, Event, float]] = asyncio.Queue(_QUEUE_SIZE)
+        self._series: OrderedDict[tuple[str, str], _Series] = OrderedDict()
+
+    def record(self, subject: Subject, event: Event) -> None:
+        """Every Event is logged too, so the log is complete even when Events are dropped."""
+        write = log.warning if event.warning else log.info
+        write(
+            event.message,
+            reason=event.reason,
+            kind=subject.resource.kind,
+            namespace=subject.namespace,
+            name=subject.name,
+        )
+        with suppress(asyncio.QueueFull):
+            self._queue.put_nowait((subject, event, time.time()))
+
+    async def run(self) -> None:
+        while True:
+            subject, event, at = await self._queue.get()
+            try:
+                await self._send(subject, event, timestamp(at))
+            except KubeError as error:
+                log.debug("dropped an Event", reason=event.reason, cause=str(error))
+            finally:
+                self._queue.task_done()
+
+    async def drain(self) -> None:
+        await self._queue.join()
+
+    async def _send(self, subject: Subject, event: Event, at: str) -> None:
+        key = subject.uid, event.reason
+        series = self._series.setdefault(key, _Series())
+        self._series.move_to_end(key)
+        if len(self._series) > _REMEMBERED:
+            self._series.popitem(last=False)
+        now = time.monotonic()
+        if series.refilled_at - now > (_BURST - 1) * _REFILL_SECONDS:
+            return
+        series.refilled_at = max(series.refilled_at, now) + _REFILL_SECONDS
+
+        namespace = subject.namespace or "default"
+        if event == series.last:
+            series.count += 1
+            with suppress(NotFoundError):  # Events expire after an hour
+                path = EVENTS.path(namespace, series.name)
+                await self._client.patch(path, {"count": series.count, "lastTimestamp": at})
+                return
+        created = await self._client.request("POST", EVENTS.path(namespace), _document(subject, event, at))
+        series.last, series.name, series.count = event, created["metadata"]["name"], 1
+
+
+def _document(subject: Subject, event: Event, at: str) -> Json:
+    return {
+        "metadata": {"name": f"{subject.name[:200].rstrip('.-')}.{time.time_ns():x}"},
+        "involvedObject": {
+            "apiVersion": subject.resource.api_version,
+            "kind": subject.resource.kind,
+            "namespace": subject.namespace,
+            "name": subject.name,
+            "uid": subject.uid,
+        },
+        "reason": event.reason,
+        "message": event.message[:1024],
+        "type": "Warning" if event.warning else "Normal",
+        "source": {"component": FIELD_MANAGER},
+        "reportingComponent": FIELD_MANAGER,
+        "firstTimestamp": at,
+        "lastTimestamp": at,
+        "count": 1,
+    }

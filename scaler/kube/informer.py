@@ -1,0 +1,146 @@
+"""A live copy of a collection: list, watch, and list again when the watch can't resume."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import aclosing
+from typing import Generic, TypeVar
+
+import structlog
+
+from scaler.backoff import Backoff
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, KubeError
+from scaler.kube.resources import Json, Key, Resource, key_of
+
+T = TypeVar("T")
+
+_PAGE_SIZE = "500"
+#: A watch that ends sooner than this was cut short, and is not reopened without a pause.
+_HEALTHY_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+class Informer(Generic[T]):
+    """Keeps of each object only what `slim` returns.
+
+    `on_change` gets the key, the old value and the new one, with None for an absent object. `on_health`
+    is called when `synced` or `error` changes. Neither may block or raise.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        slim: Callable[[Json], T],
+        on_change: Callable[[Key, T | None, T | None], None],
+        on_health: Callable[[], None] = lambda: None,
+        *,
+        namespaces: Sequence[str] = (),
+        name: str | None = None,
+    ) -> None:
+        self.resource = resource
+        self.items: dict[Key, T] = {}
+        self._client, self._slim, self._on_change, self._on_health = client, slim, on_change, on_health
+        self._namespaces = tuple(namespaces) or ("",)
+        self._query = {"fieldSelector": f"metadata.name={name}"} if name else {}
+        self._unlisted = set(self._namespaces)
+        self._errors: dict[str, KubeError] = {}
+
+    def keys(self) -> list[Key]:
+        """A copy, which another thread may ask for."""
+        return list(self.items)
+
+    def synced(self, namespace: str | None = None) -> bool:
+        """Whether `items` has been complete once. After that it is kept through any outage."""
+        if namespace is None:
+            return not self._unlisted
+        return not self._unlisted & {namespace, ""}
+
+    def error(self, namespace: str | None = None) -> KubeError | None:
+        """Why `items` is not being kept up to date."""
+        if namespace is None:
+            return next(iter(self._errors.values()), None)
+        return self._errors.get(namespace) or self._errors.get("")
+
+    async def run(self, *, poll: Callable[[], float | None] = lambda: None) -> None:
+        """While `poll` returns a number, lists are repeated that many seconds apart in place of a watch."""
+        async with asyncio.TaskGroup() as tasks:
+            for namespace in self._namespaces:
+                tasks.create_task(self._follow(namespace, poll))
+
+    async def _follow(self, namespace: str, poll: Callable[[], float | None]) -> None:
+        clock, backoff = asyncio.get_running_loop().time, Backoff(longest=5)
+        position = _Position()
+        while True:
+            started = clock()
+            try:
+                if position.version is None:
+                    position.version = await self._list(namespace)
+                if (pause := poll()) is not None:
+                    position.version = None
+                    await asyncio.sleep(pause)
+                else:
+                    await self._watch(namespace, position)
+                self._report(namespace, None)
+            except KubeError as error:
+                if isinstance(error, ApiError):
+                    position.version = position.version if error.status == 429 else None
+                if not (isinstance(error, ApiError) and error.status == 410):
+                    self._report(namespace, error)
+            if clock() - started < _HEALTHY_SECONDS:
+                await asyncio.sleep(backoff.next())
+            else:
+                backoff.reset()
+
+    async def _list(self, namespace: str) -> str:
+        found: dict[Key, T] = {}
+        query = {**self._query, "limit": _PAGE_SIZE}
+        while True:
+            page = await self._client.get(self.resource.path(namespace), query)
+            found |= {key_of(item): self._slim(item) for item in page.get("items") or ()}
+            if not (token := page["metadata"].get("continue")):
+                break
+            query["continue"] = token
+        for key in [key for key in self.items if key not in found and namespace in ("", key[0])]:
+            self.store(key, None)
+        for key, value in found.items():
+            self.store(key, value)
+        if namespace in self._unlisted:
+            self._unlisted.remove(namespace)
+            self._errors.pop(namespace, None)
+            self._on_health()
+        return str(page["metadata"]["resourceVersion"])
+
+    async def _watch(self, namespace: str, position: "_Position") -> None:
+        query: Mapping[str, str] = {**self._query, "resourceVersion": position.version or ""}
+        async with aclosing(self._client.watch(self.resource.path(namespace), query)) as events:
+            async for event in events:
+                document = event["object"]
+                position.version = document["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    self.store(key_of(document), None if event["type"] == "DELETED" else self._slim(document))
+
+    def store(self, key: Key, value: T | None) -> None:
+        old = self.items.pop(key, None)
+        if value is not None:
+            self.items[key] = value
+        if value != old:
+            self._on_change(key, old, value)
+
+    def _report(self, namespace: str, error: KubeError | None) -> None:
+        before = self._errors.pop(namespace, None)
+        if error:
+            self._errors[namespace] = error
+        if str(before) != str(error):
+            # Before the first list, whoever waits for it reports the error. In an outage, the few watches
+            # of whole kinds speak for the many of single objects.
+            if error and self.synced(namespace) and (not self._query or isinstance(error, ApiError)):
+                log.warning("cannot watch", resource=self.resource.plural, cause=str(error))
+            self._on_health()
+
+
+class _Position:
+    """The resourceVersion from which a watch resumes, or None if a list must come first."""
+
+    version: str | None = None

@@ -1,0 +1,52 @@
+"""Where each kind lives in the API."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+Json = dict[str, Any]
+#: Namespace and name. The namespace of a cluster-scoped object is "".
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    def path(self, namespace: str = "", *rest: str) -> str:
+        """`rest` is the object's name, then a subresource."""
+        scope = ("namespaces", namespace) if namespace else ()
+        segments = (quote(segment, safe="") for segment in (*scope, self.plural, *rest))
+        return "/".join((api_root(self.api_version), *segments))
+
+
+def api_root(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def key_of(document: Json) -> Key:
+    metadata = document["metadata"]
+    return metadata.get("namespace", ""), metadata["name"]
+
+
+SCALED_OBJECTS = Resource("keda.sh/v1alpha1", "ScaledObject", "scaledobjects")
+AUTHENTICATIONS = Resource("keda.sh/v1alpha1", "TriggerAuthentication", "triggerauthentications")
+CLUSTER_AUTHENTICATIONS = Resource(
+    "keda.sh/v1alpha1", "ClusterTriggerAuthentication", "clustertriggerauthentications"
+)
+#: v1 has the target, which is all we read, and every cluster serves it.
+AUTOSCALERS = Resource("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+SECRETS = Resource("v1", "Secret", "secrets")
+CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+SERVICES = Resource("v1", "Service", "services")
+EVENTS = Resource("v1", "Event", "events")

@@ -1,0 +1,126 @@
+"""Writes status in the background: the latest per object, a few at a time, never in a replica write's way."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+import structlog
+
+from scaler.backoff import Backoff
+from scaler.kube.client import Client
+from scaler.kube.errors import ConflictError, KubeError, NotFoundError
+from scaler.kube.events import Subject
+from scaler.kube.resources import Json
+
+_WORKERS = 4
+#: Seconds between two writes to one object.
+_GAP = 1
+#: Minor changes, such as a trigger that is active at every other poll, get 5 writes and then one per 15 s.
+_MINOR_BURST, _MINOR_REFILL = 5, 15
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _Slot:
+    subject: Subject
+    #: What we last wrote or found. The server's copy is no guide, since a CRD may prune our fields.
+    stored: Json
+    wanted: Json | None = None
+    due: float = 0
+    timer: asyncio.TimerHandle | None = None
+    busy: bool = False
+    written_at: float = float("-inf")
+    refilled_at: float = float("-inf")
+    backoff: Backoff = field(default_factory=lambda: Backoff(longest=30))
+
+
+class StatusWriter:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._loop = asyncio.get_running_loop()
+        self._slots: dict[str, _Slot] = {}
+        self._ready: asyncio.Queue[_Slot] = asyncio.Queue()
+
+    def track(self, subject: Subject, stored: Json) -> None:
+        self._slots[subject.uid] = _Slot(subject, stored)
+
+    def forget(self, subject: Subject) -> None:
+        if slot := self._slots.pop(subject.uid, None):
+            slot.wanted = None
+            if slot.timer:
+                slot.timer.cancel()
+
+    def submit(self, subject: Subject, status: Json, *, minor: bool) -> None:
+        slot = self._slots[subject.uid]
+        due = slot.written_at + _GAP
+        if minor:
+            due = max(due, slot.refilled_at - (_MINOR_BURST - 1) * _MINOR_REFILL)
+            if slot.wanted is None:
+                slot.refilled_at = max(slot.refilled_at, self._loop.time()) + _MINOR_REFILL
+        slot.due = due if slot.wanted is None else min(due, slot.due)
+        slot.wanted = status
+        self._schedule(slot)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(_WORKERS):
+                workers.create_task(self._work())
+
+    async def drain(self) -> None:
+        """Writes what is waiting, now."""
+        for slot in self._slots.values():
+            if slot.timer:
+                self._enqueue(slot)
+        await self._ready.join()
+
+    def _schedule(self, slot: _Slot) -> None:
+        if slot.timer:
+            slot.timer.cancel()
+        if not slot.busy:
+            slot.timer = self._loop.call_later(max(0, slot.due - self._loop.time()), self._enqueue, slot)
+
+    def _enqueue(self, slot: _Slot) -> None:
+        if slot.timer:
+            slot.timer.cancel()
+        slot.timer, slot.busy = None, True
+        self._ready.put_nowait(slot)
+
+    async def _work(self) -> None:
+        while True:
+            slot = await self._ready.get()
+            status, slot.wanted = slot.wanted, None
+            if status is not None:
+                await self._write(slot, status)
+            slot.busy = False
+            if slot.wanted is not None and self._slots.get(slot.subject.uid) is slot:
+                slot.due = max(slot.due, slot.written_at + _GAP)
+                self._schedule(slot)
+            self._ready.task_done()
+
+    async def _write(self, slot: _Slot, status: Json) -> None:
+        subject = slot.subject
+        path = subject.resource.path(subject.namespace, subject.name, "status")
+        try:
+            await self._client.patch(
+                path, {"metadata": {"uid": subject.uid}, "status": _replacing(slot.stored, status)}
+            )
+        except (NotFoundError, ConflictError):
+            pass  # deleted, or replaced by another object of the same name
+        except KubeError as error:
+            log.warning(
+                "cannot write status", namespace=subject.namespace, name=subject.name, cause=str(error)
+            )
+            slot.wanted = slot.wanted or status
+            slot.due = slot.written_at = self._loop.time() + slot.backoff.next()
+        else:
+            slot.stored, slot.written_at = status, self._loop.time()
+            slot.backoff.reset()
+
+
+def _replacing(old: Json, new: Json) -> Json:
+    """A merge patch that sets all of `new`, and removes what only `old` has."""
+    patch: Json = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        nested = isinstance(value, dict) and isinstance(old.get(key), dict)
+        patch[key] = _replacing(old[key], value) if nested else value
+    return patch

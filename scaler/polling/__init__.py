@@ -1,0 +1,1 @@
+"""One schedule and one connection per endpoint, shared by its triggers."""

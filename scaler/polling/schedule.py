@@ -1,0 +1,203 @@
+"""Polls the triggers of one endpoint through one connection."""
+
+import asyncio
+import heapq
+import itertools
+import math
+import traceback
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+import structlog
+
+from scaler.backoff import Backoff
+from scaler.decide.timing import Cadence
+from scaler.polling.subscription import Subscription
+from scaler.polling.traffic import AddressTraffic, BatchMeter, Traffic
+from scalers.contract import (
+    Connection,
+    Endpoint,
+    EndpointError,
+    Reading,
+    Result,
+    Scaler,
+    ScalerError,
+    SourceError,
+)
+
+#: A last resort: connections have shorter deadlines of their own.
+READ_DEADLINE = 60
+_CLOSE_DEADLINE = 2
+#: A failing trigger that may be stretched, and a failing endpoint, are tried again at least this often.
+_LONGEST_BACKOFF = 5
+
+log = structlog.get_logger()
+
+
+class Schedule:
+    def __init__(
+        self, kind: str, endpoint: Endpoint, budget: float, traffic: Traffic, counts: AddressTraffic
+    ) -> None:
+        self._kind, self._endpoint, self._budget = kind, endpoint, budget
+        self._traffic, self._counts = traffic, counts
+        self._loop = asyncio.get_running_loop()
+        #: Each member's due time, or None while it is being read. A heap entry that disagrees is void.
+        self._due: dict[Subscription, float | None] = {}
+        self._heap: list[tuple[float, int, Subscription]] = []
+        self._order = itertools.count()
+        self._wake = asyncio.Event()
+        self._elastic = 0
+        self._fixed_rate = 0.0
+        self._retries: dict[Subscription, Backoff] = {}
+        self._backoff = Backoff(longest=_LONGEST_BACKOFF)
+        self._outage: tuple[float, EndpointError] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._due)
+
+    def add(self, subscription: Subscription) -> None:
+        self._weigh(subscription.cadence, 1)
+        subscription.interval = self._interval(subscription.cadence)
+        subscription.succeeded_at = self._loop.time()
+        self._plan(subscription, self._loop.time())
+
+    def remove(self, subscription: Subscription) -> None:
+        self._weigh(subscription.cadence, -1)
+        del self._due[subscription]
+        self._retries.pop(subscription, None)
+        self._wake.set()
+
+    def retime(self, subscription: Subscription, cadence: Cadence) -> None:
+        self._weigh(subscription.cadence, -1)
+        subscription.cadence = cadence
+        self._weigh(cadence, 1)
+        if subscription.result is not None and self._due[subscription] is not None:
+            self._plan_next(subscription)
+
+    async def run(self) -> None:
+        """Ends when the last member has left."""
+        connection = self._endpoint.connection()
+        try:
+            async with asyncio.TaskGroup() as reads:
+                under_way: set[asyncio.Task[None]] = set()
+                while self:
+                    if batch := self._take_due():
+                        task = reads.create_task(self._poll(connection, batch))
+                        under_way.add(task)
+                        task.add_done_callback(under_way.discard)
+                    await self._sleep()
+                for task in under_way:
+                    task.cancel()
+        finally:
+            with suppress(Exception):
+                async with asyncio.timeout(_CLOSE_DEADLINE):
+                    await connection.close()
+
+    async def _sleep(self) -> None:
+        self._wake.clear()
+        delay = self._heap[0][0] - self._loop.time() if self._heap else None
+        timer = None if delay is None else self._loop.call_later(delay, self._wake.set)
+        await self._wake.wait()
+        if timer:
+            timer.cancel()
+
+    def _take_due(self) -> dict[Scaler, list[Subscription]]:
+        now = self._loop.time()
+        batch = defaultdict(list)
+        # uvloop's timers count whole milliseconds, and can fire one early.
+        while self._heap and self._heap[0][0] <= now + 0.002:
+            due, _, subscription = heapq.heappop(self._heap)
+            if self._due.get(subscription) == due:
+                self._due[subscription] = None
+                subscription.lateness = max(0, now - due)
+                batch[subscription.scaler].append(subscription)
+        return batch
+
+    async def _poll(self, connection: Connection, batch: dict[Scaler, list[Subscription]]) -> None:
+        started = self._loop.time()
+        results = await self._read(
+            connection, list(batch), BatchMeter(self._traffic, self._kind, self._counts, batch)
+        )
+        latency = self._loop.time() - started
+        for subscriptions, result in zip(batch.values(), results, strict=True):
+            for subscription in subscriptions:
+                if subscription in self._due:
+                    subscription.result, subscription.at, subscription.latency = result, started, latency
+                    if isinstance(result, Reading):
+                        subscription.succeeded_at = started
+                    else:
+                        subscription.errors += 1
+                    self._plan_next(subscription)
+                    subscription.listener()
+
+    async def _read(
+        self, connection: Connection, scalers: list[Scaler], meter: BatchMeter
+    ) -> Sequence[Result]:
+        if self._outage and self._loop.time() < self._outage[0]:
+            return [self._outage[1]] * len(scalers)
+        results: Sequence[Result]
+        try:
+            async with asyncio.timeout(READ_DEADLINE):
+                answers = await connection.read(scalers, meter)
+            results = [_checked(answer) for _, answer in zip(scalers, answers, strict=True)]
+        except ScalerError as error:
+            results = [_checked(error)] * len(scalers)
+        except TimeoutError:
+            results = [SourceError(f"{self._endpoint.address} gave no answer in {READ_DEADLINE} s")] * len(
+                scalers
+            )
+        except Exception as error:
+            results = [self._defect(error)] * len(scalers)
+        if outage := next((result for result in results if isinstance(result, EndpointError)), None):
+            self._outage = self._loop.time() + self._backoff.next(), outage
+        else:
+            self._outage = None
+            self._backoff.reset()
+        return results
+
+    def _defect(self, error: BaseException) -> SourceError:
+        """The exception's text is left out everywhere, since a library may have put a credential in it."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        name, stack = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+        log.error("a scaler failed unexpectedly", scaler=self._kind, error=name, stack=stack)
+        return SourceError(
+            f"reading {self._endpoint.address} failed with {name}; the daemon's log says where"
+        )
+
+    def _plan_next(self, subscription: Subscription) -> None:
+        interval = self._interval(subscription.cadence)
+        if isinstance(subscription.result, Reading):
+            self._retries.pop(subscription, None)
+        else:
+            delay = self._retries.setdefault(subscription, Backoff(1, _LONGEST_BACKOFF)).next()
+            interval = min(max(interval, math.ceil(delay)), subscription.cadence.longest)
+        subscription.interval = interval
+        # Polls keep to a grid, so they neither drift nor bunch up after a stall.
+        after = max(self._loop.time(), subscription.at + 0.01)
+        self._plan(subscription, after + interval - (after - subscription.phase) % interval)
+
+    def _plan(self, subscription: Subscription, due: float) -> None:
+        self._due[subscription] = due
+        heapq.heappush(self._heap, (due, next(self._order), subscription))
+        if self._heap[0][2] is subscription:
+            self._wake.set()
+
+    def _interval(self, cadence: Cadence) -> float:
+        """Elastic members share what fixed ones leave of the budget: 1,000 on 200 a second get 5 s."""
+        spare = self._budget - self._fixed_rate
+        needed = math.ceil(self._elastic / spare) if spare > 0 else cadence.longest
+        return min(max(cadence.shortest, needed), cadence.longest)
+
+    def _weigh(self, cadence: Cadence, sign: int) -> None:
+        if cadence.shortest < cadence.longest:
+            self._elastic += sign
+        else:
+            self._fixed_rate = round(self._fixed_rate + sign / cadence.longest, 9)
+
+
+def _checked(result: Result) -> Result:
+    if isinstance(result, ScalerError):
+        return result.with_traceback(None)
+    return result if math.isfinite(result.value) else SourceError("the source's value is not a finite number")

@@ -1,0 +1,31 @@
+"""One trigger's place in a schedule, and its latest result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from scaler.decide.timing import Cadence
+from scalers.contract import Result, Scaler
+
+
+@dataclass(slots=True, eq=False)
+class Subscription:
+    scaler: Scaler
+    cadence: Cadence
+    #: Seconds by which its polls are offset. Triggers on the same queue share it, and so share a request.
+    phase: float
+    #: Called after each poll.
+    listener: Callable[[], None]
+    #: When the last poll that gave a reading began; before the first, when the subscription did.
+    succeeded_at: float = 0
+
+    result: Result | None = None
+    #: When the poll that gave `result` began, on the loop's clock.
+    at: float = 0
+    #: Seconds that it took, and that it began behind schedule.
+    latency: float = 0
+    lateness: float = 0
+    #: Seconds between polls at present.
+    interval: float = 0
+    errors: int = 0
+    #: By HTTP status.
+    http_requests: dict[str, int] = field(default_factory=dict)

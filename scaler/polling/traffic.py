@@ -1,0 +1,55 @@
+"""Counts the requests that polls make."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from scaler.polling.subscription import Subscription
+from scalers.contract import Scaler
+
+#: KEDA's buckets, in seconds.
+DURATION_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
+
+
+@dataclass(slots=True)
+class AddressTraffic:
+    """Endpoints that differ in credentials alone have one address, and share its count."""
+
+    endpoints: int = 0
+    requests: int = 0
+
+
+@dataclass(slots=True)
+class Durations:
+    #: One per bucket and one for the rest, not cumulative.
+    counts: list[int] = field(default_factory=lambda: [0] * (len(DURATION_BUCKETS) + 1))
+    total: float = 0
+
+
+@dataclass(slots=True)
+class Traffic:
+    #: By trigger type and address.
+    addresses: dict[tuple[str, str], AddressTraffic] = field(default_factory=dict)
+    #: By trigger type and HTTP status.
+    durations: dict[tuple[str, str], Durations] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class BatchMeter:
+    traffic: Traffic
+    kind: str
+    address: AddressTraffic
+    subscribers: Mapping[Scaler, Sequence[Subscription]]
+
+    def request(self) -> None:
+        self.address.requests += 1
+
+    def http_request(self, served: Iterable[Scaler], status: int | None, seconds: float) -> None:
+        self.request()
+        code = str(status or "error")
+        durations = self.traffic.durations.setdefault((self.kind, code), Durations())
+        durations.counts[bisect_left(DURATION_BUCKETS, seconds)] += 1
+        durations.total += seconds
+        for scaler in served:
+            for subscription in self.subscribers[scaler]:
+                subscription.http_requests[code] = subscription.http_requests.get(code, 0) + 1

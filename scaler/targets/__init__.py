@@ -1,0 +1,1 @@
+"""Whatever can be scaled, behind one protocol."""

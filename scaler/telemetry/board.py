@@ -1,0 +1,63 @@
+"""The latest word on every object. The event loop posts here, and the HTTP server's threads read.
+
+Series and explanations are made from the board on request, so an object that leaves it takes them along.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from scaler.api.scaledobject import ScaledObjectSpec
+from scaler.api.trigger import Trigger
+from scaler.decide.decision import Decision
+from scaler.decide.inputs import Workload
+from scaler.kube.resources import Key
+from scaler.polling.subscription import Subscription
+from scaler.polling.traffic import Traffic
+from scalers.contract import ScalerError, Signal
+
+
+@dataclass(frozen=True, slots=True)
+class TriggerReport:
+    index: int
+    title: str
+    spec: Trigger
+    signal: Signal | None = None
+    subscription: Subscription | None = None
+    cheap: bool = False
+    #: Why there is no subscription. With neither, its credentials are still being fetched.
+    fault: ScalerError | None = None
+
+    @property
+    def metric(self) -> str:
+        return f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}"
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    namespace: str
+    name: str
+    spec: ScaledObjectSpec | None = None
+    paused: bool = False
+    #: The Ready condition's status, reason and message, once every trigger has a result.
+    ready: tuple[str, str, str] | None = None
+    #: Attempts to decide that found the object not Ready.
+    errors: int = 0
+    workload: Workload | None = None
+    triggers: Sequence[TriggerReport] = ()
+    decision: Decision | None = None
+
+
+@dataclass(slots=True)
+class Board:
+    #: By the object's uid.
+    reports: dict[str, Report] = field(default_factory=dict)
+    traffic: Traffic = field(default_factory=Traffic)
+    #: By KEDA's name for a kind, a function that lists its objects.
+    resources: dict[str, Callable[[], Iterable[Key]]] = field(default_factory=dict)
+    synced: bool = False
+    #: When the event loop last ran its timers.
+    heartbeat: float = field(default_factory=time.monotonic)
+
+    def snapshot(self) -> list[Report]:
+        return sorted(self.reports.copy().values(), key=lambda report: (report.namespace, report.name))

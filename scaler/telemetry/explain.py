@@ -1,0 +1,54 @@
+"""The board as the JSON of /explain. It holds what status may hold, and so no credential."""
+
+import time
+
+from scaler.decide.decision import Step
+from scaler.decide.needs import Need
+from scaler.kube.resources import Json
+from scaler.telemetry.board import Board, Report, TriggerReport
+from scalers.contract import Reading
+
+
+def explain(board: Board, namespace: str | None, name: str | None) -> Json:
+    now = time.monotonic()
+    chosen = (r for r in board.snapshot() if namespace in (None, r.namespace) and name in (None, r.name))
+    return {"objects": [_object(report, now) for report in chosen]}
+
+
+def _object(report: Report, now: float) -> Json:
+    document: Json = {"kind": "ScaledObject", "namespace": report.namespace, "name": report.name}
+    if report.ready:
+        document["ready"] = dict(zip(("status", "reason", "message"), report.ready, strict=True))
+    if (decision := report.decision) and report.workload:
+        needs = zip(report.triggers, decision.needs, strict=True)
+        document |= {
+            "decision": decision.sentence,
+            "currentReplicas": report.workload.replicas,
+            "readyReplicas": report.workload.ready,
+            "desiredReplicas": decision.replicas,
+            "triggers": [_trigger(trigger, need, now) for trigger, need in needs],
+            "steps": [_step(step, now) for step in decision.steps],
+        }
+    return document
+
+
+def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
+    document: Json = {"type": trigger.spec.type, "name": trigger.spec.name, "needs": need.replicas}
+    result = trigger.subscription.result if trigger.subscription else trigger.fault
+    if isinstance(result, Reading):
+        document |= {"value": result.value, "active": result.active, "inFlight": result.in_flight}
+    elif result:
+        document |= {"error": str(result), "failures": need.memory.failures.count}
+    if trigger.signal:
+        document |= {"target": trigger.signal.target, "note": trigger.signal.note}
+    if trigger.subscription and result:
+        polls = trigger.subscription
+        document |= {"ageSeconds": round(max(0, now - polls.at), 3), "intervalSeconds": polls.interval}
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def _step(step: Step, now: float) -> Json:
+    document: Json = {"stage": step.stage, "replicas": step.replicas, "note": step.note}
+    if step.until is not None:
+        document["secondsLeft"] = round(max(0, step.until - now))
+    return document
