@@ -1,0 +1,167 @@
+"""A Kubernetes control plane: etcd, API server, controller manager and scheduler, with one simulated node."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from sandbox import CHECKOUT, LOOPBACK, SandboxError
+from sandbox.pki import Pki
+from sandbox.process import Process, free_port
+
+DAEMON_NAMESPACE = "event-scaler"
+DAEMON_USER = f"system:serviceaccount:{DAEMON_NAMESPACE}:event-scaler"
+
+Json = dict[str, Any]
+
+
+class Cluster:
+    """An administrator's view of a running control plane."""
+
+    def __init__(self, tools: Path, folder: Path) -> None:
+        self.folder = folder
+        self.pki = Pki(folder)
+        self.port = free_port()
+        self.url = f"https://{LOOPBACK}:{self.port}"
+        self.kubectl_path = tools / "bin" / "kubectl"
+        self.token = secrets.token_hex(16)
+        self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
+        self.http = requests.Session()
+        self.http.trust_env = False
+        self.http.verify = str(self.pki.ca)
+        self.http.headers["Authorization"] = f"Bearer {self.token}"
+
+    def write_kubeconfig(self, path: Path, user: Json, port: int = 0, namespace: str = "default") -> Path:
+        server = f"https://{LOOPBACK}:{port or self.port}"
+        context = {"cluster": "sandbox", "user": "sandbox", "namespace": namespace}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "sandbox",
+            "contexts": [{"name": "sandbox", "context": context}],
+            "clusters": [
+                {"name": "sandbox", "cluster": {"server": server, "certificate-authority": str(self.pki.ca)}}
+            ],
+            "users": [{"name": "sandbox", "user": user}],
+        }
+        path.write_text(json.dumps(config))
+        return path
+
+    def request(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        reply = self.http.request(
+            method, self.url + path, params=query, json=body, headers={"Content-Type": kind}, timeout=30
+        )
+        if not reply.ok:
+            raise SandboxError(f"{method} {path}: {reply.status_code} {reply.json().get('message')}")
+        document: Json = reply.json()
+        return document
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'kubectl'}"]
+        done = subprocess.run(
+            [str(self.kubectl_path), *options, *arguments],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=90,
+        )
+        if done.returncode:
+            raise SandboxError(f"kubectl {' '.join(arguments)}: {done.stderr.strip()}")
+        return done.stdout
+
+    def install_crds(self, manifests: str) -> None:
+        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
+        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+    def daemon_requests(self) -> list[Json]:
+        """What the daemon has asked for, from the API server's own audit log."""
+        lines = (self.folder / "audit.log").read_text().split("\n")[:-1]
+        return [json.loads(line) for line in lines]
+
+
+@contextmanager
+def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Iterator[Cluster]:
+    folder.mkdir()
+    cluster = Cluster(tools, folder)
+    with ExitStack() as stack:
+
+        def start(name: str, *flags: str) -> Process:
+            return stack.enter_context(Process([tools / "bin" / name, *flags], folder / f"{name}.log"))
+
+        etcd, peer = (f"http://{LOOPBACK}:{free_port()}" for _ in range(2))
+        start(
+            "etcd",
+            f"--data-dir={folder / 'etcd'}",
+            f"--listen-client-urls={etcd}",
+            f"--advertise-client-urls={etcd}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+        )
+        api = start("kube-apiserver", f"--etcd-servers={etcd}", *_api_flags(cluster))
+        api.wait_until(lambda: cluster.http.get(f"{cluster.url}/readyz", timeout=5).ok)
+        if controllers:
+            shared = (
+                f"--kubeconfig={cluster.kubeconfig}",
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--kube-api-qps=300",
+                "--kube-api-burst=500",
+            )
+            start(
+                "kube-controller-manager",
+                *shared,
+                # The simulated node sends no heartbeats.
+                "--controllers=*,-nodelifecycle",
+                "--horizontal-pod-autoscaler-sync-period=1s",
+                "--concurrent-horizontal-pod-autoscaler-syncs=20",
+                "--feature-gates=HPAConfigurableTolerance=true",
+                f"--flex-volume-plugin-dir={folder / 'volumes'}",
+            )
+            start("kube-scheduler", *shared)
+            node = Process(
+                [sys.executable, "-m", "sandbox.node", cluster.kubeconfig],
+                folder / "node.log",
+                {**os.environ, "PYTHONPATH": str(CHECKOUT)},
+            )
+            stack.callback(node.stop, 5)
+            node.wait_until(lambda: cluster.request("GET", "/api/v1/nodes")["items"])
+        yield cluster
+
+
+def _api_flags(cluster: Cluster) -> list[str]:
+    folder, pki = cluster.folder, cluster.pki
+    (folder / "tokens.csv").write_text(f"{cluster.token},admin,admin,system:masters\n")
+    audit = {
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [{"level": "Request", "users": [DAEMON_USER]}],
+    }
+    (folder / "audit.json").write_text(json.dumps(audit))
+    return [
+        f"--bind-address={LOOPBACK}",
+        f"--advertise-address={LOOPBACK}",
+        f"--secure-port={cluster.port}",
+        "--endpoint-reconciler-type=none",
+        f"--tls-cert-file={pki.cert}",
+        f"--tls-private-key-file={pki.key}",
+        f"--token-auth-file={folder / 'tokens.csv'}",
+        "--authorization-mode=RBAC",
+        f"--service-account-key-file={pki.cert}",
+        f"--service-account-signing-key-file={pki.key}",
+        f"--service-account-issuer={cluster.url}",
+        "--service-cluster-ip-range=10.0.0.0/24",
+        "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+        "--feature-gates=HPAConfigurableTolerance=true",
+        f"--audit-policy-file={folder / 'audit.json'}",
+        f"--audit-log-path={folder / 'audit.log'}",
+    ]

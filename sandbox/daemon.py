@@ -1,0 +1,55 @@
+"""The daemon as a process of its own, with a ServiceAccount's token and the documented rights."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import requests
+
+from sandbox import CHECKOUT, LOOPBACK
+from sandbox.cluster import DAEMON_NAMESPACE, Cluster
+from sandbox.process import Process, free_port
+
+SCALER = (sys.executable, "-m", "scaler")
+
+
+def install(cluster: Cluster, crds: str | None = None) -> str:
+    """Applies the CRDs and the RBAC, and returns the daemon's token."""
+    cluster.install_crds(crds or subprocess.check_output([*SCALER, "crds"], text=True))
+    cluster.kubectl("apply", "-f", str(CHECKOUT / "docs" / "rbac.yaml"))
+    return cluster.kubectl(
+        "create", "token", "event-scaler", "-n", DAEMON_NAMESPACE, "--duration=720h"
+    ).strip()
+
+
+def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) -> Path:
+    return cluster.write_kubeconfig(folder / "daemon.kubeconfig", {"token": token}, port, DAEMON_NAMESPACE)
+
+
+class Daemon(Process):
+    def __init__(
+        self,
+        folder: Path,
+        *arguments: str | Path,
+        command: Sequence[str | Path] = SCALER,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.address = f"{LOOPBACK}:{free_port()}"
+        # The user's own settings must not point it at a real cluster.
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("SCALER_", "KUBE"))
+        }
+        environment = {**inherited, "HOME": str(folder), **(env or {})}
+        super().__init__(
+            [*command, "run", "--listen", self.address, *arguments], folder / "scaler.log", environment
+        )
+
+    def get(self, route: str) -> requests.Response:
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.get(f"http://{self.address}{route}", timeout=10)
+
+    def wait_ready(self) -> None:
+        self.wait_until(lambda: self.get("/readyz").ok)

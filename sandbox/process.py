@@ -1,0 +1,112 @@
+"""Child processes that end with their owner, and waiting for them to be of use."""
+
+import ctypes
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, TypeVar
+
+from sandbox import LOOPBACK, SandboxError
+
+T = TypeVar("T")
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+_claims: list[socket.socket] = []
+
+
+def die_with_parent() -> None:
+    """Run between fork and exec, so that even a SIGKILL of the owner leaves no child behind."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def free_port() -> int:
+    """A port that is free now and stays so until a server binds it.
+
+    It lies below the range that outgoing connections draw from, and a UDP socket on the same number
+    tells other sandboxes on this machine that it is taken.
+    """
+    for port in random.SystemRandom().sample(range(20000, 32000), 200):
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind((LOOPBACK, port))
+            with socket.socket() as probe:
+                probe.bind((LOOPBACK, port))
+        except OSError:
+            claim.close()
+        else:
+            _claims.append(claim)
+            return port
+    raise SandboxError("no free loopback port between 20000 and 32000")
+
+
+def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) -> T:
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise SandboxError(f"waited {timeout:g} s for {what}")
+        time.sleep(0.1)
+    return value
+
+
+class Process:
+    """A program in a process group of its own, with its output in a file."""
+
+    def __init__(
+        self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.log = log
+        with log.open("ab") as output:
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=log.parent,
+                env=env,
+                start_new_session=True,
+                preexec_fn=die_with_parent,
+            )
+        self.pid = self._child.pid
+
+    def wait_until(self, ready: Callable[[], object], timeout: float = 120) -> None:
+        """Waits for `ready`, which may raise OSError while nothing listens."""
+
+        def check() -> object:
+            if self._child.poll() is not None:
+                raise SandboxError(f"{self.log.stem} exited with status {self._child.returncode}")
+            try:
+                return ready()
+            except OSError:
+                return False
+
+        try:
+            wait_for(check, f"{self.log.stem} to start", timeout)
+        except SandboxError as error:
+            raise SandboxError(f"{error}; its last output:\n{self.output()[-2000:]}") from None
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def stop(self, grace: float = 0) -> int:
+        """Sends SIGTERM, kills what is left after `grace` seconds, and returns the exit status."""
+        if self._child.returncode is None:
+            self._child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(grace)
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        return self._child.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

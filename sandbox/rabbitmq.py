@@ -1,0 +1,133 @@
+"""A RabbitMQ broker with AMQP and the management API, each with and without TLS."""
+
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import pika
+import requests
+from pika.adapters.blocking_connection import BlockingChannel
+
+from sandbox import LOOPBACK
+from sandbox.pki import Pki
+from sandbox.process import Process, free_port
+
+
+class Broker:
+    """An administrator's view of a running broker."""
+
+    def __init__(self, folder: Path) -> None:
+        self.pki = Pki(folder)
+        self.ports = {scheme: free_port() for scheme in ("amqp", "amqps", "http", "https")}
+        self.user, self.password = "sandbox", secrets.token_hex(12)
+        self._http = requests.Session()
+        self._http.trust_env = False
+        self._http.auth = (self.user, self.password)
+
+    def url(self, scheme: str = "amqp", vhost: str = "/", port: int = 0) -> str:
+        address = f"{LOOPBACK}:{port or self.ports[scheme]}"
+        return f"{scheme}://{self.user}:{self.password}@{address}/{quote(vhost, safe='')}"
+
+    def manage(self, method: str, *path: str, **body: object) -> Any:
+        segments = "/".join(quote(segment, safe="") for segment in path)
+        url = f"http://{LOOPBACK}:{self.ports['http']}/api/{segments}"
+        reply = self._http.request(method, url, json=body or None, timeout=60)
+        reply.raise_for_status()
+        return reply.json() if reply.content else None
+
+    def add_vhost(self, vhost: str) -> None:
+        self.manage("PUT", "vhosts", vhost)
+        self.permit(self.user, vhost)
+
+    def permit(self, user: str, vhost: str) -> None:
+        self.manage("PUT", "permissions", vhost, user, configure=".*", write=".*", read=".*")
+
+    @contextmanager
+    def channel(self, vhost: str = "/") -> Iterator[BlockingChannel]:
+        credentials = pika.PlainCredentials(self.user, self.password)
+        parameters = pika.ConnectionParameters(LOOPBACK, self.ports["amqp"], vhost, credentials, heartbeat=0)
+        with closing(pika.BlockingConnection(parameters)) as connection:
+            yield connection.channel()
+
+
+def publish(channel: BlockingChannel, queue: str, count: int) -> None:
+    """Declares the queue and adds `count` messages in one transaction, so that they land together."""
+    channel.queue_declare(queue, durable=True)
+    channel.tx_select()
+    for number in range(count):
+        channel.basic_publish("", queue, str(number).encode())
+    channel.tx_commit()
+
+
+def depth(channel: BlockingChannel, queue: str) -> int:
+    return channel.queue_declare(queue, passive=True).method.message_count or 0
+
+
+@contextmanager
+def run_rabbitmq(tools: Path, folder: Path) -> Iterator[Broker]:
+    folder.mkdir()
+    broker = Broker(folder)
+    (folder / "rabbitmq.conf").write_text(_configuration(broker))
+    (folder / "plugins").write_text("[rabbitmq_management,rabbitmq_auth_mechanism_ssl].")
+    epmd_port = free_port()
+    env = {
+        "PATH": f"{tools / 'bin'}:/usr/bin:/bin",
+        "HOME": str(folder),
+        "LANG": "C.UTF-8",
+        "ERL_EPMD_ADDRESS": LOOPBACK,
+        "ERL_EPMD_PORT": str(epmd_port),
+        "RABBITMQ_NODENAME": "sandbox@localhost",
+        "RABBITMQ_DIST_PORT": str(free_port()),
+        "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
+        "RABBITMQ_CONF_ENV_FILE": str(folder / "absent"),
+        "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "plugins"),
+        "RABBITMQ_MNESIA_BASE": str(folder / "data"),
+        "RABBITMQ_LOG_BASE": str(folder),
+        "RABBITMQ_LOGS": "-",
+        # Makes the start script exec the VM, so that the process we hold is the broker itself.
+        "RABBITMQ_ALLOW_INPUT": "true",
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": (
+            "-noinput -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
+            " +sbwt none +sbwtdcpu none +sbwtdio none"
+        ),
+    }
+    with Process([tools / "bin" / "epmd"], folder / "epmd.log", env) as epmd:
+        epmd.wait_until(lambda: _listens(epmd_port))
+        script = tools / "lib" / "rabbitmq" / "sbin" / "rabbitmq-server"
+        with Process([script], folder / "rabbitmq.log", env) as server:
+            server.wait_until(lambda: _listens(broker.ports["amqps"]) and broker.manage("GET", "vhosts"))
+            yield broker
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def _configuration(broker: Broker) -> str:
+    ports, pki = broker.ports, broker.pki
+    return f"""
+listeners.tcp.default = {LOOPBACK}:{ports["amqp"]}
+listeners.ssl.default = {LOOPBACK}:{ports["amqps"]}
+ssl_options.cacertfile = {pki.ca}
+ssl_options.certfile = {pki.cert}
+ssl_options.keyfile = {pki.key}
+ssl_options.verify = verify_peer
+ssl_options.fail_if_no_peer_cert = false
+ssl_cert_login_from = common_name
+auth_mechanisms.1 = PLAIN
+auth_mechanisms.2 = EXTERNAL
+management.tcp.ip = {LOOPBACK}
+management.tcp.port = {ports["http"]}
+management.ssl.ip = {LOOPBACK}
+management.ssl.port = {ports["https"]}
+management.ssl.cacertfile = {pki.ca}
+management.ssl.certfile = {pki.cert}
+management.ssl.keyfile = {pki.key}
+default_user = {broker.user}
+default_pass = {broker.password}
+"""
