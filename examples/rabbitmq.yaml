@@ -15,7 +15,7 @@ spec:
     spec:
       containers:
         - name: worker
-          # Yours to build: Python, pika and worker.py. The sandbox runs the command without an image.
+          # Yours to build: Python, aio-pika and worker.py. The sandbox runs the command without an image.
           image: registry.example/orders-worker
           command: [python, worker.py]
           env:

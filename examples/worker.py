@@ -1,21 +1,29 @@
 """A consumer that takes one message at a time, and finishes it before it stops."""
 
+import asyncio
 import os
 import signal
-import threading
-import time
 
-import pika
+import aio_pika
+from aio_pika.abc import AbstractIncomingMessage
 
-stopping = threading.Event()
-signal.signal(signal.SIGTERM, lambda *_: stopping.set())
 
-with pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])) as connection:
-    channel = connection.channel()
-    channel.basic_qos(prefetch_count=1)
-    for delivery, _properties, _body in channel.consume(os.environ["QUEUE"], inactivity_timeout=0.5):
-        if delivery and delivery.delivery_tag:
-            time.sleep(float(os.environ["SECONDS_PER_MESSAGE"]))
-            channel.basic_ack(delivery.delivery_tag)
-        if stopping.is_set():
-            break
+async def main() -> None:
+    stopping, busy = asyncio.Event(), asyncio.Lock()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+
+    async def work(message: AbstractIncomingMessage) -> None:
+        async with busy, message.process():
+            await asyncio.sleep(float(os.environ["SECONDS_PER_MESSAGE"]))
+
+    async with await aio_pika.connect_robust(os.environ["AMQP_URL"]) as connection:
+        channel = await connection.channel()
+        await channel.set_qos(prefetch_count=1)
+        queue = await channel.get_queue(os.environ["QUEUE"])
+        consumer = await queue.consume(work)
+        await stopping.wait()
+        await queue.cancel(consumer)
+        await busy.acquire()
+
+
+asyncio.run(main())

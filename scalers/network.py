@@ -1,12 +1,29 @@
-"""Words for network failures that stay the same from one attempt to the next and quote no input."""
+"""Network failures: telling them from a cancellation, and putting them in words."""
 
+import asyncio
 import os
 import socket
 import ssl
+from collections.abc import Awaitable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+async def unless_lost(call: Awaitable[T]) -> T:
+    """Clients cancel the calls on a connection that closes, which must not pass for our own cancellation."""
+    try:
+        return await call
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if task is None or task.cancelling():
+            raise
+        raise ConnectionError from None
 
 
 def describe(error: BaseException) -> str:
-    """Libraries wrap the system's error in their own, so the innermost cause is the one described."""
+    """The words stay the same from one attempt to the next, and quote no input."""
+    # Libraries wrap the system's error in their own.
     while error.__cause__ is not None and not isinstance(error, TimeoutError):
         error = error.__cause__
     match error:

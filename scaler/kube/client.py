@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import cast
 
 import aiohttp
 import orjson
@@ -15,7 +16,7 @@ from scaler import __version__
 from scaler.kube.config import Access, load_access
 from scaler.kube.errors import ApiError, ConfigError, KubeError, UnreachableError, from_status, one_line
 from scaler.kube.resources import Json
-from scalers.network import describe
+from scalers.network import describe, unless_lost
 
 FIELD_MANAGER = "event-scaler"
 
@@ -58,14 +59,14 @@ class Client:
     async def request(
         self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
     ) -> Json:
-        async with self._slots, self._exchange(method, path, body, query, REQUEST_TIMEOUT) as reply:
+        async with self._slots, self._exchange(method, path, body, query) as reply:
             return _parse(await reply.read())
 
     async def watch(self, path: str, query: Mapping[str, str]) -> AsyncGenerator[Json]:
         """Yields events until the server ends the watch, which it is asked to do about once a minute."""
         seconds = random.randint(*_WATCH_SECONDS)
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
-        async with self._exchange("GET", path, None, query, seconds + REQUEST_TIMEOUT) as reply:
+        async with self._exchange("GET", path, query=query, timeout=seconds + REQUEST_TIMEOUT) as reply:
             rest = b""
             async for chunk in reply.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -82,21 +83,19 @@ class Client:
         When a load balancer fails over, open connections go nowhere while new ones work, and a silent
         watch looks just like a quiet cluster. HTTP/1.1 has no ping, so this keeps one connection talking.
         """
-        answered = False
         while True:
             try:
-                async with self._exchange("GET", "/version", None, None, _PROBE_TIMEOUT, probe=True) as reply:
+                async with (
+                    asyncio.timeout(_PROBE_TIMEOUT),
+                    self._exchange("GET", "/version", probe=True) as reply,
+                ):
                     await reply.read()
-            except UnreachableError as error:
-                # Only the first failure: a server that stays slow must not lose its watches again and again.
-                if answered:
-                    log.warning("reconnecting to the API server", cause=str(error))
-                    await self._reconnect()
-                answered = False
+            except TimeoutError:
+                log.warning("the API server has gone silent; reconnecting", server=self.server)
+                await self._reconnect()
+                continue
             except KubeError:
-                answered = True
-            else:
-                answered = True
+                pass  # a refusal is not silence, and the other connections will meet it themselves
             await asyncio.sleep(_PROBE_INTERVAL)
 
     @asynccontextmanager
@@ -104,41 +103,43 @@ class Client:
         self,
         method: str,
         path: str,
-        body: Json | None,
-        query: Mapping[str, str] | None,
-        timeout: float,
+        body: Json | None = None,
+        query: Mapping[str, str] | None = None,
         *,
+        timeout: float = REQUEST_TIMEOUT,
         probe: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """`timeout` is for the whole exchange. Even a watch must begin within REQUEST_TIMEOUT."""
+
         async def send() -> aiohttp.ClientResponse:
             headers = await self._headers(method)
-            transport = self._probe if probe else self._pool
-            reply: aiohttp.ClientResponse = await transport.request(
+            request = (self._probe if probe else self._pool).request(
                 method,
                 self.server + path,
-                dict(query or {}),
-                headers,
-                body,
-                None,
-                False,
-                aiohttp.ClientTimeout(timeout),
+                query_params=dict(query or {}),
+                headers=headers,
+                body=body,
+                _preload_content=False,
+                _request_timeout=aiohttp.ClientTimeout(timeout),
             )
-            return reply
+            async with asyncio.timeout(REQUEST_TIMEOUT):
+                return cast(aiohttp.ClientResponse, await unless_lost(request))
 
         try:
             access = self._access
             reply = await send()
-            if reply.status == 401 and await self._reload_credentials(access):
+            if reply.status == 401:
                 reply.close()
+                if not await self._reload_credentials(access):
+                    raise _refusal(401, b"")
                 reply = await send()
             async with reply:
                 if reply.status >= 300:
                     raise _refusal(reply.status, await reply.read())
                 yield reply
         except (aiohttp.ClientError, OSError) as error:
-            raise UnreachableError(
-                f"cannot reach the API server at {self.server}: {describe(error)}"
-            ) from None
+            cause = describe(error)
+            raise UnreachableError(f"cannot reach the API server at {self.server}: {cause}") from None
 
     async def _headers(self, method: str) -> dict[str, str]:
         headers = {

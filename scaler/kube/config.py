@@ -55,7 +55,11 @@ def _from_pod(configuration: Configuration) -> str:
 async def _from_files(paths: str, configuration: Configuration) -> str:
     if not any(_exists(path) for path in paths.split(os.pathsep)):
         raise ConfigError("there is no such file; name one with --kubeconfig, or run in a pod")
-    loader = await load_kube_config(paths, client_configuration=configuration, persist_config=False)
+    try:
+        loader = await load_kube_config(paths, client_configuration=configuration, persist_config=False)
+    except FileNotFoundError as error:
+        # uvloop gives no file name for a program that it can't start.
+        raise ConfigError(f"{error.filename or 'its credential plugin (exec.command)'} is missing") from None
     if not str(getattr(loader, "host", "")).startswith(("https://", "http://")):
         raise ConfigError("its cluster has no server that starts with https://")
     return str((loader.current_context or {})["context"].get("namespace") or "default")

@@ -107,7 +107,7 @@ class AmqpConnection:
                     await link.connect()
             except Exception as error:
                 await self._drop(link)
-                self._refusal = EndpointError(self._describe_refusal(error))
+                self._refusal = EndpointError(self._describe_refusal(error, dialed=link.dialed))
                 raise self._refusal from None
             return link
 
@@ -116,8 +116,10 @@ class AmqpConnection:
             self._link = None
             await link.end()
 
-    def _describe_refusal(self, error: Exception) -> str:
+    def _describe_refusal(self, error: Exception, *, dialed: bool) -> str:
         address = self._broker.address
+        if dialed and isinstance(error, TimeoutError):
+            return f"{address} is open but gives no answer in time: it is stalled, or speaks another protocol"
         if isinstance(error, amqp.ProbableAuthenticationError) or "ACCESS_REFUSED" in str(error):
             return f"{address} refused the login: check the username and password, or the client certificate"
         if isinstance(error, amqp.AuthenticationError):

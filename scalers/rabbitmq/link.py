@@ -2,9 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import quote
 
 import aio_pika
@@ -16,9 +15,8 @@ from aiormq.connection import TransportFactory
 from pamqp.commands import Queue
 from yarl import URL
 
+from scalers.network import unless_lost
 from scalers.rabbitmq.broker import Broker
-
-T = TypeVar("T")
 
 _CLOSE_TIMEOUT = 1
 
@@ -42,9 +40,13 @@ class Link(aio_pika.Connection):
         )
         # A vhost in the URL would be percent-decoded twice.
         wire.vhost = self._vhost
-        await _unless_lost(wire.connect())
+        await unless_lost(wire.connect())
         self.transport = UnderlayConnection(wire, OneShotCallback(self._on_connection_close))
         wire.closing.add_done_callback(self.transport.close_callback)
+
+    @property
+    def dialed(self) -> bool:
+        return self._dialer.writer is not None
 
     @property
     def usable(self) -> bool:
@@ -60,8 +62,8 @@ class Link(aio_pika.Connection):
         channel = self._channels.pop(number, None)
         if channel is None:
             opening = self.transport.connection.channel(number, publisher_confirms=False)
-            channel = cast(aiormq.Channel, await _unless_lost(opening))
-        reply = await _unless_lost(channel.rpc(_Declare(queue=queue, passive=True)))
+            channel = cast(aiormq.Channel, await unless_lost(opening))
+        reply = await unless_lost(channel.rpc(_Declare(queue=queue, passive=True)))
         self._channels[number] = channel
         if reply.message_count is None:
             raise ConnectionError
@@ -72,7 +74,7 @@ class Link(aio_pika.Connection):
         cut = self.loop.call_later(_CLOSE_TIMEOUT, self._dialer.abort)
         try:
             with suppress(Exception):
-                await _unless_lost(self.close())
+                await unless_lost(self.close())
         finally:
             cut.cancel()
             self._dialer.abort()
@@ -88,26 +90,15 @@ class _Dialer(TransportFactory):
 
     def __init__(self, broker: Broker, context: ssl.SSLContext | None) -> None:
         self._broker, self._context = broker, context
-        self._writer: asyncio.StreamWriter | None = None
+        self.writer: asyncio.StreamWriter | None = None
 
     async def create(self, url: URL, **kwargs: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         name = self._broker.server_name if self._context else None
-        reader, self._writer = await asyncio.open_connection(
+        reader, self.writer = await asyncio.open_connection(
             self._broker.host, self._broker.port, ssl=self._context, server_hostname=name
         )
-        return reader, self._writer
+        return reader, self.writer
 
     def abort(self) -> None:
-        if self._writer:
-            self._writer.transport.abort()
-
-
-async def _unless_lost(call: Awaitable[T]) -> T:
-    """aiormq cancels the calls on a connection that dies, which must not pass for our own cancellation."""
-    try:
-        return await call
-    except asyncio.CancelledError:
-        task = asyncio.current_task()
-        if task is None or task.cancelling():
-            raise
-        raise ConnectionError from None
+        if self.writer:
+            self.writer.transport.abort()

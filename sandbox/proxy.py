@@ -1,0 +1,94 @@
+"""A TCP proxy on loopback that can cut or silence what passes through it."""
+
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from sandbox import LOOPBACK
+from sandbox.process import free_port
+
+
+@dataclass(eq=False)
+class _Pipe:
+    near: socket.socket
+    far: socket.socket
+    silent: bool = False
+
+    def cut(self) -> None:
+        for end in (self.near, self.far):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+class Proxy:
+    def __init__(self, upstream: int) -> None:
+        self.port = free_port()
+        #: Connections accepted so far.
+        self.accepted = 0
+        #: Makes new connections silent from the start.
+        self.swallow = False
+        self._upstream = upstream
+        self._pipes: set[_Pipe] = set()
+        self._listener: socket.socket | None = None
+
+    @property
+    def open_connections(self) -> int:
+        return len(self._pipes)
+
+    def start(self) -> None:
+        self._listener = socket.create_server((LOOPBACK, self.port))
+        threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
+
+    def stop(self) -> None:
+        """Closes the port and every connection, as a server that has stopped."""
+        if self._listener:
+            self._listener.shutdown(socket.SHUT_RDWR)
+            self._listener.close()
+            self._listener = None
+        self.cut()
+
+    def cut(self) -> None:
+        for pipe in self._pipes.copy():
+            pipe.cut()
+
+    def silence(self) -> None:
+        """The open connections stay open and carry nothing more. New ones work."""
+        for pipe in self._pipes.copy():
+            pipe.silent = True
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _accept(self, listener: socket.socket) -> None:
+        with suppress(OSError):
+            while True:
+                near, _ = listener.accept()
+                pipe = _Pipe(near, socket.create_connection((LOOPBACK, self._upstream)), self.swallow)
+                self.accepted += 1
+                self._pipes.add(pipe)
+                threading.Thread(target=self._serve, args=(pipe,), daemon=True).start()
+
+    def _serve(self, pipe: _Pipe) -> None:
+        back = threading.Thread(target=_copy, args=(pipe, pipe.far, pipe.near), daemon=True)
+        with pipe.near, pipe.far:
+            back.start()
+            _copy(pipe, pipe.near, pipe.far)
+            pipe.cut()
+            back.join()
+        self._pipes.discard(pipe)
+
+
+def _copy(pipe: _Pipe, source: socket.socket, sink: socket.socket) -> None:
+    with suppress(OSError):
+        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(65536):
+            if not pipe.silent:
+                sink.sendall(data)
+    if not pipe.silent:
+        pipe.cut()

@@ -1,0 +1,97 @@
+import pytest
+import yaml
+
+from sandbox import CHECKOUT, SandboxError, manifests
+from scaler.api.crds import definitions
+from scaler.api.model import ManifestError
+from scaler.api.scaledobject import ScaledObjectSpec
+
+PUBLIC = CHECKOUT.parent / "shared" / "data"
+TRIGGER = manifests.queue_trigger("amqp://broker/", "orders")
+
+
+def down(**rules):
+    return {"advanced": {"horizontalPodAutoscalerConfig": {"behavior": {"scaleDown": rules}}}}
+
+
+def dry_run(cluster, manifest):
+    path = manifests.collection(manifest, "default")
+    return cluster.request("POST", path, manifest, dryRun="All", fieldValidation="Strict")
+
+
+def fields(schema, path=""):
+    for name, field in schema.get("items", schema).get("properties", {}).items():
+        yield f"{path}.{name}", field
+        yield from fields(field, f"{path}.{name}")
+
+
+def schema_of(definition):
+    return definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+
+
+def test_every_field_has_a_description():
+    for definition in definitions():
+        assert [path for path, field in fields(schema_of(definition)) if "description" not in field] == [
+            ".metadata"
+        ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "saying"),
+    [
+        ({"minReplicaCount": 5, "maxReplicaCount": 4}, "minReplicaCount must not be above maxReplicaCount"),
+        ({"minReplicaCount": 101}, "minReplicaCount must not be above maxReplicaCount"),
+        ({"idleReplicaCount": 2, "minReplicaCount": 2}, "idleReplicaCount must be below minReplicaCount"),
+        ({"idleReplicaCount": 1}, "idleReplicaCount must be below minReplicaCount"),
+        ({"triggers": [TRIGGER | {"name": "a"}] * 2}, "trigger names must be unique"),
+        ({"triggers": []}, "spec.triggers"),
+        ({"triggers": [TRIGGER | {"metricType": "Average"}]}, "spec.triggers[0].metricType"),
+        ({"pollingInterval": 0}, "spec.pollingInterval"),
+        ({"fallback": {"replicas": 1}}, "spec.fallback.failureThreshold"),
+        (down(tolerance="lots"), "scaleDown.tolerance"),
+        (down(tolerance=-1), "scaleDown.tolerance"),
+        (down(policies=[{"type": "Pods", "value": 1, "periodSeconds": 0}]), "policies[0].periodSeconds"),
+    ],
+)
+def test_the_api_server_and_the_daemon_refuse_the_same_specs(cluster, token, spec, saying):
+    manifest = manifests.scaled_object("worker", TRIGGER, **spec)
+    with pytest.raises(SandboxError) as by_server:
+        dry_run(cluster, manifest)
+    with pytest.raises(ManifestError) as by_daemon:
+        ScaledObjectSpec.parse(manifest["spec"])
+    assert saying in str(by_server.value)
+    assert saying in str(by_daemon.value)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {},
+        {"idleReplicaCount": 0, "minReplicaCount": 0},
+        {"advanced": {"scalingModifiers": {}}},
+        {"triggers": [TRIGGER | {"name": "", "metricType": ""}] * 2},
+        {"scaleTargetRef": {"name": "worker", "kind": "", "apiVersion": ""}},
+        down(tolerance=0.05),
+        down(tolerance="50m"),
+        down(tolerance=1),
+    ],
+)
+def test_both_accept_what_keda_accepts_and_it_is_stored_as_written(cluster, token, spec):
+    manifest = manifests.scaled_object("worker", TRIGGER, **spec)
+    assert dry_run(cluster, manifest)["spec"] == manifest["spec"]
+    assert ScaledObjectSpec.parse(manifest["spec"]).scale_target_ref.kind == "Deployment"
+
+
+@pytest.mark.skipif(not PUBLIC.is_dir(), reason="needs a copy of KEDA's CRDs")
+def test_the_specs_have_kedas_fields_and_no_others():
+    for ours in definitions():
+        name = ours["spec"]["names"]["plural"]
+        theirs = yaml.safe_load((PUBLIC / "keda-crds" / f"keda.sh_{name}.yaml").read_text())
+        own, kedas = (dict(fields(schema_of(each)["properties"]["spec"])) for each in (ours, theirs))
+        opaque = tuple(
+            f"{path}."
+            for path, field in own.items()
+            if "x-kubernetes-preserve-unknown-fields" in field.get("items", field)
+        )
+        assert own.keys() == {path for path in kedas if not path.startswith(opaque)}
+        assert ours["spec"]["names"] == theirs["spec"]["names"]

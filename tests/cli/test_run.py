@@ -1,0 +1,88 @@
+"""A daemon that can't start says why in one line."""
+
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from sandbox import daemon, tools
+from sandbox.cluster import run_cluster
+from sandbox.process import free_port
+
+
+def failure(*arguments):
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("SCALER_", "KUBE"))}
+    command = [*daemon.SCALER, "run", "--listen=127.0.0.1:0", *arguments]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    (line,) = (done.stdout + done.stderr).splitlines()
+    return line
+
+
+def kubeconfig(cluster=None, user=None, current="a"):
+    return json.dumps(
+        {
+            "current-context": current,
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": cluster or {"server": "https://127.0.0.1:1"}}],
+            "users": [{"name": "a", "user": user or {"token": "hush"}}],
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "saying"),
+    [
+        (None, "there is no such file"),
+        ("", "cannot use kubeconfig"),
+        ("just text", "cannot use kubeconfig"),
+        ("users:\n- token: hush: [", "is not YAML (line 2)"),
+        (kubeconfig(current="gone"), "gone"),
+        (kubeconfig({"insecure-skip-tls-verify": True}), "has no server"),
+        (kubeconfig({"server": "https://127.0.0.1:1", "certificate-authority": "/absent"}), "/absent"),
+        (kubeconfig({"server": "https://127.0.0.1:1", "certificate-authority-data": "eA=="}), "certificates"),
+        (kubeconfig(user={"exec": {"apiVersion": "v1", "command": "/absent"}}), "credential plugin"),
+        (kubeconfig(), "cannot reach the API server at https://127.0.0.1:1: connection refused"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_kubeconfig_is_explained(tmp_path, content, saying):
+    if content is not None:
+        (tmp_path / "config").write_text(content)
+    line = failure("--kubeconfig", tmp_path / "config")
+    assert saying in line
+    assert "hush" not in line
+
+
+def test_a_port_in_use_is_named(tmp_path):
+    (tmp_path / "config").write_text(kubeconfig())
+    with socket.create_server(("127.0.0.1", port := free_port())):
+        line = failure("--kubeconfig", tmp_path / "config", f"--listen=127.0.0.1:{port}")
+    assert f"cannot listen on 127.0.0.1:{port}" in line
+
+
+def test_missing_crds_come_with_the_command_that_installs_them(tmp_path):
+    with run_cluster(tools.install(), tmp_path / "bare", controllers=False) as bare:
+        assert "scaler crds | kubectl apply" in failure("--kubeconfig", bare.kubeconfig)
+
+
+def test_a_refused_token_and_a_missing_right_are_told_apart(cluster, token, tmp_path):
+    refused = cluster.write_kubeconfig(tmp_path / "refused", {"token": "wrong"})
+    assert "does not accept our credentials" in failure("--kubeconfig", refused)
+
+    cluster.kubectl("create", "serviceaccount", "powerless")
+    powerless = cluster.write_kubeconfig(
+        tmp_path / "weak", {"token": cluster.kubectl("create", "token", "powerless")}
+    )
+    assert 'cannot list resource "scaledobjects"' in failure("--kubeconfig", powerless)
+
+
+@pytest.mark.parametrize("option", ["--listen=8080", "--listen=a:99999", "--namespace=../x", "--pace=slow"])
+def test_a_bad_option_is_named(option):
+    done = subprocess.run(
+        [*daemon.SCALER, "run", "--kubeconfig=/absent", option], capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert option.partition("=")[0] in done.stderr

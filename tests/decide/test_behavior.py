@@ -1,0 +1,81 @@
+import pytest
+
+from scaler.decide.inputs import Pace
+from tests.decide.world import DOWN, NO_WINDOW, World, policy
+
+
+def test_a_backlog_goes_straight_to_its_count_and_says_why():
+    world = World(maxReplicaCount=50)
+    assert world.poll(600) == 50
+    assert (
+        world.decision.sentence == "50 replicas: 600 messages in `orders` at 10 each; held by maxReplicaCount"
+    )
+
+
+def test_scale_in_waits_300_s_by_default_and_goes_to_the_highest_recent_need():
+    world = World(interval=100)
+    assert [world.poll(value) for value in (100, 60, 20, 20, 20)] == [10, 10, 10, 6, 2]
+
+
+@pytest.mark.parametrize(
+    ("up", "counts"),
+    [
+        ({}, [5, 10, 20, 40]),
+        ({"selectPolicy": "Min"}, [2, 4, 8, 12]),
+        ({"selectPolicy": "Disabled"}, [1, 1, 1, 1]),
+        ({"policies": [policy("Pods", 3, 30)]}, [4, 4, 7, 7]),
+        ({"policies": [policy("Percent", 50, 15)]}, [2, 3, 5, 8]),
+        ({"stabilizationWindowSeconds": 30}, [1, 1, 5, 10]),
+    ],
+)
+def test_scale_up_rules_apply_from_one_replica_upward(up, counts):
+    assert World(up=up, interval=15).polls(4, 1000) == counts
+
+
+@pytest.mark.parametrize(
+    ("down", "counts"),
+    [
+        ({}, [1, 1, 1]),
+        ({"selectPolicy": "Disabled"}, [20, 20, 20]),
+        ({"policies": [policy("Pods", 4, 15), policy("Percent", 50, 15)]}, [10, 5, 1]),
+        (
+            {"policies": [policy("Pods", 4, 15), policy("Percent", 50, 15)], "selectPolicy": "Min"},
+            [16, 12, 8],
+        ),
+    ],
+)
+def test_scale_down_policies_limit_each_period(down, counts):
+    assert World(20, down=down | NO_WINDOW, interval=15).polls(3, 10) == counts
+
+
+def test_a_write_that_did_not_land_does_not_use_up_the_policy():
+    world = World(2, up={"policies": [policy("Pods", 2, 600)]})
+    world.poll(1000, write=False)
+    assert world.polls(3, 1000) == [4, 4, 4]
+
+
+def test_a_count_that_someone_reset_is_restored_past_the_policy_but_no_further():
+    world = World(8, up={"policies": [policy("Pods", 2, 600)]})
+    assert world.poll(1000) == 10
+    world.replicas = 1
+    assert world.polls(2, 1000) == [10, 10]
+
+
+@pytest.mark.parametrize("options", [{"pace": Pace.KEDA}, {"metric_types": ["Value"]}])
+def test_the_hpas_pace_wakes_to_one_and_steps_every_15_s_however_fast_the_polls(options):
+    assert World(**options).polls(31, 1000) == [1] * 15 + [5] * 15 + [10]
+
+
+def test_the_hpas_pace_also_holds_between_steps_down():
+    world = World(9, pace=Pace.KEDA, down={"policies": [policy("Pods", 1, 1)]} | NO_WINDOW)
+    assert world.polls(16, 10) == [8] * 15 + [7]
+
+
+def test_a_backlog_is_not_slowed_by_a_value_trigger_beside_it():
+    world = World(metric_types=["Value", "AverageValue"])
+    assert world.poll(1000, 300) == 30
+
+
+def test_a_paced_trigger_that_recovers_between_steps_still_holds_its_replicas():
+    world = World(6, metric_types=["Value", "AverageValue"], down=NO_WINDOW)
+    assert [world.poll(value, 10) for value in (10, DOWN, 10, 10)] == [6] * 4

@@ -1,0 +1,66 @@
+"""The package as users get it, outside the checkout, with its runtime dependencies alone."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from sandbox import CHECKOUT, daemon
+from sandbox.cluster import DAEMON_NAMESPACE
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}", cwd=CHECKOUT)
+    return next(folder.glob("event_scaler-*.whl"))
+
+
+def git_url(folder):
+    # A repository of the working tree, so that uncommitted changes are tested too.
+    ignored = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "__pycache__")
+    source = shutil.copytree(CHECKOUT, folder / "source", ignore=ignored)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+    for command in (
+        ["init", "--quiet"],
+        ["add", "--all"],
+        [*identity, "commit", "--quiet", "--message=test"],
+    ):
+        run("git", *command, cwd=source)
+    return f"git+file://{source}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_an_installed_copy_does_the_job(scene, tmp_path, package):
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", venv)
+    pins = CHECKOUT / ".ci" / "constraints.txt"
+    run(venv / "bin" / "pip", "install", "--quiet", "--no-compile", "--constraint", pins, package(tmp_path))
+    scaler = venv / "bin" / "scaler"
+
+    assert run(scaler, "crds", cwd=tmp_path) == run(*daemon.SCALER, "crds")
+    assert not list(venv.glob("lib/*/site-packages/sandbox"))
+    scene.workload(messages=30)
+    scene.start(command=[scaler], env={"PYTHONPATH": ""})
+    scene.wait_replicas(3)
+
+
+def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(scene, tmp_path):
+    (tmp_path / "token").write_text(scene.token)
+    (tmp_path / "namespace").write_text(DAEMON_NAMESPACE)
+    # Only root could put the files where a pod has them.
+    launcher = f"""
+from kubernetes_asyncio.config import incluster_config as pod
+pod.SERVICE_TOKEN_FILENAME, pod.SERVICE_CERT_FILENAME = "{tmp_path}/token", "{scene.cluster.pki.ca}"
+import scaler.__main__
+"""
+    env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(scene.cluster.port)}
+    env["SCALER_NAMESPACE"] = f"{scene.namespace},kube-public"
+    scene.workload(messages=30)
+    scene.daemon = scene.enter_context(
+        daemon.Daemon(tmp_path, command=[sys.executable, "-c", launcher], env=env)
+    )
+    scene.wait_replicas(3)

@@ -1,0 +1,118 @@
+"""The client, informers and Events, on the real API server."""
+
+import asyncio
+import secrets
+from contextlib import asynccontextmanager
+
+import pytest
+
+from scaler.credentials import documents
+from scaler.kube import informer
+from scaler.kube.client import Client
+from scaler.kube.events import Event, Recorder, Subject
+from scaler.kube.interest import PendingError
+from scaler.kube.resources import CONFIG_MAPS, EVENTS
+
+
+@pytest.fixture
+def namespace(cluster):
+    name = f"test-{secrets.token_hex(4)}"
+    cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    return name
+
+
+@pytest.fixture
+async def client(cluster):
+    async with Client.open(str(cluster.kubeconfig)) as opened:
+        yield opened
+
+
+@asynccontextmanager
+async def running(work):
+    task = asyncio.create_task(work)
+    yield
+    task.cancel()
+    await asyncio.wait([task])
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
+
+def create(cluster, namespace, name, **data):
+    cluster.request("POST", CONFIG_MAPS.path(namespace), {"metadata": {"name": name}, "data": data})
+
+
+async def test_an_expired_token_is_read_again(cluster, tmp_path):
+    (token := tmp_path / "token").write_text("expired")
+    kubeconfig = cluster.write_kubeconfig(tmp_path / "config", {"tokenFile": str(token)})
+    async with Client.open(str(kubeconfig)) as client:
+        token.write_text(cluster.token)
+        assert (await client.get("/api/v1/namespaces/default"))["kind"] == "Namespace"
+
+
+async def test_an_informer_pages_and_catches_up_when_its_watch_has_expired(
+    cluster, client, namespace, monkeypatch
+):
+    monkeypatch.setattr(informer, "_PAGE_SIZE", "2")
+    for name in "abcde":
+        create(cluster, namespace, name, size="x" * 500_000)
+    watch, expired = client.watch, []
+
+    def miss_changes_once(path, query):
+        if not expired:
+            expired.append(True)
+            cluster.request("DELETE", CONFIG_MAPS.path(namespace, "a"))
+            query = {**query, "resourceVersion": "1"}
+        return watch(path, query)
+
+    monkeypatch.setattr(client, "watch", miss_changes_once)
+    changes = []
+    cache = informer.Informer(
+        client,
+        CONFIG_MAPS,
+        lambda document: len(document["data"].get("size", "")),
+        lambda key, old, new: changes.append((key[1], old, new)),
+        namespaces=[namespace],
+    )
+    async with running(cache.run()):
+        await until(lambda: ("a", 500_000, None) in changes)
+        create(cluster, namespace, "f", size="x" * 900_000)
+        await until(lambda: ("f", None, 900_000) in changes)
+    assert [name for name, old, _ in changes if old is None and len(name) == 1] == list("abcdef")
+
+
+async def test_documents_past_the_limit_on_watches_are_polled(cluster, client, namespace, monkeypatch):
+    monkeypatch.setattr(documents, "MAX_WATCHES", 0)
+    monkeypatch.setattr(documents, "POLL_SECONDS", 0.2)
+    monkeypatch.delattr(Client, "watch")
+    create(cluster, namespace, "a", key="old")
+    reference, changed = documents.Reference(CONFIG_MAPS, namespace, "a"), asyncio.Event()
+    async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
+        store = documents.Documents(client, tasks)
+        with pytest.raises(PendingError):
+            store.get(reference, changed.set)
+        await changed.wait()
+        assert store.get(reference, changed.set) == {"key": "old"}
+
+        changed.clear()
+        cluster.request("PATCH", CONFIG_MAPS.path(namespace, "a"), {"data": {"key": "new"}})
+        await changed.wait()
+        assert store.get(reference, changed.set) == {"key": "new"}
+        store.release({reference}, changed.set)
+
+
+async def test_a_repeated_event_is_counted_and_a_flood_is_cut_off(cluster, client, namespace):
+    recorder, subject = Recorder(client), Subject(CONFIG_MAPS, namespace, "a" * 253, "uid")
+    for number in range(40):
+        recorder.record(subject, Event("Flood", f"message {number}"))
+    for _ in range(3):
+        recorder.record(subject, Event("Repeat", "the same"))
+    async with running(recorder.run()):
+        await recorder.drain()
+
+    events = cluster.request("GET", EVENTS.path(namespace))["items"]
+    assert [event["count"] for event in events if event["reason"] == "Repeat"] == [3]
+    assert len([event for event in events if event["reason"] == "Flood"]) == 25

@@ -1,0 +1,172 @@
+"""The schedule, on virtual time, with a scripted source."""
+
+import asyncio
+from collections import Counter
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import pytest
+
+from scaler.decide.timing import Cadence
+from scaler.polling.poller import Poller
+from scaler.polling.schedule import READ_DEADLINE
+from scaler.polling.traffic import Traffic
+from scalers.contract import EndpointError, Reading, Scaler, Signal, SourceError
+
+pytestmark = pytest.mark.looptime
+
+ELASTIC, EVERY_SECOND = Cadence(1, 30), Cadence(1, 1)
+
+
+@dataclass(eq=False)
+class Source:
+    """Its own endpoint and connection."""
+
+    answer: Any = field(default_factory=lambda: Reading(1, True))
+    delay: float = 0
+    reads: list = field(default_factory=list)
+    closed: int = 0
+    address = "source"
+
+    def connection(self):
+        return self
+
+    async def read(self, batch, meter):
+        self.reads += [(asyncio.get_running_loop().time(), trigger.queue) for trigger in batch]
+        await asyncio.sleep(self.delay)
+        if isinstance(self.answer, EndpointError | RuntimeError):
+            raise self.answer
+        return [self.answer] * len(batch)
+
+    async def close(self):
+        self.closed += 1
+
+    def gaps(self, queue="q"):
+        """Between reads, leaving out the first, which is made at once."""
+        times = [at for at, name in self.reads if name == queue][1:]
+        return [round(later - earlier, 2) for earlier, later in pairwise(times)]
+
+
+class Queue(Scaler):
+    source: Any
+    queue: str = "q"
+
+    def signal(self):
+        return Signal(1, "messages", self.queue, backlog=True)
+
+    def endpoint(self):
+        return self.source
+
+
+@asynccontextmanager
+async def polling(budget=200):
+    async with asyncio.TaskGroup() as tasks:
+        poller, subscriptions = Poller(tasks, Traffic(), budget), []
+
+        def subscribe(source, cadence, queue="q"):
+            subscriptions.append(
+                poller.subscribe("test", Queue(source=source, queue=queue), cadence, lambda: None)
+            )
+            return subscriptions[-1]
+
+        subscribe.retime = poller.retime
+        yield subscribe
+        for subscription in subscriptions:
+            poller.unsubscribe(subscription)
+
+
+async def test_polls_keep_their_interval_however_long_a_read_takes_and_the_connection_closes_after_the_last():
+    source = Source(delay=0.3)
+    async with polling() as subscribe:
+        subscribe(source, Cadence(5, 5))
+        await asyncio.sleep(60)
+        assert source.closed == 0
+    assert set(source.gaps()) == {5}
+    assert source.closed == 1
+
+
+async def test_triggers_on_one_queue_share_each_read_whenever_they_joined():
+    source = Source()
+    async with polling() as subscribe:
+        for _ in range(50):
+            subscribe(source, Cadence(10, 10))
+            await asyncio.sleep(0.37)
+        source.reads.clear()
+        await asyncio.sleep(100)
+    assert len(source.reads) == 10
+
+
+async def test_polls_of_different_queues_are_spread_over_the_interval():
+    source = Source()
+    async with polling() as subscribe:
+        for number in range(300):
+            subscribe(source, Cadence(30, 30), f"q{number}")
+        await asyncio.sleep(1.02)
+        source.reads.clear()
+        await asyncio.sleep(30)
+    assert len(source.reads) == 300
+    assert max(Counter(int(at) for at, _ in source.reads).values()) < 30
+
+
+async def test_default_intervals_stretch_to_the_budget_and_explicit_ones_do_not():
+    source = Source()
+    async with polling(budget=11) as subscribe:
+        subscribe(source, EVERY_SECOND, "explicit")
+        for number in range(50):
+            subscribe(source, ELASTIC, f"q{number}")
+        await asyncio.sleep(30)
+    assert set(source.gaps("q7")) == {5}
+    assert set(source.gaps("explicit")) == {1}
+
+
+async def test_a_shorter_interval_takes_effect_without_waiting_out_the_longer_one():
+    source = Source()
+    async with polling() as subscribe:
+        subscription = subscribe(source, Cadence(3600, 3600))
+        await asyncio.sleep(1)
+        subscribe.retime(subscription, Cadence(15, 15))
+        await asyncio.sleep(15.1)
+    assert len(source.reads) == 2
+
+
+@pytest.mark.parametrize(
+    ("error", "cadence"), [(EndpointError("down"), EVERY_SECOND), (SourceError("no such queue"), ELASTIC)]
+)
+async def test_failures_back_off_and_recovery_restores_the_pace(error, cadence):
+    source = Source(error)
+    async with polling() as subscribe:
+        subscription = subscribe(source, cadence)
+        await asyncio.sleep(60)
+        assert subscription.result is error
+        assert len(source.reads) < 20
+        source.answer = Reading(2, True)
+        await asyncio.sleep(10)
+        assert subscription.result.value == 2
+    assert source.gaps()[-1] == 1
+
+
+async def test_a_hung_endpoint_meets_its_deadline_and_delays_no_other():
+    hung, healthy = Source(delay=10**6), Source()
+    async with polling() as subscribe:
+        stuck = subscribe(hung, EVERY_SECOND)
+        subscribe(healthy, EVERY_SECOND)
+        await asyncio.sleep(READ_DEADLINE + 0.01)
+        assert "gave no answer" in str(stuck.result)
+    assert set(healthy.gaps()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("answer", "saying"),
+    [
+        (RuntimeError("password=hush"), "failed with RuntimeError"),
+        (Reading(float("nan"), False), "not a finite"),
+    ],
+)
+async def test_a_scalers_defect_is_an_error_that_quotes_nothing(answer, saying, capsys):
+    async with polling() as subscribe:
+        subscription = subscribe(Source(answer), EVERY_SECOND)
+        await asyncio.sleep(2)
+    assert saying in str(subscription.result)
+    assert "hush" not in str(subscription.result) + "".join(capsys.readouterr())

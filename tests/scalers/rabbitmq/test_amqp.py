@@ -1,0 +1,63 @@
+"""One long-lived AMQP connection, on the real broker behind a proxy."""
+
+import asyncio
+
+import pytest
+
+from sandbox.process import wait_for
+from sandbox.rabbitmq import publish
+from scalers.contract import EndpointError, SourceError
+from scalers.rabbitmq import amqp
+from tests.scalers.reading import Tally, rabbitmq
+
+
+@pytest.fixture
+async def read(broker, vhost, channel, proxy):
+    publish(channel, "orders", 3)
+    host = broker.url("amqp", vhost, proxy.port)
+    connection = rabbitmq(host).endpoint().connection()
+    yield lambda *queues: connection.read([rabbitmq(host, queue) for queue in queues], Tally())
+    await connection.close()
+    await asyncio.to_thread(wait_for, lambda: proxy.open_connections == 0, "every socket to close")
+
+
+async def test_counts_are_never_cached(read, channel):
+    assert (await read("orders"))[0].value == 3
+    publish(channel, "orders", 2)
+    assert (await read("orders"))[0].value == 5
+
+
+async def test_more_missing_queues_than_the_broker_has_channels_harm_no_neighbour(read, proxy):
+    batches = [[f"absent-{batch}-{number}" for number in range(450)] + ["orders"] for batch in range(5)]
+    for *missing, present in await asyncio.gather(*(read(*batch) for batch in batches)):
+        assert all("does not exist" in str(result) for result in missing)
+        assert present.value == 3
+    assert proxy.accepted == 1
+
+
+async def test_another_connections_exclusive_queue_is_explained(read, channel):
+    channel.queue_declare("private", exclusive=True)
+    assert "exclusive" in str((await read("private"))[0])
+
+
+async def test_a_cut_connection_costs_no_reading(read, proxy):
+    for _ in range(10):
+        assert (await read("orders"))[0].value == 3
+        proxy.cut()
+
+
+async def test_a_silent_connection_is_an_error_and_is_then_replaced(read, proxy, monkeypatch):
+    await read("orders")
+    proxy.silence()
+    with monkeypatch.context() as impatient:
+        impatient.setattr(amqp, "TIMEOUT", 0.5)
+        assert isinstance((await read("orders"))[0], SourceError)
+    assert (await read("orders"))[0].value == 3
+
+
+async def test_a_broker_that_never_greets_fails_the_whole_batch_in_one_attempt(read, proxy, monkeypatch):
+    monkeypatch.setattr(amqp, "TIMEOUT", 0.5)
+    proxy.swallow = True
+    results = await read(*(f"queue-{number}" for number in range(100)))
+    assert all(isinstance(result, EndpointError) and "no answer in time" in str(result) for result in results)
+    assert proxy.accepted == 1

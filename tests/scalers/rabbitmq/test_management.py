@@ -1,0 +1,134 @@
+"""The management API: the real one, and a stand-in for replies that it can't be made to give on demand."""
+
+import asyncio
+from itertools import count
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from sandbox.proxy import Proxy
+from sandbox.rabbitmq import publish
+from sandbox.standin import run_standin
+from scalers.contract import Reading, SourceError
+from scalers.http import MAX_REPLY_BYTES
+from tests.scalers.reading import rabbitmq, read
+
+
+@pytest.fixture
+def host(broker, vhost):
+    return broker.url("http", vhost)
+
+
+async def eventually(trigger, condition, meanwhile=lambda: None):
+    """Statistics are collected every 5 s."""
+    async with asyncio.timeout(60):
+        while not (isinstance(result := await read(trigger), Reading) and condition(result)):
+            meanwhile()
+            await asyncio.sleep(0.2)
+    return result
+
+
+@pytest.mark.parametrize(("operation", "value"), [("sum", 7), ("max", 6), ("avg", 3.5)])
+async def test_a_regex_combines_the_queues_that_it_matches(host, channel, operation, value):
+    for name, messages in (("eu+orders", 1), ("us+orders", 6), ("us+orders-dead", 50)):
+        publish(channel, name, messages)
+    trigger = rabbitmq(host, r"^(?!.*dead).+\+orders", useRegex="true", operation=operation)
+    assert (await read(trigger)).value == value
+
+
+async def test_a_regex_that_matches_600_queues_reads_every_page(scene, host):
+    for number in range(600):
+        scene.publish(1, f"part-{number}")
+    assert (await read(rabbitmq(host, "^part-", useRegex="true", pageSize="9999"))).value == 600
+
+    scene.workload(scene.trigger("^part-", host=host, useRegex="true", timeout="20000"))
+    scene.start()
+    scene.wait_replicas(60)
+
+
+async def test_a_regex_may_match_nothing_but_must_be_valid(host, channel):
+    publish(channel, "orders", 1)
+    assert await read(rabbitmq(host, "nothing", useRegex="true")) == Reading(0, False, in_flight=0)
+    assert "refused `(` as a regular expression" in str(await read(rabbitmq(host, "(", useRegex="true")))
+
+
+async def test_consumption_time_is_inactive_when_empty_and_active_with_no_consumer(host, channel):
+    trigger = rabbitmq(host, mode="ExpectedQueueConsumptionTime", value="10")
+    publish(channel, "orders", 0)
+    assert not (await eventually(trigger, lambda _: True)).active
+    publish(channel, "orders", 100)
+    assert (await eventually(trigger, lambda reading: reading.active)).value == 0
+
+
+async def test_the_rate_modes_follow_real_traffic(host, channel):
+    def traffic():
+        publish(channel, "orders", 6)
+        for _ in range(2):
+            channel.basic_get("orders", auto_ack=True)
+
+    for mode in (
+        "MessageRate",
+        "DeliverGetRate",
+        "PublishedToDeliveredRatio",
+        "ExpectedQueueConsumptionTime",
+    ):
+        trigger = rabbitmq(host, mode=mode, value="1")
+        assert (await eventually(trigger, lambda reading: reading.value > 1, traffic)).active
+
+
+async def test_the_timeout_bounds_a_request(broker, vhost):
+    with Proxy(broker.ports["http"]) as proxy:
+        proxy.swallow = True
+        assert "no answer in time" in str(
+            await read(rabbitmq(broker.url("http", vhost, proxy.port), timeout="100"))
+        )
+
+
+@pytest.mark.parametrize("regex", ["true", "false"])
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (200, {"name": "orders"}),
+        (200, {"messages": None}),
+        (200, {"messages": "3"}),
+        (200, {"messages": -1}),
+        (200, {"items": [{"messages": 3}, {"name": "down"}], "page_count": 1}),
+        (200, {"items": [7], "page_count": 1}),
+        (200, []),
+        (200, b"<html>"),
+        (200, b""),
+        pytest.param(200, b'{"messages": 3}' + b" " * MAX_REPLY_BYTES, id="too large"),
+        (302, {"messages": 3}),
+        (500, {"messages": 3}),
+    ],
+)
+async def test_a_reply_without_a_count_is_an_error_and_never_zero(status, body, regex):
+    asked = []
+    with run_standin(lambda path: asked.append(path) or (status, body)) as port:
+        assert isinstance(await read(rabbitmq(f"http://127.0.0.1:{port}/", useRegex=regex)), SourceError)
+    assert len(asked) == 1
+
+
+def test_replicas_hold_while_replies_have_no_count(scene):
+    port = scene.enter_context(run_standin(lambda _: (200, {"name": "worker"})))
+    scene.workload(
+        scene.trigger(host=f"http://127.0.0.1:{port}/"), replicas=3, pollingInterval=1, cooldownPeriod=0
+    )
+    scene.start()
+    scene.wait_condition("Ready", "False", "has no `messages` count")
+    scene.wait_polls(3)
+    assert scene.counts() == [3]
+
+
+async def test_pages_of_a_changing_list_are_not_summed_and_the_path_prefix_is_kept():
+    totals = count()
+
+    def answer(url):
+        assert urlsplit(url).path == "/mq/api/queues/%2F"
+        assert parse_qs(urlsplit(url).query)["name"] == ["a&b"]
+        return 200, {"items": [{"messages": 1}], "page_count": 2, "filtered_count": next(totals)}
+
+    with run_standin(answer) as port:
+        assert "keep changing" in str(
+            await read(rabbitmq(f"http://127.0.0.1:{port}/mq/", "a&b", useRegex="true"))
+        )

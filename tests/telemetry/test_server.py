@@ -1,0 +1,41 @@
+import asyncio
+
+import pytest
+import requests
+
+from sandbox.process import wait_for
+from scaler.telemetry import server
+from scaler.telemetry.board import Board
+
+
+@pytest.fixture
+def served():
+    board = Board()
+    with server.serve(board, "127.0.0.1", 0) as port, requests.Session() as session:
+        session.trust_env = False
+        yield board, lambda route: session.get(f"http://127.0.0.1:{port}{route}", timeout=10)
+
+
+def test_readyz_passes_once_the_caches_have_synced(served):
+    board, get = served
+    assert (get("/healthz").status_code, get("/readyz").status_code) == (200, 503)
+    board.synced = True
+    assert get("/readyz").status_code == 200
+
+
+async def test_healthz_fails_while_the_loop_is_stalled_and_passes_afterwards(served, monkeypatch):
+    monkeypatch.setattr(server, "STALL_SECONDS", 2)
+    board, get = served
+    heart = asyncio.create_task(server.beat(board))
+    await asyncio.sleep(0)
+
+    # This wait blocks the event loop, which is the stall.
+    wait_for(lambda: get("/healthz").status_code == 503, "/healthz to fail")
+    await asyncio.to_thread(wait_for, lambda: get("/healthz").ok, "/healthz to pass")
+    heart.cancel()
+
+
+def test_an_unknown_route_lists_the_known_ones(served):
+    reply = served[1]("/")
+    assert reply.status_code == 404
+    assert "/explain" in reply.text
