@@ -35,6 +35,7 @@ class Client:
         self.server = str(access.configuration.host)
         self._kubeconfig, self._access = kubeconfig, access
         self._pool, self._probe = self._transport(), self._transport()
+        self._replies: set[aiohttp.ClientResponse] = set()
         self._slots = asyncio.Semaphore(_CONCURRENCY)
         self._reloading = asyncio.Lock()
         self._reloaded_at = float("-inf")
@@ -133,10 +134,14 @@ class Client:
                 if not await self._reload_credentials(access):
                     raise _refusal(401, b"")
                 reply = await send()
-            async with reply:
+            self._replies.add(reply)
+            try:
                 if reply.status >= 300:
                     raise _refusal(reply.status, await reply.read())
                 yield reply
+            finally:
+                self._replies.discard(reply)
+                reply.release()
         except (aiohttp.ClientError, OSError) as error:
             cause = describe(error)
             raise UnreachableError(f"cannot reach the API server at {self.server}: {cause}") from None
@@ -168,6 +173,9 @@ class Client:
     async def _reconnect(self) -> None:
         old = self._pool, self._probe
         self._pool, self._probe = self._transport(), self._transport()
+        # Closing a session leaves those who are reading a reply waiting, so each reply is closed first.
+        for reply in self._replies:
+            reply.close()
         for transport in old:
             await transport.close()
 
