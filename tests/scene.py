@@ -109,6 +109,34 @@ class Scene(ExitStack):
         kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
         self.create({**kind, "metadata": {"name": "broker"}, "spec": spec})
 
+    def freeze(self, group, resource, path):
+        """Has the API server refuse updates such as one to `path`. Returns what allows them again."""
+        policy = f"""
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: {self.namespace}}}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {{apiGroups: [{group}], apiVersions: ["*"], operations: [UPDATE], resources: [{resource}]}}
+  validations: [{{expression: "request.namespace != '{self.namespace}'", message: change freeze}}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{name: {self.namespace}}}
+spec: {{policyName: {self.namespace}, validationActions: [Deny]}}
+"""
+        self.cluster.kubectl("apply", "-f", "-", stdin=policy)
+        trial, merge = (
+            f"{self.cluster.url}{path}?dryRun=All",
+            {"Content-Type": "application/merge-patch+json"},
+        )
+        wait_for(
+            lambda: "change freeze" in self.cluster.http.patch(trial, json={}, headers=merge).text,
+            "the policy",
+        )
+        return lambda: self.cluster.kubectl("delete", "-f", "-", stdin=policy)
+
     def status(self, name=WORKER):
         return self.get("ScaledObject", name).get("status", {})
 

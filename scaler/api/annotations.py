@@ -25,7 +25,9 @@ def parse_overrides(annotations: Mapping[str, str]) -> Overrides:
         return annotations.get(PREFIX + name, "false").strip().lower() not in ("false", "f", "0")
 
     count = annotations.get(f"{PREFIX}paused-replicas")
-    if count is not None and not (re.fullmatch(r"\s*\+?[0-9]{1,10}\s*", count) and int(count) <= INT32_MAX):
+    if count is not None and not (
+        re.fullmatch(r"\+?[0-9]{1,10}", count := count.strip()) and int(count) <= INT32_MAX
+    ):
         raise ManifestError(
             f'{PREFIX}paused-replicas must be a whole number of 0 or more, got "{count[:64]}"'
         )

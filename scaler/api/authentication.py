@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from scaler.api.model import Model
 
 Opaque = dict[str, Any]
@@ -59,10 +61,8 @@ class AuthenticationSpec(Model):
 
     def unsupported(self) -> list[str]:
         """The providers that this asks for and we lack."""
-        given = self.model_dump(
-            by_alias=True, exclude={"secret_target_ref", "config_map_target_ref", "env", "pod_identity"}
-        )
-        providers = [name for name, value in given.items() if value]
+        handled = ("secret_target_ref", "config_map_target_ref", "env", "pod_identity")
+        providers = [to_camel(name) for name, value in self if value and name not in handled]
         if (identity := (self.pod_identity or {}).get("provider") or "none") != "none":
             providers.append(f"podIdentity {identity}")
         return providers

@@ -14,7 +14,7 @@ _QUANTITY = r"^(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)([numkMGTPE]
 
 
 def _quantity(value: object) -> float:
-    if parts := re.match(_QUANTITY, str(value)):
+    if isinstance(value, str | int | float) and (parts := re.match(_QUANTITY, str(value))):
         return float(parts[1]) * _SUFFIXES[parts[2] or ""]
     raise ValueError('must be a quantity of 0 or more, such as "0.05" or "50m"')
 

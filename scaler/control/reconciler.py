@@ -1,11 +1,8 @@
 """The life of one ScaledObject: checks that it may scale, lets it, and cleans up after it."""
 
 import asyncio
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
-
-import structlog
 
 from scaler.api.model import ManifestError
 from scaler.api.scaledobject import ScaleTargetRef
@@ -16,13 +13,12 @@ from scaler.control.reporter import Reporter
 from scaler.control.restore import FINALIZER, Original
 from scaler.control.rivals import rank
 from scaler.control.scaling import Scaling
+from scaler.defects import log_defect
 from scaler.kube.discovery import NotScalableError
 from scaler.kube.errors import ConflictError, KubeError, UnreachableError
 from scaler.kube.events import Event
 from scaler.kube.interest import PendingError
 from scaler.targets.protocol import MissingTargetError, Target, TargetError
-
-log = structlog.get_logger()
 
 
 class Reconciler:
@@ -42,12 +38,17 @@ class Reconciler:
         self.edited()
 
     def edited(self) -> None:
-        self._context.rivals.enter(self._wake, self._latest(), self._rank)
+        manifest = self._latest()
+        if manifest.deleting and FINALIZER not in manifest.finalizers:
+            # Another controller's finalizer may keep it here for long, and its successor need not wait.
+            self._context.rivals.leave(self._wake)
+        else:
+            self._context.rivals.enter(self._wake, manifest, self._rank)
         self._wake()
 
     def deleted(self) -> None:
         self._reporter.event(
-            Event("ScaledObjectDeleted", "The object is deleted, and its workload is left alone")
+            Event("ScaledObjectDeleted", "The object is deleted, and scales nothing any more")
         )
         self._context.rivals.leave(self._wake)
         self._reporter.close()
@@ -84,13 +85,10 @@ class Reconciler:
             self._reporter.blocked(manifest, str(error))
             return self._backoff.next()
         except Exception as error:
-            # The exception's own text may quote a credential.
-            name, stack = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
             subject = manifest.subject
-            log.error(
-                "internal error", namespace=subject.namespace, name=subject.name, error=name, stack=stack
+            self._reporter.blocked(
+                manifest, log_defect(error, namespace=subject.namespace, name=subject.name)
             )
-            self._reporter.blocked(manifest, f"internal error ({name}); the daemon's log says where")
             return self._backoff.next()
         self._backoff.reset()
         return delay
@@ -111,12 +109,14 @@ class Reconciler:
         if self._latest() != manifest or self._context.rivals.rival(self._wake):
             # Something changed while we waited for the API server, and has already woken us.
             return None
-        return await self._scaling.step(manifest, rules, target, seen)
+        delay = await self._scaling.step(manifest, rules, target, seen)
+        await self._original.tidy(manifest)
+        return delay
 
     async def _finalize(self, manifest: Manifest) -> None:
         self._scaling.stop()
         if FINALIZER not in manifest.finalizers:
-            return
+            raise ManifestError("the object is being deleted, and waits for another controller's finalizer")
         reference, replicas = manifest.target, self._original.replicas
         ours = (
             reference
@@ -129,6 +129,10 @@ class Reconciler:
                 seen = await target.observe()
                 if seen.replicas != replicas:
                     await target.apply(replicas, seen)
+                    message = (
+                        f"Restored {reference.kind} `{reference.name}` from {seen.replicas} to {replicas}"
+                    )
+                    self._reporter.event(Event("SuccessfulRescale", message))
         await self._original.release(manifest)
 
     async def _find(self, manifest: Manifest, reference: ScaleTargetRef) -> Target:

@@ -2,13 +2,17 @@
 
 from contextlib import suppress
 
+import structlog
+
 from scaler.control.manifest import Manifest
 from scaler.kube.client import Client
-from scaler.kube.errors import NotFoundError
+from scaler.kube.errors import ConflictError, KubeError, NotFoundError, UnreachableError
 from scaler.kube.resources import SCALED_OBJECTS
 
 #: KEDA's own, so that whichever system runs when an object is deleted can finish the job.
 FINALIZER = "finalizer.keda.sh"
+
+log = structlog.get_logger()
 
 
 class Original:
@@ -24,6 +28,7 @@ class Original:
         self._stored = self.replicas is not None
         #: The version of the object before our last change to its finalizers, until the watch catches up.
         self._superseded: set[str] = set()
+        self._refused: Manifest | None = None
 
     def note(self, target: str, replicas: int) -> None:
         if self.replicas is None or target != self.target:
@@ -32,7 +37,6 @@ class Original:
     async def secure(self, manifest: Manifest) -> None:
         """Called before every decision: whatever must be restored is stored before the count can change."""
         if not manifest.restores:
-            await self.release(manifest)
             return
         metadata = {"resourceVersion": manifest.version, "finalizers": list(manifest.finalizers)}
         if not self._stored:
@@ -43,6 +47,24 @@ class Original:
         finalizers = metadata.get("finalizers") or []
         if FINALIZER not in finalizers:
             await self._set_finalizers(manifest, str(metadata["resourceVersion"]), [*finalizers, FINALIZER])
+
+    async def tidy(self, manifest: Manifest) -> None:
+        """Removes a finalizer that has nothing to restore. A refusal costs nothing until deletion."""
+        if manifest.restores or manifest == self._refused:
+            return
+        try:
+            await self.release(manifest)
+        except (ConflictError, UnreachableError):
+            pass  # the next decision tries again
+        except KubeError as error:
+            self._refused = manifest
+            subject = manifest.subject
+            log.warning(
+                "cannot remove the finalizer",
+                namespace=subject.namespace,
+                name=subject.name,
+                cause=str(error),
+            )
 
     async def release(self, manifest: Manifest) -> None:
         if FINALIZER in manifest.finalizers:

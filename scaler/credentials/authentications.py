@@ -1,7 +1,7 @@
 """The cluster's TriggerAuthentications and ClusterTriggerAuthentications."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from scaler.api.authentication import AuthenticationSpec
@@ -17,7 +17,8 @@ from scalers.contract import ParameterError, SourceError
 @dataclass(frozen=True, slots=True)
 class _Stored:
     uid: str
-    spec: Json
+    generation: int
+    spec: Json = field(compare=False)
 
 
 class Authentications:
@@ -63,4 +64,5 @@ class Authentications:
 
 
 def _slim(document: Json) -> _Stored:
-    return _Stored(document["metadata"]["uid"], document.get("spec") or {})
+    metadata = document["metadata"]
+    return _Stored(metadata["uid"], metadata["generation"], document.get("spec") or {})

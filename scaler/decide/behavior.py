@@ -62,33 +62,31 @@ def stabilize(history: History, current: int) -> int:
     return min(max(current, history.troughs[0][1]), history.peaks[0][1])
 
 
-# The percentages are worked in floating point on purpose: 10% on top of 50 is 56 for the HPA too.
-
-
 def up_limit(history: History, current: int, behavior: Behavior, now: float) -> int:
-    rules = behavior.scale_up or _DEFAULT
-    if rules.select_policy == "Disabled":
-        return current
-    limits = []
-    for policy in rules.policies or _UP_POLICIES:
-        start = _period_start(history, current, policy, now)
-        percent = policy.type == "Percent"
-        limits.append(math.ceil(start * (1 + policy.value / 100)) if percent else start + policy.value)
-    return max(current, max(limits) if rules.select_policy == "Max" else min(limits))
+    return _limit(history, current, behavior.scale_up or _DEFAULT, _UP_POLICIES, 1, now)
 
 
 def down_limit(history: History, current: int, behavior: Behavior, now: float) -> int:
-    rules = behavior.scale_down or _DEFAULT
+    return _limit(history, current, behavior.scale_down or _DEFAULT, _DOWN_POLICIES, -1, now)
+
+
+def _limit(
+    history: History, current: int, rules: Direction, defaults: tuple[Policy, ...], sign: int, now: float
+) -> int:
     if rules.select_policy == "Disabled":
         return current
-    limits = []
-    for policy in rules.policies or _DOWN_POLICIES:
-        start = _period_start(history, current, policy, now)
-        percent = policy.type == "Percent"
-        limits.append(int(start * (1 - policy.value / 100)) if percent else start - policy.value)
-    return min(current, min(limits) if rules.select_policy == "Max" else max(limits))
+    moves = [
+        sign * (_reach(history, current, policy, sign, now) - current)
+        for policy in rules.policies or defaults
+    ]
+    return current + sign * max(0, max(moves) if rules.select_policy == "Max" else min(moves))
 
 
-def _period_start(history: History, current: int, policy: Policy, now: float) -> int:
+def _reach(history: History, current: int, policy: Policy, sign: int, now: float) -> int:
     cutoff = now - policy.period_seconds + JITTER
-    return current - sum(difference for at, difference in history.changes if at > cutoff)
+    start = current - sum(difference for at, difference in history.changes if at > cutoff)
+    if policy.type == "Pods":
+        return start + sign * policy.value
+    # In floating point on purpose: 10% on top of 50 is 56 for the HPA too.
+    scaled = start * (1 + sign * policy.value / 100)
+    return math.ceil(scaled) if sign > 0 else int(scaled)

@@ -20,6 +20,7 @@ class State:
     last_active: float | None = None
     #: By the trigger's title.
     triggers: Mapping[str, Memory] = field(default_factory=dict)
+    paused: bool = False
 
     @staticmethod
     def starting(replicas: int, now: float, *, has_past: bool) -> "State":

@@ -62,7 +62,10 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
             # The first step after waking is a whole period away, so that it sees the effect of the first pod.
             return Need(replicas, reading.active, basis, Memory(paced_at=observation.at))
         if observation.at < memory.paced_at + HPA_INTERVAL - JITTER:
-            replicas = current if memory.paced_need is None else memory.paced_need
+            # A newer reading can't add replicas before its step, but it can keep them.
+            replicas = (
+                current if memory.paced_need is None else max(memory.paced_need, min(replicas, current))
+            )
             memory = Memory(paced_at=memory.paced_at, paced_need=memory.paced_need)
             return Need(replicas, reading.active, basis, memory, due=False)
         return Need(replicas, reading.active, basis, Memory(paced_at=observation.at, paced_need=replicas))

@@ -5,6 +5,7 @@ paused-replicas, and it never leaves the bounds, except to obey a pause.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scaler.decide import behavior
 from scaler.decide.behavior import History
@@ -39,7 +40,10 @@ def decide(
 ) -> Decision:
     current = workload.replicas
     if rules.overrides.paused:
-        return _paused(rules, current, state, now)
+        return _paused(rules, current, state)
+    if state.paused:
+        # Nothing was polled meanwhile, so the end of a pause is like a restart.
+        state = State.starting(current, now, has_past=state.last_active is not None)
 
     needs = tuple(
         assess(observation, state.triggers.get(observation.title, _NO_MEMORY), rules, workload, now)
@@ -49,12 +53,15 @@ def decide(
     active = (
         rules.overrides.forced_active or any(need.active for need in needs) or (None if unknown else False)
     )
+    if unknown:
+        state = _with_waits_stopped(state, now)
     last_active = now if active else state.last_active
+    granted = _granted(rules, state, current)
     cooldown = _cooldown(rules, last_active)
 
     trail = _Trail(_largest(needs, current))
     if rules.asleep(current):
-        _from_sleep(trail, rules, needs, active)
+        _from_sleep(trail, rules, needs, active, granted)
         history = History.starting(max(trail.replicas, rules.lowest), now)
     elif active is False and rules.resting < rules.lowest and _has_passed(cooldown, observations):
         _rest(trail, rules)
@@ -63,9 +70,7 @@ def decide(
         if unknown:
             trail.at_least(current, Stage.UNKNOWN, f"held while {unknown.basis}")
         _keep_awake(trail, rules, cooldown if active is False else None)
-        history = _shape(
-            trail, rules, needs, _with_own_change(rules, state, current), current, state.asked, now
-        )
+        history = _shape(trail, rules, needs, state, current, granted, now)
         _keep_awake(trail, rules, None)
 
     trail.at_most(rules.spec.max_replica_count, Stage.BOUNDS, "held by maxReplicaCount")
@@ -79,12 +84,26 @@ def decide(
     return Decision(tuple(trail.steps), needs, active, state)
 
 
-def _paused(rules: Rules, current: int, state: State, now: float) -> Decision:
+def _paused(rules: Rules, current: int, state: State) -> Decision:
     count = rules.overrides.paused_replicas
     annotation = "paused" if count is None else "paused-replicas"
     step = Step(Stage.PAUSE, current if count is None else count, f"held by the {annotation} annotation")
-    # Nothing is polled meanwhile, so the end of a pause is like a restart.
-    return Decision((step,), (), None, State.starting(current, now, has_past=state.last_active is not None))
+    return Decision((step,), (), None, replace(state, seen=current, asked=step.replicas, paused=True))
+
+
+def _with_waits_stopped(state: State, now: float) -> State:
+    """Time without a reading is not quiet time: the cooldown and the scale-down window stand still."""
+    lost = now - state.asked_at
+    peaks = tuple((at + lost, need) for at, need in state.history.peaks)
+    last_active = None if state.last_active is None else state.last_active + lost
+    return replace(state, history=replace(state.history, peaks=peaks), last_active=last_active)
+
+
+def _granted(rules: Rules, state: State, current: int) -> int:
+    """The count last asked for has waited its turn. If its write failed, or someone has lowered the
+    workload since, it may be had again without a second wait."""
+    disabled = rules.behavior.scale_up and rules.behavior.scale_up.select_policy == "Disabled"
+    return current if disabled else max(current, state.asked)
 
 
 def _largest(needs: Sequence[Need], current: int) -> Step:
@@ -118,12 +137,16 @@ def _rest(trail: _Trail, rules: Rules) -> None:
     trail.at_least(rules.resting, Stage.BOUNDS, "held by idleReplicaCount")
 
 
-def _from_sleep(trail: _Trail, rules: Rules, needs: Sequence[Need], active: bool | None) -> None:
+def _from_sleep(
+    trail: _Trail, rules: Rules, needs: Sequence[Need], active: bool | None, granted: int
+) -> None:
     if not active:
         _rest(trail, rules)
         return
     direct = max((need.replicas or 0 for need in needs if need.direct), default=0)
-    trail.at_most(max(direct, rules.lowest), Stage.WAKE, "waking, before the scale-up rules take over")
+    trail.at_most(
+        max(direct, granted, rules.lowest), Stage.WAKE, "waking, before the scale-up rules take over"
+    )
     _keep_awake(trail, rules, None)
 
 
@@ -146,14 +169,10 @@ def _with_own_change(rules: Rules, state: State, current: int) -> History:
 
 
 def _shape(
-    trail: _Trail, rules: Rules, needs: Sequence[Need], history: History, current: int, asked: int, now: float
+    trail: _Trail, rules: Rules, needs: Sequence[Need], state: State, current: int, granted: int, now: float
 ) -> History:
-    """Applies everything that slows a change down.
-
-    The count last `asked` for has been through all this. If its write failed, or someone has reset the
-    workload since, it is granted again without a second wait.
-    """
-    granted, config = max(current, asked), rules.behavior
+    """Applies everything that slows a change down."""
+    history, config = _with_own_change(rules, state, current), rules.behavior
     if spike := next((need.spike for need in needs if need.spike), None):
         settled = max((need.replicas or 0 for need in needs if not need.spike), default=0)
         trail.at_most(max(settled, granted), Stage.SPIKE, spike)
@@ -168,9 +187,10 @@ def _shape(
             min(stable, current), Stage.WINDOW, "held by the scale-down stabilization window", until
         )
         floor = behavior.down_limit(history, current, config, now)
-        trail.at_least(min(floor, asked), Stage.POLICY, "held by the scale-down policy")
+        trail.at_least(floor, Stage.POLICY, "held by the scale-down policy")
         if not due:
-            trail.at_least(min(current, asked), Stage.PACE, "held until the next 15 s step")
+            retrying = state.seen == current > state.asked >= rules.lowest
+            trail.at_least(state.asked if retrying else current, Stage.PACE, "held until the next 15 s step")
     elif trail.replicas > granted:
         until = history.troughs[0][0] + behavior.up_window(config)
         trail.at_most(max(stable, granted), Stage.WINDOW, "held by the scale-up stabilization window", until)

@@ -15,6 +15,7 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 from scaler import __version__
 from scaler.kube.config import Access, load_access
 from scaler.kube.errors import ApiError, ConfigError, KubeError, UnreachableError, from_status, one_line
+from scaler.kube.nesting import prune
 from scaler.kube.resources import Json
 from scalers.network import describe, unless_lost
 
@@ -93,7 +94,8 @@ class Client:
                     await reply.read()
             except TimeoutError:
                 log.warning("the API server has gone silent; reconnecting", server=self.server)
-                await self._reconnect()
+                with suppress(ConfigError):
+                    await self._reconnect()
                 continue
             except KubeError:
                 pass  # a refusal is not silence, and the other connections will meet it themselves
@@ -161,21 +163,24 @@ class Client:
         async with self._reloading:
             if self._access is refused and time.monotonic() - self._reloaded_at > _RELOAD_INTERVAL:
                 self._reloaded_at = time.monotonic()
-                self._access = await load_access(self._kubeconfig)
-                if self._access.configuration.host != self.server:
-                    # Someone switched contexts. Another cluster's token must not be sent to this one.
-                    self._access = refused
-                    raise ConfigError(f"the kubeconfig no longer points at {self.server}")
+                self._access = await self._load_again()
                 if self._access.configuration.cert_file:
                     await self._reconnect()
             return self._access is not refused
 
+    async def _load_again(self) -> Access:
+        access = await load_access(self._kubeconfig)
+        if access.configuration.host != self.server:
+            # Someone switched contexts. Another cluster's token must not be sent to this one.
+            raise ConfigError(f"the kubeconfig no longer points at {self.server}")
+        return access
+
     async def _reconnect(self) -> None:
-        old = self._pool, self._probe
-        self._pool, self._probe = self._transport(), self._transport()
         # Closing a session leaves those who are reading a reply waiting, so each reply is closed first.
         for reply in self._replies:
             reply.close()
+        old = self._pool, self._probe
+        self._pool, self._probe = self._transport(), self._transport()
         for transport in old:
             await transport.close()
 
@@ -187,9 +192,10 @@ class Client:
 
 
 def _parse(body: bytes) -> Json:
-    with suppress(orjson.JSONDecodeError):
-        if isinstance(document := orjson.loads(body), dict):
-            return document
+    for read in (bytes, prune):
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(document := orjson.loads(read(body)), dict):
+                return document
     raise ApiError(502, "the API server's reply is not a JSON object")
 
 

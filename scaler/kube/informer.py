@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import structlog
 
 from scaler.backoff import Backoff
+from scaler.defects import log_defect
 from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.resources import Json, Key, Resource, key_of
@@ -94,18 +95,17 @@ class Informer(Generic[T]):
                 backoff.reset()
 
     async def _list(self, namespace: str) -> str:
-        found: dict[Key, T] = {}
+        found: dict[Key, T | None] = {}
         query = {**self._query, "limit": _PAGE_SIZE}
         while True:
             page = await self._client.get(self.resource.path(namespace), query)
-            found |= {key_of(item): self._slim(item) for item in page.get("items") or ()}
+            found |= {key_of(item): self._slimmed(item) for item in page.get("items") or ()}
             if not (token := page["metadata"].get("continue")):
                 break
             query["continue"] = token
-        for key in [key for key in self.items if key not in found and namespace in ("", key[0])]:
-            self.store(key, None)
-        for key, value in found.items():
-            self.store(key, value)
+        gone = [key for key in self.items if key not in found and namespace in ("", key[0])]
+        for key, value in (dict.fromkeys(gone) | found).items():
+            self._store(key, value)
         if namespace in self._unlisted:
             self._unlisted.remove(namespace)
             self._errors.pop(namespace, None)
@@ -119,9 +119,20 @@ class Informer(Generic[T]):
                 document = event["object"]
                 position.version = document["metadata"]["resourceVersion"]
                 if event["type"] != "BOOKMARK":
-                    self.store(key_of(document), None if event["type"] == "DELETED" else self._slim(document))
+                    self._store(
+                        key_of(document), None if event["type"] == "DELETED" else self._slimmed(document)
+                    )
 
-    def store(self, key: Key, value: T | None) -> None:
+    def _slimmed(self, document: Json) -> T | None:
+        """An object that can't be taken in counts as absent, and the others carry on."""
+        try:
+            return self._slim(document)
+        except Exception as error:
+            namespace, name = key_of(document)
+            log_defect(error, kind=self.resource.kind, namespace=namespace, name=name)
+            return None
+
+    def _store(self, key: Key, value: T | None) -> None:
         old = self.items.pop(key, None)
         if value is not None:
             self.items[key] = value

@@ -4,15 +4,13 @@ import asyncio
 import heapq
 import itertools
 import math
-import traceback
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-import structlog
-
 from scaler.backoff import Backoff
 from scaler.decide.timing import Cadence
+from scaler.defects import log_defect
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, BatchMeter, Traffic
 from scalers.contract import (
@@ -31,8 +29,6 @@ READ_DEADLINE = 60
 _CLOSE_DEADLINE = 2
 #: A failing trigger that may be stretched, and a failing endpoint, are tried again at least this often.
 _LONGEST_BACKOFF = 5
-
-log = structlog.get_logger()
 
 
 class Schedule:
@@ -148,23 +144,13 @@ class Schedule:
                 scalers
             )
         except Exception as error:
-            results = [self._defect(error)] * len(scalers)
+            results = [SourceError(log_defect(error, scaler=self._kind))] * len(scalers)
         if outage := next((result for result in results if isinstance(result, EndpointError)), None):
             self._outage = self._loop.time() + self._backoff.next(), outage
         else:
             self._outage = None
             self._backoff.reset()
         return results
-
-    def _defect(self, error: BaseException) -> SourceError:
-        """The exception's text is left out everywhere, since a library may have put a credential in it."""
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        name, stack = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        log.error("a scaler failed unexpectedly", scaler=self._kind, error=name, stack=stack)
-        return SourceError(
-            f"reading {self._endpoint.address} failed with {name}; the daemon's log says where"
-        )
 
     def _plan_next(self, subscription: Subscription) -> None:
         interval = self._interval(subscription.cadence)

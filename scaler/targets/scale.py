@@ -28,6 +28,8 @@ class Targets:
         self.client = client
         self.kinds: OnDemand[Resource, Informer[Observed]] = OnDemand(tasks, self._watch, Informer.run)
         self.objects: Listeners[tuple[Resource, Key]] = Listeners()
+        #: Kinds known to have status.readyReplicas. Controllers leave the field out when it is 0.
+        self.stating_ready: set[Resource] = set()
         self._namespaces = namespaces
         self._discovery = Discovery(client)
 
@@ -36,11 +38,16 @@ class Targets:
         return _ScaleTarget(self, resource, (namespace, reference.name), listener)
 
     def _watch(self, resource: Resource) -> Informer[Observed]:
+        def changed(key: Key, _old: Observed | None, new: Observed | None) -> None:
+            if new and new.ready != _UNSTATED:
+                self.stating_ready.add(resource)
+            self.objects.notify((resource, key))
+
         return Informer(
             self.client,
             resource,
             _slim,
-            lambda key, _old, _new: self.objects.notify((resource, key)),
+            changed,
             lambda: self.kinds.listeners.notify(resource),
             namespaces=self._namespaces,
         )
@@ -88,14 +95,17 @@ class _ScaleTarget:
         self._targets.kinds.release([self.resource], self._listener)
 
     async def _completed(self, seen: Observed) -> Observed:
-        if self.resource.group in _BUILT_IN:
-            return replace(seen, ready=0) if seen.ready == _UNSTATED else seen
+        built_in = self.resource.group in _BUILT_IN
+        if built_in or self.resource in self._targets.stating_ready:
+            seen = replace(seen, ready=max(0, seen.ready))
+        if built_in:
+            return seen
         try:
             scale = await self._targets.client.get(self.resource.path(*self._key, "scale"))
         except NotFoundError:
             raise self._missing() from None
         replicas = _count(scale, "spec", "replicas") or 0
-        ready = _count(scale, "status", "replicas") or 0 if seen.ready == _UNSTATED else seen.ready
+        ready = (_count(scale, "status", "replicas") or 0) if seen.ready == _UNSTATED else seen.ready
         # /scale may be newer than `seen`. Keeping the older version makes a write on that mix a conflict.
         return replace(seen, replicas=replicas, ready=ready)
 

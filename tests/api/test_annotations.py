@@ -11,6 +11,7 @@ from scaler.api.model import ManifestError
         ({"paused": "false"}, Overrides()),
         ({"paused": " False "}, Overrides()),
         ({"paused": "0"}, Overrides()),
+        ({"paused-replicas": "\x1c5 "}, Overrides(paused=True, paused_replicas=5)),
         ({"paused": "True"}, Overrides(paused=True)),
         ({"paused": "until Monday"}, Overrides(paused=True)),
         ({"paused": "false", "paused-replicas": "0"}, Overrides(paused=True, paused_replicas=0)),

@@ -79,3 +79,38 @@ def test_a_backlog_is_not_slowed_by_a_value_trigger_beside_it():
 def test_a_paced_trigger_that_recovers_between_steps_still_holds_its_replicas():
     world = World(6, metric_types=["Value", "AverageValue"], down=NO_WINDOW)
     assert [world.poll(value, 10) for value in (10, DOWN, 10, 10)] == [6] * 4
+
+
+@pytest.mark.parametrize(
+    ("down", "after"), [({"selectPolicy": "Disabled"}, 40), ({"policies": [policy("Pods", 1, 600)]}, 39)]
+)
+def test_a_count_that_someone_raised_comes_down_by_the_policy(down, after):
+    world = World(5, down=down | NO_WINDOW)
+    world.poll(50)
+    world.replicas = 40
+    assert world.polls(2, 50) == [after, after]
+
+
+def test_a_failed_write_to_zero_is_no_licence_to_scale_in():
+    world = World(20, down={"selectPolicy": "Disabled"} | NO_WINDOW)
+    world.poll(0, write=False)
+    assert world.poll(10) == 20
+
+
+def test_a_reset_to_zero_is_restored_too_unless_scaling_up_is_disabled():
+    for up, restored in (({"policies": [policy("Pods", 1, 60)]}, 50), ({"selectPolicy": "Disabled"}, 1)):
+        world = World(50, up=up)
+        world.poll(500)
+        world.replicas = 0
+        assert world.poll(500) == restored
+
+
+def test_a_paced_step_down_whose_write_failed_is_not_put_off_to_the_next():
+    world = World(9, pace=Pace.KEDA, down=NO_WINDOW)
+    world.poll(20, write=False)
+    assert world.poll(20) == 2
+
+
+def test_a_paced_triggers_newer_reading_prevents_a_scale_in():
+    world = World(20, metric_types=["Value", "AverageValue"], down=NO_WINDOW)
+    assert [world.poll(1, 200), world.poll(50, 10)] == [20, 20]

@@ -147,3 +147,15 @@ def test_a_steady_backlog_ends_at_its_need_and_stays_there(world, backlog):
     bounded = min(max(-(-backlog // 10), world.rules.lowest), world.spec.max_replica_count)
     assert len(set(counts[-5:])) == 1
     assert counts[-1] == bounded or 0.9 <= backlog / (10 * counts[-1]) <= 1.1
+
+
+@thorough
+@given(
+    worlds(down=st.just({"selectPolicy": "Disabled", "stabilizationWindowSeconds": 0})),
+    st.lists(st.tuples(values, st.none() | st.integers(0, 30), st.booleans()), max_size=40),
+)
+def test_disabled_scale_down_holds_whoever_sets_the_count_and_whichever_write_fails(world, series):
+    for value, outside, lands in series:
+        before = world.replicas = world.replicas if outside is None else outside
+        after = world.poll(value, value, write=lands)
+        assert after >= min(before, world.spec.max_replica_count) or after == world.rules.resting

@@ -68,6 +68,16 @@ def test_the_end_of_a_pause_starts_the_cooldown_again():
     world = World(cooldownPeriod=5)
     world.poll(30)
     world.overrides = Overrides(paused=True)
-    world.polls(60)
+    world.poll()
+    world.now += 3600
     world.overrides = Overrides()
-    assert world.polls(5, 0) == [3, 3, 3, 3, 0]
+    assert world.polls(6, 0) == [3, 3, 3, 3, 3, 0]
+
+
+def test_an_outage_uses_up_neither_the_cooldown_nor_the_window():
+    for backlog, last in ((0, 0), (10, 1)):
+        world = World(cooldownPeriod=4, down={"stabilizationWindowSeconds": 4})
+        world.poll(500)
+        world.poll(backlog)
+        world.polls(600, DOWN)
+        assert world.polls(3, backlog) == [50, 50, last]

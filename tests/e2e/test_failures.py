@@ -1,11 +1,13 @@
 """Whatever breaks is named in Ready, holds the replicas, spares the others, and heals without a restart."""
 
+import json
+
 import pytest
 
 from sandbox import manifests
 from sandbox.process import free_port, wait_for
 from sandbox.proxy import Proxy
-from tests.scene import EAGER, WORKER
+from tests.scene import EAGER, WORKER, behavior
 
 
 def assert_held_while_a_neighbour_scales(scene, replicas):
@@ -183,31 +185,13 @@ def test_a_healthy_trigger_that_needs_more_outbids_a_fallback(scene):
 
 
 def test_a_refused_write_is_reported_and_made_once_it_is_allowed(scene):
-    policy = f"""
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {{name: {scene.namespace}}}
-spec:
-  matchConstraints:
-    resourceRules:
-      - {{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments/scale]}}
-  validations: [{{expression: "request.namespace != '{scene.namespace}'", message: change freeze}}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {{name: {scene.namespace}}}
-spec: {{policyName: {scene.namespace}, validationActions: [Deny]}}
-"""
     scene.workload(messages=20)
-    scene.cluster.kubectl("apply", "-f", "-", stdin=policy)
-    trial = f"{scene.cluster.url}{scene.path('Deployment')}/scale?dryRun=All"
-    merge = {"Content-Type": "application/merge-patch+json"}
-    wait_for(lambda: not scene.cluster.http.patch(trial, json={}, headers=merge).ok, "the policy to apply")
+    thaw = scene.freeze("apps", "deployments/scale", scene.path("Deployment") + "/scale")
     scene.start()
 
     assert scene.wait_condition("Ready", "False", "change freeze")["reason"] == "FailedUpdateScale"
     assert scene.wait_event("KEDAScaleTargetActivationFailed")
-    scene.cluster.kubectl("delete", "-f", "-", stdin=policy)
+    thaw()
     scene.wait_replicas(2)
     scene.wait_condition("Ready", "True")
 
@@ -228,3 +212,26 @@ def test_scaling_resumes_after_connections_to_the_api_server_are_lost(scene, fau
     fault(api)
     scene.patch("ScaledObject", {"spec": {"maxReplicaCount": 2}})
     scene.wait_replicas(2, timeout=20)
+
+
+@pytest.mark.parametrize("depth", [900, 3000])
+def test_absurdly_nested_objects_hurt_only_themselves(scene, depth):
+    nested = '{"a]\\"":[' * (depth // 2) + "]}" * (depth // 2)
+
+    def create(manifest):
+        url = scene.cluster.url + manifests.collection(manifest, scene.namespace)
+        body = json.dumps(manifest).replace('"NESTED"', nested)
+        scene.cluster.http.post(url, body, headers={"Content-Type": "application/json"}).raise_for_status()
+
+    scene.start()
+    create(
+        manifests.scaled_object("deep", scene.trigger(), advanced=behavior(scaleUp={"tolerance": "NESTED"}))
+    )
+    kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
+    create({**kind, "metadata": {"name": "broker"}, "spec": {"oauth2": "NESTED"}})
+    scene.workload(scene.authenticated_trigger())
+    scene.wait_condition("Ready", "False", "uses oauth2")
+
+    scene.restart()
+    assert "tolerance" in wait_for(lambda: scene.explain("deep").get("ready"), "a verdict")["message"]
+    assert_held_while_a_neighbour_scales(scene, 0)

@@ -119,3 +119,33 @@ def test_a_namespace_with_fifty_objects_can_be_deleted(scene):
 
     wait_for(lambda: not scene.exists(path), "the namespace to go", 60)
     assert scene.namespace not in scene.daemon.get("/metrics").text
+
+
+def test_an_object_that_lingers_on_anothers_finalizer_makes_way_for_its_successor(scene):
+    scene.workload(messages=20)
+    scene.patch("ScaledObject", {"metadata": {"finalizers": ["other.example/keep"]}})
+    scene.start()
+    scene.wait_replicas(2)
+
+    scene.delete("ScaledObject")
+    scene.create(
+        manifests.scaled_object("successor", scene.trigger(value=4), scaleTargetRef={"name": WORKER})
+    )
+    scene.wait_replicas(5)
+    scene.wait_condition("Ready", "False", "being deleted")
+    scene.patch("ScaledObject", {"metadata": {"finalizers": None}})
+
+
+def test_a_leftover_finalizer_that_cannot_be_removed_does_not_stop_scaling(scene):
+    scene.workload(messages=20)
+    scene.patch("ScaledObject", {"metadata": {"finalizers": ["finalizer.keda.sh"]}})
+    thaw = scene.freeze("keda.sh", "scaledobjects", scene.path("ScaledObject"))
+    scene.start()
+
+    scene.wait_replicas(2)
+    scene.wait_condition("Ready", "True")
+    scene.wait_polls(3)
+    assert scene.daemon.output().count("cannot remove the finalizer") == 1
+    thaw()
+    scene.delete("ScaledObject")
+    wait_for(lambda: not scene.exists(scene.path("ScaledObject")), "the object to go")

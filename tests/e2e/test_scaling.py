@@ -103,6 +103,9 @@ spec:
     scene.cluster.kubectl("create", "rolebinding", "herds", *where, "--role=herds", account)
     path = f"/apis/{group}/v1/namespaces/{scene.namespace}/herds/{WORKER}"
     wait_for(lambda: scene.cluster.request("GET", path)["spec"]["heads"] == 3, "3 heads")
+    for ready, counted in ((None, 3), (2, 2), (None, 0)):
+        scene.cluster.request("PATCH", path, {"status": {"heads": 3, "readyReplicas": ready}})
+        scene.wait_ready_pods(counted)
     scene.purge()
     wait_for(lambda: scene.cluster.request("GET", path)["spec"]["heads"] == 0, "no heads")
 

@@ -160,7 +160,7 @@ async def test_a_hung_endpoint_meets_its_deadline_and_delays_no_other():
 @pytest.mark.parametrize(
     ("answer", "saying"),
     [
-        (RuntimeError("password=hush"), "failed with RuntimeError"),
+        (RuntimeError("password=hush"), "internal error (RuntimeError)"),
         (Reading(float("nan"), False), "not a finite"),
     ],
 )
