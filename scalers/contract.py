@@ -36,6 +36,8 @@ class Reading:
     active: bool
     #: Messages that consumers hold and have not finished, where the source knows.
     in_flight: int | None = None
+    #: Why `value` only stands in for one that doesn't exist now. Such a reading removes no replica.
+    unmeasured: str | None = None
 
 
 Result = Reading | ScalerError

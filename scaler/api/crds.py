@@ -149,8 +149,8 @@ def _structural(schema: Schema, named: Mapping[str, Schema]) -> Schema:
     for key in ("items", "additionalProperties"):
         if key in schema:
             schema[key] = _structural(schema[key], named)
-    if schema.get("type") == "integer":
+    if schema.get("type") == "integer" and "maximum" in schema:
         schema["format"] = "int32"
-        if schema.get("maximum") == INT32_MAX:
+        if schema["maximum"] == INT32_MAX:
             del schema["maximum"]
     return schema

@@ -25,6 +25,9 @@ class ScaleTargetRef(Model):
     env_source_container_name: str | None = None
     """The container whose environment *FromEnv parameters read. Default: the first."""
 
+    def __str__(self) -> str:
+        return f"{self.kind} `{self.name}`"
+
 
 class Fallback(Model):
     failure_threshold: Count

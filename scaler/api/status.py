@@ -1,4 +1,4 @@
-"""The status of a ScaledObject: KEDA's fields, and four of our own."""
+"""The status of a ScaledObject: KEDA's fields, and a few of our own."""
 
 from typing import Annotated, Literal
 
@@ -63,8 +63,10 @@ class ScaledObjectStatus(_Status):
     """The count last decided."""
     decision: str | None = None
     """Why that count was decided."""
-    scale_target_name: str | None = None
-    """The workload that originalReplicaCount belongs to."""
+    observed_generation: int | None = None
+    """The metadata.generation that this status is about."""
+    original_target: str | None = None
+    """The kind and name of the workload that originalReplicaCount belongs to."""
     scale_target_kind: str | None = None
     """The workload's apiVersion and kind."""
     scale_target_gvkr: TargetResource | None = Field(None, alias="scaleTargetGVKR")

@@ -26,11 +26,14 @@ _NO_FALLBACK = Verdict("False", "NoFallbackFound", "No trigger is falling back")
 
 
 def of_blocked(cause: str, overrides: Overrides) -> Conditions:
+    paused = _paused(overrides)
+    if overrides.paused_replicas is not None:
+        paused = paused._replace(message="paused-replicas is not applied while the object is not Ready")
     return {
         "Ready": Verdict("False", CHECK_FAILED, cause[:_MAX_MESSAGE]),
         "Active": Verdict("Unknown", "UnknownState", "No trigger is polled while the object is not Ready"),
         "Fallback": _NO_FALLBACK,
-        "Paused": _paused(overrides),
+        "Paused": paused,
     }
 
 

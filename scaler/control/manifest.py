@@ -17,7 +17,9 @@ class Manifest:
     subject: Subject
     #: Seconds since the epoch, rounded down.
     created: float
+    generation: int
     deleting: bool
+    has_status: bool
     finalizers: tuple[str, ...]
     #: None exactly when there is a `fault`.
     spec: ScaledObjectSpec | None
@@ -38,7 +40,8 @@ class Manifest:
 
 def parse_manifest(document: Json) -> Manifest:
     metadata, raw = document["metadata"], document.get("spec") or {}
-    spec, fault, overrides, target = None, None, Overrides(), None
+    # Only paused-replicas can be malformed, and whoever set it meant a pause.
+    spec, fault, overrides, target = None, None, Overrides(paused=True), None
     try:
         overrides = parse_overrides(metadata.get("annotations") or {})
         spec = ScaledObjectSpec.parse(raw)
@@ -50,7 +53,9 @@ def parse_manifest(document: Json) -> Manifest:
     return Manifest(
         subject=Subject(SCALED_OBJECTS, *key_of(document), metadata["uid"]),
         created=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
+        generation=metadata["generation"],
         deleting="deletionTimestamp" in metadata,
+        has_status=bool(document.get("status")),
         finalizers=tuple(metadata.get("finalizers") or ()),
         spec=spec,
         fault=fault,

@@ -13,6 +13,7 @@ from scaler.control.reporter import Reporter
 from scaler.control.restore import FINALIZER, Original
 from scaler.control.rivals import rank
 from scaler.control.scaling import Scaling
+from scaler.decide.timing import KEDA_INTERVAL
 from scaler.defects import log_defect
 from scaler.kube.discovery import NotScalableError
 from scaler.kube.errors import ConflictError, KubeError, UnreachableError
@@ -78,7 +79,8 @@ class Reconciler:
         except (ManifestError, TargetError) as error:
             self._scaling.stop()
             self._reporter.blocked(manifest, str(error))
-            return None
+            # The cure will wake us. This keeps the error counter rising meanwhile, for alerts on its rate.
+            return KEDA_INTERVAL
         except (ConflictError, UnreachableError):
             return self._backoff.next()
         except KubeError as error:
@@ -99,12 +101,10 @@ class Reconciler:
             raise ManifestError(manifest.fault)
         reference = rules.spec.scale_target_ref
         if rival := self._context.rivals.rival(self._wake):
-            raise TargetError(
-                f"{reference.kind} `{reference.name}` is already scaled by {rival}: delete one of the two"
-            )
+            raise TargetError(f"{reference} is already scaled by {rival}")
         target = await self._find(manifest, reference)
         seen = await target.observe()
-        self._original.note(reference.name, seen.replicas)
+        self._original.note(reference, seen.replicas)
         await self._original.secure(manifest)
         if self._latest() != manifest or self._context.rivals.rival(self._wake):
             # Something changed while we waited for the API server, and has already woken us.
@@ -117,21 +117,16 @@ class Reconciler:
         self._scaling.stop()
         if FINALIZER not in manifest.finalizers:
             raise ManifestError("the object is being deleted, and waits for another controller's finalizer")
-        reference, replicas = manifest.target, self._original.replicas
-        ours = (
-            reference
-            and reference.name == self._original.target
-            and not self._context.rivals.rival(self._wake)
+        reference = (
+            manifest.target if manifest.restores and not self._context.rivals.rival(self._wake) else None
         )
-        if manifest.restores and reference and ours and replicas is not None:
+        if reference and (replicas := self._original.of(reference)) is not None:
             with suppress(MissingTargetError, NotScalableError):
                 target = await self._find(manifest, reference)
                 seen = await target.observe()
                 if seen.replicas != replicas:
                     await target.apply(replicas, seen)
-                    message = (
-                        f"Restored {reference.kind} `{reference.name}` from {seen.replicas} to {replicas}"
-                    )
+                    message = f"Restored {reference} from {seen.replicas} to {replicas}"
                     self._reporter.event(Event("SuccessfulRescale", message))
         await self._original.release(manifest)
 

@@ -29,6 +29,7 @@ class Reporter:
         }
         self._since = {c.type: c.last_transition_time for c in stored.conditions}
         self._status = _document(stored)
+        self._has_status = manifest.has_status
         self._stage: Stage | None = None
         self._active_at: float | None = None
         self._fingerprint: object = None
@@ -144,7 +145,8 @@ class Reporter:
                 for kind, verdict in verdicts.items()
             ),
             original_replica_count=self._original.replicas,
-            scale_target_name=None if self._original.replicas is None else self._original.target,
+            observed_generation=manifest.generation,
+            original_target=None if self._original.replicas is None else self._original.target,
             last_active_time=timestamp(self._active_at)
             if self._active_at
             else self._status.get("lastActiveTime"),
@@ -152,6 +154,9 @@ class Reporter:
             authentications_types=",".join(dict.fromkeys(references)),
         )
         document = _document(status) | _document(shared)
+        if self._has_status and not manifest.has_status:
+            self._status = {}  # someone has wiped it
+        self._has_status = manifest.has_status
         restaged = self._stage is not None and stage is not self._stage
         if restaged or _lasting(document) != _lasting(self._status):
             self._context.statuses.submit(
@@ -181,4 +186,4 @@ def _vital(document: Json) -> object:
     states = [
         (c["type"], c["status"], c["reason"]) for c in document.get("conditions", ()) if c["type"] != "Active"
     ]
-    return states, document.get("currentReplicas"), document.get("desiredReplicas")
+    return states, [document.get(key) for key in ("currentReplicas", "desiredReplicas", "observedGeneration")]

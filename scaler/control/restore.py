@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import structlog
 
+from scaler.api.scaledobject import ScaleTargetRef
 from scaler.control.manifest import Manifest
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError, UnreachableError
@@ -23,16 +24,19 @@ class Original:
         self._client = client
         self._path = SCALED_OBJECTS.path(manifest.subject.namespace, manifest.subject.name)
         self.replicas = status.original_replica_count
-        # KEDA doesn't record the name, so a count without one is taken to be that of the present target.
-        self.target = status.scale_target_name or (manifest.target.name if manifest.target else None)
+        # KEDA's CRD has no place for it, so a count without one is taken to be that of the present target.
+        self.target = status.original_target or (_identity(manifest.target) if manifest.target else None)
         self._stored = self.replicas is not None
         #: The version of the object before our last change to its finalizers, until the watch catches up.
         self._superseded: set[str] = set()
         self._refused: Manifest | None = None
 
-    def note(self, target: str, replicas: int) -> None:
-        if self.replicas is None or target != self.target:
-            self.replicas, self.target, self._stored = replicas, target, False
+    def note(self, target: ScaleTargetRef, replicas: int) -> None:
+        if self.of(target) is None:
+            self.replicas, self.target, self._stored = replicas, _identity(target), False
+
+    def of(self, target: ScaleTargetRef) -> int | None:
+        return self.replicas if _identity(target) == self.target else None
 
     async def secure(self, manifest: Manifest) -> None:
         """Called before every decision: whatever must be restored is stored before the count can change."""
@@ -40,7 +44,7 @@ class Original:
             return
         metadata = {"resourceVersion": manifest.version, "finalizers": list(manifest.finalizers)}
         if not self._stored:
-            status = {"originalReplicaCount": self.replicas, "scaleTargetName": self.target}
+            status = {"originalReplicaCount": self.replicas, "originalTarget": self.target}
             changes = {"metadata": {"uid": manifest.subject.uid}, "status": status}
             metadata = (await self._client.patch(f"{self._path}/status", changes))["metadata"]
             self._stored = True
@@ -78,3 +82,7 @@ class Original:
                 self._path, {"metadata": {"resourceVersion": version, "finalizers": finalizers}}
             )
             self._superseded = {manifest.version, version}
+
+
+def _identity(target: ScaleTargetRef) -> str:
+    return f"{target.kind.lower()}/{target.name}"

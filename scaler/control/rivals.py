@@ -75,14 +75,18 @@ class Rivals:
             self._changed(claim)
 
     def rival(self, listener: Listener) -> str | None:
-        """What already scales this object's target."""
+        """What already scales this object's target, and what to do about it."""
         if listener not in self._claims:
             return None
         contest = self._contests[self._claims[listener]]
         if contest.autoscalers:
-            return f"HorizontalPodAutoscaler `{min(contest.autoscalers)}`"
+            return f"HorizontalPodAutoscaler `{min(contest.autoscalers)}`: delete that HPA to hand over"
         first = min(contest.objects.values())
-        return None if first == contest.objects[listener] else f"the older ScaledObject `{first[-1]}`"
+        return (
+            None
+            if first == contest.objects[listener]
+            else f"the older ScaledObject `{first[-1]}`: keep only one"
+        )
 
     def _changed(self, claim: Claim) -> None:
         contest = self._contests[claim]

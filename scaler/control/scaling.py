@@ -9,7 +9,7 @@ from scaler.control.context import Context
 from scaler.control.manifest import Manifest
 from scaler.control.overwrites import Overwrites
 from scaler.control.reporter import Reporter
-from scaler.control.triggers import Triggers, title
+from scaler.control.triggers import Triggers, identity
 from scaler.credentials.resolver import Pod
 from scaler.decide.decision import Decision, State
 from scaler.decide.fallback import Failures
@@ -83,7 +83,7 @@ class Scaling:
             return max(0, self._not_before - self._clock())
         # A trigger that can't be set up has no polls, and its failures must still be counted.
         unpolled = (each.interval for each in observations if each.signal is None and each.failed)
-        return min(unpolled, default=None) if rules.spec.fallback else None
+        return min(unpolled, default=None)
 
     def rules(self, manifest: Manifest) -> Rules | None:
         return Rules(manifest.spec, manifest.overrides, self._created, self._pace) if manifest.spec else None
@@ -99,7 +99,7 @@ class Scaling:
         # Replicas are written before status, so after a crash the workload may be the only witness.
         has_past = self._has_past or (self._inherited and seen.manager == FIELD_MANAGER)
         memories = {
-            title(index, trigger): Memory(Failures(count, now))
+            identity(trigger): Memory(Failures(count, now))
             for index, trigger in enumerate(rules.spec.triggers)
             if (count := self._stored_failures.pop(f"s{index}", 0))
         }
@@ -108,7 +108,7 @@ class Scaling:
     async def _write(self, rules: Rules, target: Target, seen: Observed, decision: Decision) -> bool:
         """True if there is something new to decide on."""
         old, new = seen.replicas, decision.replicas
-        change = f"{target.resource.kind} `{rules.spec.scale_target_ref.name}` from {old} to {new}"
+        change = f"{rules.spec.scale_target_ref} from {old} to {new}"
         done, failed = _reasons(rules, old, new)
         try:
             await target.apply(new, seen)

@@ -19,7 +19,14 @@ from scalers.parameters import ignored
 _MAX_WARNINGS = 10
 
 
-def title(index: int, trigger: Trigger) -> str:
+def identity(trigger: Trigger) -> int:
+    """Stays the same when the trigger moves in the list, and changes when it is edited."""
+    return hash(
+        (trigger.type, frozenset(trigger.metadata.items()), trigger.authentication_ref, trigger.metric_type)
+    )
+
+
+def _title(index: int, trigger: Trigger) -> str:
     return f"trigger {index} ({trigger.type}{f' `{trigger.name}`' if trigger.name else ''})"
 
 
@@ -68,7 +75,7 @@ class Triggers:
         }
         reports = []
         for index, (trigger, outcome) in enumerate(zip(triggers, outcomes, strict=True)):
-            report = TriggerReport(index, title(index, trigger), trigger)
+            report = TriggerReport(index, _title(index, trigger), trigger)
             if not isinstance(outcome, Scaler):
                 report = replace(report, fault=outcome)
             elif same := running.get((index, outcome)):
@@ -98,7 +105,9 @@ class Triggers:
 
 
 def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
-    return Observation(report.title, report.signal, result, at, interval, report.spec.metric_type)
+    return Observation(
+        identity(report.spec), report.title, report.signal, result, at, interval, report.spec.metric_type
+    )
 
 
 def _warnings(report: TriggerReport) -> Iterator[str]:

@@ -18,8 +18,8 @@ class State:
     asked_at: float
     #: None if no trigger has ever been active.
     last_active: float | None = None
-    #: By the trigger's title.
-    triggers: Mapping[str, Memory] = field(default_factory=dict)
+    #: By the observation's key.
+    triggers: Mapping[int, Memory] = field(default_factory=dict)
     paused: bool = False
 
     @staticmethod

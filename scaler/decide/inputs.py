@@ -57,6 +57,8 @@ class Workload:
 class Observation:
     """One trigger's latest result."""
 
+    #: Tells the trigger from others, from one decision to the next.
+    key: int
     #: As messages name it: "trigger 0 (rabbitmq)".
     title: str
     #: None when the trigger could not be set up.

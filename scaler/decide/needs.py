@@ -36,6 +36,12 @@ class Need:
     #: Why a rise is not acted on yet.
     spike: str | None = None
     fallback: bool = False
+    #: Between steps, what the newest reading would need.
+    waiting: int | None = None
+
+    @property
+    def latest(self) -> int:
+        return (self.replicas or 0) if self.waiting is None else self.waiting
 
 
 def assess(observation: Observation, memory: Memory, rules: Rules, workload: Workload, now: float) -> Need:
@@ -56,18 +62,18 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
         return Need(replicas, not rules.asleep(replicas), basis, memory, direct, fallback=True)
 
     replicas = need(reading.value, signal.target, observation.metric_type, workload, rules)
-    basis = _basis(reading.value, signal, observation)
+    basis = _basis(reading.value, signal, observation, workload.ready)
+    if reading.unmeasured:
+        replicas, basis = max(replicas, current), f"no measure of {signal.unit}, since {reading.unmeasured}"
     if paced:
         if rules.asleep(current):
             # The first step after waking is a whole period away, so that it sees the effect of the first pod.
             return Need(replicas, reading.active, basis, Memory(paced_at=observation.at))
         if observation.at < memory.paced_at + HPA_INTERVAL - JITTER:
             # A newer reading can't add replicas before its step, but it can keep them.
-            replicas = (
-                current if memory.paced_need is None else max(memory.paced_need, min(replicas, current))
-            )
+            kept = current if memory.paced_need is None else max(memory.paced_need, min(replicas, current))
             memory = Memory(paced_at=memory.paced_at, paced_need=memory.paced_need)
-            return Need(replicas, reading.active, basis, memory, due=False)
+            return Need(kept, reading.active, basis, memory, due=False, waiting=replicas)
         return Need(replicas, reading.active, basis, Memory(paced_at=observation.at, paced_need=replicas))
 
     rising = rules.lowest <= current < min(replicas, rules.spec.max_replica_count)
@@ -78,12 +84,11 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
     return Need(replicas, reading.active, basis, Memory(), direct)
 
 
-def _basis(value: float, signal: Signal, observation: Observation) -> str:
-    target = _figure(signal.target)
-    share = (
-        f"at {target} each" if observation.metric_type == "AverageValue" else f"against a target of {target}"
-    )
-    return f"{_figure(value)} {signal.unit} {share}"
+def _basis(value: float, signal: Signal, observation: Observation, ready: int) -> str:
+    measured, target = f"{_figure(value)} {signal.unit}", _figure(signal.target)
+    if observation.metric_type == "AverageValue":
+        return f"{measured} at {target} each"
+    return f"{measured} against a target of {target}, with {ready} ready pod{'' if ready == 1 else 's'}"
 
 
 def _figure(value: float) -> str:

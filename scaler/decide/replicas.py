@@ -14,6 +14,7 @@ from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
 
 _NO_MEMORY = Memory()
+_BETWEEN_STEPS = "held until the next 15 s step"
 
 
 class _Trail:
@@ -46,7 +47,7 @@ def decide(
         state = State.starting(current, now, has_past=state.last_active is not None)
 
     needs = tuple(
-        assess(observation, state.triggers.get(observation.title, _NO_MEMORY), rules, workload, now)
+        assess(observation, state.triggers.get(observation.key, _NO_MEMORY), rules, workload, now)
         for observation in observations
     )
     unknown = next((need for need in needs if need.replicas is None), None)
@@ -59,7 +60,7 @@ def decide(
     granted = _granted(rules, state, current)
     cooldown = _cooldown(rules, last_active)
 
-    trail = _Trail(_largest(needs, current))
+    trail = _demand(needs, current)
     if rules.asleep(current):
         _from_sleep(trail, rules, needs, active, granted)
         history = History.starting(max(trail.replicas, rules.lowest), now)
@@ -79,7 +80,7 @@ def decide(
     if rules.overrides.scale_out_paused:
         trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
 
-    memories = {seen.title: need.memory for seen, need in zip(observations, needs, strict=True)}
+    memories = {seen.key: need.memory for seen, need in zip(observations, needs, strict=True)}
     state = State(history, current, trail.replicas, now, last_active, memories)
     return Decision(tuple(trail.steps), needs, active, state)
 
@@ -106,11 +107,16 @@ def _granted(rules: Rules, state: State, current: int) -> int:
     return current if disabled else max(current, state.asked)
 
 
-def _largest(needs: Sequence[Need], current: int) -> Step:
-    need = max(needs, key=lambda need: -1 if need.replicas is None else need.replicas)
-    if need.replicas is None:
-        return Step(Stage.UNKNOWN, current, f"held while {need.basis}")
-    return Step(Stage.FALLBACK if need.fallback else Stage.DEMAND, need.replicas, need.basis)
+def _demand(needs: Sequence[Need], current: int) -> _Trail:
+    known = [need for need in needs if need.replicas is not None]
+    if not known:
+        return _Trail(Step(Stage.UNKNOWN, current, f"held while {needs[0].basis}"))
+    top = max(known, key=lambda need: need.latest)
+    trail = _Trail(Step(Stage.FALLBACK if top.fallback else Stage.DEMAND, top.latest, top.basis))
+    counted = max(need.replicas or 0 for need in known)
+    trail.at_most(counted, Stage.PACE, _BETWEEN_STEPS)
+    trail.at_least(counted, Stage.PACE, _BETWEEN_STEPS)
+    return trail
 
 
 def _cooldown(rules: Rules, last_active: float | None) -> Step | None:
@@ -190,12 +196,12 @@ def _shape(
         trail.at_least(floor, Stage.POLICY, "held by the scale-down policy")
         if not due:
             retrying = state.seen == current > state.asked >= rules.lowest
-            trail.at_least(state.asked if retrying else current, Stage.PACE, "held until the next 15 s step")
+            trail.at_least(state.asked if retrying else current, Stage.PACE, _BETWEEN_STEPS)
     elif trail.replicas > granted:
         until = history.troughs[0][0] + behavior.up_window(config)
         trail.at_most(max(stable, granted), Stage.WINDOW, "held by the scale-up stabilization window", until)
         wanted = max((need.replicas or 0 for need in due), default=0)
-        trail.at_most(max(wanted, granted), Stage.PACE, "held until the next 15 s step")
+        trail.at_most(max(wanted, granted), Stage.PACE, _BETWEEN_STEPS)
         direct = max((need.replicas or 0 for need in needs if need.direct), default=0)
         ceiling = behavior.up_limit(history, current, config, now)
         trail.at_most(max(ceiling, direct, granted), Stage.POLICY, "held by the scale-up policy")

@@ -31,7 +31,7 @@ class _Slot:
     busy: bool = False
     written_at: float = float("-inf")
     refilled_at: float = float("-inf")
-    backoff: Backoff = field(default_factory=lambda: Backoff(longest=30))
+    backoff: Backoff = field(default_factory=Backoff)
 
 
 class StatusWriter:

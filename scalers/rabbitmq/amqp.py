@@ -81,7 +81,7 @@ class AmqpConnection:
         except TimeoutError:
             # The queue may be stuck or the connection dead; the next read's new connection tells which.
             await self._drop(link)
-            raise SourceError(f"{self._broker.locate(queue)} gave no answer in {TIMEOUT} s") from None
+            raise SourceError(f"no answer in {TIMEOUT} s about {self._broker.locate(queue)}") from None
         except Exception as error:  # a dying connection surfaces as half a dozen unrelated types
             await self._drop(link)
             if not retry:

@@ -3,7 +3,7 @@
 import math
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -74,7 +74,7 @@ class ManagementConnection:
         async def fetch(query: _Query, served: list["RabbitMQ"]) -> list[Any]:
             try:
                 if query.page_size:
-                    return await self._list(query, meter, served)
+                    return await self._matches(query, meter, served)
                 return [await self._get(f"/{_segment(query.name)}", query, meter, served)]
             except StatusError as error:
                 raise self._explain(error, query) from None
@@ -92,6 +92,19 @@ class ManagementConnection:
             {**options, **(_WITH_RATES if query.rates else _WITHOUT_RATES)}, quote_via=quote
         )
         return await self._client.get(URL(f"{self._queues}{path}?{arguments}", encoded=True), meter, served)
+
+    async def _matches(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any]:
+        queues = await self._list(query, meter, served)
+        if not query.rates or all(_number(queue, "messages") is not None for queue in queues):
+            return queues
+        # A queue has no statistics for its first seconds, but it can be counted. Where queues come and
+        # go, there is nearly always such a one.
+        rates = {str(queue.get("name")): queue for queue in queues if isinstance(queue, dict)}
+        counted = await self._list(replace(query, rates=False), meter, served)
+        return [
+            rates.get(str(each.get("name")), {}) | each if isinstance(each, dict) else each
+            for each in counted
+        ]
 
     async def _list(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any]:
         # A queue that goes between two pages moves another onto a page already read, and so out of the sum.
@@ -154,6 +167,7 @@ class ManagementConnection:
 
     def _explain(self, error: StatusError, query: _Query) -> SourceError:
         broker = self._broker
+        doubt = f", or the management API is not under {broker.prefix}/api" if broker.prefix else ""
         match error.status:
             case 401:
                 return EndpointError(
@@ -161,9 +175,9 @@ class ManagementConnection:
                     f"has a management tag and permissions in vhost `{broker.vhost}`"
                 )
             case 404 if query.page_size:
-                return SourceError(f"vhost `{broker.vhost}` on {broker.address} does not exist")
+                return SourceError(f"vhost `{broker.vhost}` on {broker.address} does not exist{doubt}")
             case 404:
-                return SourceError(f"{broker.locate(query.name)} does not exist")
+                return SourceError(f"{broker.locate(query.name)} does not exist{doubt}")
             case 400 if query.page_size:
                 return SourceError(f"{broker.address} refused `{query.name}` as a regular expression")
             case 429 | 502 | 503:

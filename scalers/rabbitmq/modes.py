@@ -1,5 +1,6 @@
 """The five modes: how a queue's figures become a reading."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -50,22 +51,23 @@ def combine(queues: Sequence[Figures], operation: Operation) -> Figures:
 
 def measure(figures: Figures, mode: Mode, activation: float) -> Reading:
     messages, published, delivered = figures.messages, figures.published, figures.delivered
-    # With no deliveries a ratio and a time are infinite. As in KEDA, the trigger is then active with the
-    # activation value, which starts a consumer, and that consumer's rate gives the next reading its meaning.
+    value: float
     match mode:
         case "QueueLength":
-            value, waiting = messages, False
+            value = messages
         case "MessageRate":
-            value, waiting = published, messages > activation
+            value = published
         case "DeliverGetRate":
-            value, waiting = delivered, False
-        case "PublishedToDeliveredRatio" if delivered:
-            value, waiting = published / delivered, False
+            value = delivered
         case "PublishedToDeliveredRatio":
-            value, waiting = (activation, True) if published else (0, False)
-        case "ExpectedQueueConsumptionTime" if messages and delivered:
-            # 100 messages, 30 a second in, 20 out: (100 + 30 - 20) / 20 = 5.5 s.
-            value, waiting = max(0, (messages + published - delivered) / delivered), False
+            value = published and (published / delivered if delivered else math.inf)
         case "ExpectedQueueConsumptionTime":
-            value, waiting = (activation, True) if messages else (0, False)
-    return Reading(value, active=waiting or value > activation, in_flight=figures.unacknowledged)
+            # 100 messages, 30 a second in, 20 out: (100 + 30 - 20) / 20 = 5.5 s.
+            value = messages and (
+                max(0, messages + published - delivered) / delivered if delivered else math.inf
+            )
+    if value == math.inf:
+        # As in KEDA, this starts a consumer, whose rate then gives the next reading its meaning.
+        return Reading(activation, True, figures.unacknowledged, unmeasured="nothing is being delivered")
+    active = value > activation or (mode == "MessageRate" and messages > activation)
+    return Reading(value, active, figures.unacknowledged)

@@ -1,6 +1,7 @@
 import pytest
 
 from scaler.decide.inputs import Pace
+from scalers.contract import Reading
 from tests.decide.world import DOWN, NO_WINDOW, World, policy
 
 
@@ -114,3 +115,21 @@ def test_a_paced_step_down_whose_write_failed_is_not_put_off_to_the_next():
 def test_a_paced_triggers_newer_reading_prevents_a_scale_in():
     world = World(20, metric_types=["Value", "AverageValue"], down=NO_WINDOW)
     assert [world.poll(1, 200), world.poll(50, 10)] == [20, 20]
+
+
+def test_between_steps_the_sentence_says_that_a_rise_is_waiting():
+    world = World(1, metric_types=["Value"])
+    assert [world.poll(10), world.poll(500)] == [1, 1]
+    assert world.decision.steps[0].replicas == 50
+    assert world.decision.sentence == (
+        "1 replica: 500 messages in `orders` against a target of 10, with 1 ready pod; "
+        "held until the next 15 s step"
+    )
+
+
+def test_a_reading_that_measures_nothing_wakes_and_never_scales_in():
+    stalled = Reading(0, True, unmeasured="nothing is being delivered")
+    assert World(0, metric_types=["Value"]).poll(stalled) == 1
+    world = World(4, metric_types=["Value"], down=NO_WINDOW)
+    assert world.poll(stalled) == 4
+    assert world.decision.sentence.endswith("since nothing is being delivered")

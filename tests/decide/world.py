@@ -65,5 +65,5 @@ class World:
         result = Reading(value, value > self.activation) if isinstance(value, int | float) else value
         signal = Signal(target=10, unit="messages in `orders`", metric="orders", backlog=True)
         return Observation(
-            f"trigger {index}", signal, result, self.now, self.interval, self.metric_types[index]
+            index, f"trigger {index}", signal, result, self.now, self.interval, self.metric_types[index]
         )

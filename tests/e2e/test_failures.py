@@ -183,6 +183,11 @@ def test_a_healthy_trigger_that_needs_more_outbids_a_fallback(scene):
     scene.purge()
     scene.wait_replicas(3)
 
+    # The failures stay with their trigger when it moves.
+    scene.patch("ScaledObject", {"spec": {"triggers": [closed, scene.trigger()]}})
+    scene.wait_condition("Fallback", "True", "trigger 0")
+    assert not scene.events("ScaledObjectFallbackDeactivated")
+
 
 def test_a_refused_write_is_reported_and_made_once_it_is_allowed(scene):
     scene.workload(messages=20)

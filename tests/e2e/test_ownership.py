@@ -149,3 +149,15 @@ def test_a_leftover_finalizer_that_cannot_be_removed_does_not_stop_scaling(scene
     thaw()
     scene.delete("ScaledObject")
     wait_for(lambda: not scene.exists(scene.path("ScaledObject")), "the object to go")
+
+
+def test_a_target_of_another_kind_with_the_same_name_gets_its_own_original_count(scene):
+    scene.workload(replicas=2, messages=30, advanced=RESTORE)
+    scene.create(manifests.deployment(WORKER, 1) | {"kind": "StatefulSet"})
+    scene.start()
+    scene.wait_replicas(3)
+
+    scene.patch("ScaledObject", {"spec": {"scaleTargetRef": {"kind": "StatefulSet"}}})
+    wait_for(lambda: scene.get("StatefulSet")["spec"]["replicas"] == 3, "3 replicas")
+    scene.delete("ScaledObject")
+    wait_for(lambda: scene.get("StatefulSet")["spec"]["replicas"] == 1, "1 replica")

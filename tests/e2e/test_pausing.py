@@ -53,6 +53,8 @@ def test_paused_replicas_needs_no_broker_and_may_pass_the_maximum(scene):
     scene.annotate(f"{PAUSED}-replicas", "many")
     scene.wait_condition("Ready", "False", 'paused-replicas must be a whole number of 0 or more, got "many"')
 
+    assert scene.condition("Paused")["status"] == "True"
+
     scene.annotate(f"{PAUSED}-replicas", "4")
     scene.wait_replicas(4)
 

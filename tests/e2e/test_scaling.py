@@ -235,3 +235,16 @@ def test_edits_take_effect_on_the_same_connection(scene, proxy):
     )
     scene.wait_replicas(12)
     assert proxy.accepted == 1
+
+
+def test_status_follows_an_edit_that_changes_no_count_and_is_rewritten_when_wiped(scene):
+    scene.workload(messages=10)
+    scene.start()
+    scene.wait_condition("Active", "True")
+
+    scene.patch("ScaledObject", {"spec": {"triggers": [scene.trigger(value=50)]}})
+    wait_for(lambda: scene.status()["observedGeneration"] == 2, "status to catch up")
+    assert scene.status()["decision"].endswith("at 50 each")
+
+    scene.cluster.request("PATCH", scene.path("ScaledObject") + "/status", {"status": None})
+    scene.wait_condition("Ready", "True")

@@ -76,6 +76,13 @@ async def test_the_rate_modes_follow_real_traffic(host, channel):
         assert (await eventually(trigger, lambda reading: reading.value > 1, traffic)).active
 
 
+async def test_a_new_queue_does_not_fail_a_pattern_in_a_rate_mode(host, channel):
+    trigger = rabbitmq(host, "^part-", useRegex="true", mode="MessageRate", value="1")
+    await eventually(trigger, lambda reading: reading.value > 0, lambda: publish(channel, "part-old", 5))
+    publish(channel, "part-new", 1)
+    assert (await read(trigger)).value > 0
+
+
 async def test_the_timeout_bounds_a_request(broker, vhost):
     with Proxy(broker.ports["http"]) as proxy:
         proxy.swallow = True
