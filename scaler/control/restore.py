@@ -29,7 +29,7 @@ class Original:
         self._stored = self.replicas is not None
         #: The version of the object before our last change to its finalizers, until the watch catches up.
         self._superseded: set[str] = set()
-        self._refused: Manifest | None = None
+        self._refused_generation: int | None = None
 
     def note(self, target: ScaleTargetRef, replicas: int) -> None:
         if self.of(target) is None:
@@ -54,14 +54,14 @@ class Original:
 
     async def tidy(self, manifest: Manifest) -> None:
         """Removes a finalizer that has nothing to restore. A refusal costs nothing until deletion."""
-        if manifest.restores or manifest == self._refused:
+        if manifest.restores or manifest.generation == self._refused_generation:
             return
         try:
             await self.release(manifest)
         except (ConflictError, UnreachableError):
             pass  # the next decision tries again
         except KubeError as error:
-            self._refused = manifest
+            self._refused_generation = manifest.generation
             subject = manifest.subject
             log.warning(
                 "cannot remove the finalizer",
