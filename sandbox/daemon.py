@@ -28,6 +28,11 @@ def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) 
     return cluster.write_kubeconfig(folder / "daemon.kubeconfig", {"token": token}, port, DAEMON_NAMESPACE)
 
 
+def neutral_environment() -> dict[str, str]:
+    """Ours, without the user's own settings, which could point the daemon at a real cluster."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("SCALER_", "KUBE"))}
+
+
 class Daemon(Process):
     def __init__(
         self,
@@ -37,11 +42,7 @@ class Daemon(Process):
         env: Mapping[str, str] | None = None,
     ) -> None:
         self.address = f"{LOOPBACK}:{free_port()}"
-        # The user's own settings must not point it at a real cluster.
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("SCALER_", "KUBE"))
-        }
-        environment = {**inherited, "HOME": str(folder), **(env or {})}
+        environment = {**neutral_environment(), "HOME": str(folder), **(env or {})}
         super().__init__(
             [*command, "run", "--listen", self.address, *arguments], folder / "scaler.log", environment
         )

@@ -49,8 +49,19 @@ class Direction(Model):
     """How far the metric may stray from its target without a change. Default: "0.1", which is 10%."""
 
 
+_DEFAULTS = Direction()
+
+
 class Behavior(Model):
     scale_up: Direction | None = None
     """Rules for adding replicas. Without them, a backlog gets the count that it needs in one step."""
     scale_down: Direction | None = None
     """Rules for removing replicas. They do not apply to the last step, to zero or idleReplicaCount."""
+
+    @property
+    def up(self) -> Direction:
+        return self.scale_up or _DEFAULTS
+
+    @property
+    def down(self) -> Direction:
+        return self.scale_down or _DEFAULTS

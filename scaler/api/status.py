@@ -1,13 +1,12 @@
 """The status of a ScaledObject: KEDA's fields, and a few of our own."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
 from scaler.api.model import Count, Model
 
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
-Truth = Literal["True", "False", "Unknown"]
 
 
 class _Status(Model):
@@ -87,6 +86,3 @@ class ScaledObjectStatus(_Status):
     """The types of the triggers."""
     authentications_types: str | None = None
     """The names of the authentications that they use."""
-
-    def condition(self, kind: str) -> Condition | None:
-        return next((condition for condition in self.conditions if condition.type == kind), None)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from scaler.api.status import Activity, Condition, Health, ScaledObjectStatus, TargetResource
 from scaler.control import conditions
@@ -33,7 +32,6 @@ class Reporter:
         self._stage: Stage | None = None
         self._active_at: float | None = None
         self._fingerprint: object = None
-        self._polling = "triggersActivity" in self._status
         self._report = Report(manifest.subject.namespace, manifest.subject.name)
         context.statuses.track(manifest.subject, self._status)
 
@@ -43,9 +41,15 @@ class Reporter:
     def blocked(self, manifest: Manifest, cause: str) -> None:
         """The object can't get as far as a decision."""
         verdicts = conditions.of_blocked(cause, manifest.overrides)
-        report = Report(self._subject.namespace, self._subject.name, errors=self._report.errors + 1)
         self._post(
-            replace(report, spec=manifest.spec, paused=manifest.overrides.paused, ready=verdicts["Ready"])
+            Report(
+                self._subject.namespace,
+                self._subject.name,
+                spec=manifest.spec,
+                paused=manifest.overrides.paused,
+                ready=verdicts["Ready"],
+                errors=self._report.errors + 1,
+            )
         )
         status = ScaledObjectStatus(decision=f"replicas are left as they are: {verdicts['Ready'].message}")
         self._publish(manifest, verdicts, status, None)
@@ -165,8 +169,7 @@ class Reporter:
         self._conditions, self._status, self._stage, self._fingerprint = verdicts, document, stage, None
 
     def _announce(self, verdicts: Conditions, *, polling: bool) -> None:
-        if polling != self._polling:
-            self._polling = polling
+        if polling != ("triggersActivity" in self._status):
             verb = "Started" if polling else "Stopped"
             self.event(Event(f"KEDAScalers{verb}", f"{verb} polling the triggers"))
         for event in conditions.transitions(self._conditions, verdicts):

@@ -75,11 +75,11 @@ class Triggers:
         }
         reports = []
         for index, (trigger, outcome) in enumerate(zip(triggers, outcomes, strict=True)):
-            report = TriggerReport(index, _title(index, trigger), trigger)
+            report = TriggerReport(index, identity(trigger), _title(index, trigger), trigger)
             if not isinstance(outcome, Scaler):
                 report = replace(report, fault=outcome)
             elif same := running.get((index, outcome)):
-                report = replace(same, title=report.title, spec=trigger)
+                report = replace(same, key=report.key, title=report.title, spec=trigger)
             else:
                 cheap = outcome.endpoint().cheap
                 polls = self._poller.subscribe(trigger.type, outcome, cadence_of(trigger, cheap), self._wake)
@@ -105,9 +105,7 @@ class Triggers:
 
 
 def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
-    return Observation(
-        identity(report.spec), report.title, report.signal, result, at, interval, report.spec.metric_type
-    )
+    return Observation(report.key, report.title, report.signal, result, at, interval, report.spec.metric_type)
 
 
 def _warnings(report: TriggerReport) -> Iterator[str]:

@@ -7,9 +7,10 @@ from functools import partial
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.model import ManifestError
 from scaler.kube.client import Client
+from scaler.kube.errors import KubeError
 from scaler.kube.events import Event, Recorder, Subject
 from scaler.kube.informer import Informer
-from scaler.kube.interest import Listeners, PendingError
+from scaler.kube.interest import Listeners
 from scaler.kube.resources import AUTHENTICATIONS, CLUSTER_AUTHENTICATIONS, Json, Key, Resource
 from scalers.contract import ParameterError, SourceError
 
@@ -37,11 +38,10 @@ class Authentications:
         """A key without a namespace names a ClusterTriggerAuthentication."""
         informer = self._informer(key)
         title = f"{informer.resource.kind} `{key[1]}`"
-        if not informer.synced():
-            if error := informer.error():
-                raise SourceError(f"cannot read {title}: {error}")
-            raise PendingError
-        stored = informer.items.get(key)
+        try:
+            stored = informer.get(key)
+        except KubeError as error:
+            raise SourceError(f"cannot read {title}: {error}") from None
         if stored is None:
             raise SourceError(f"{title} does not exist")
         try:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from scaler.kube.client import Client
+from scaler.kube.errors import KubeError
 from scaler.kube.informer import Informer
-from scaler.kube.interest import Listener, OnDemand, PendingError
+from scaler.kube.interest import Listener, OnDemand
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES, Json, Resource
 from scalers.contract import ParameterError, SourceError
 
@@ -36,6 +37,21 @@ class Reference:
 Lookup = Callable[[Reference], Values | None]
 
 
+def read(lookup: Lookup, reference: Reference, *, optional: bool = False) -> Values:
+    values = lookup(reference)
+    if values is None and not optional:
+        raise SourceError(f"{reference} does not exist")
+    return values or {}
+
+
+def read_key(lookup: Lookup, reference: Reference, key: str, *, optional: bool = False) -> str | None:
+    """None only if it is `optional`."""
+    value = read(lookup, reference, optional=optional).get(key)
+    if value is None and not optional:
+        raise SourceError(f"{reference} has no key `{key}`")
+    return value
+
+
 class Documents:
     def __init__(self, client: Client, tasks: asyncio.TaskGroup) -> None:
         self._client = client
@@ -47,11 +63,10 @@ class Documents:
         if not _NAME.fullmatch(reference.name):
             raise ParameterError(f"{reference} is not a valid name")
         informer = self._informers.acquire(reference, listener)
-        if informer.synced():
-            return informer.items.get((reference.namespace, reference.name))
-        if error := informer.error():
-            raise SourceError(f"cannot read {reference}: {error}")
-        raise PendingError
+        try:
+            return informer.get((reference.namespace, reference.name))
+        except KubeError as error:
+            raise SourceError(f"cannot read {reference}: {error}") from None
 
     def release(self, references: set[Reference], listener: Listener) -> None:
         self._informers.release(references, listener)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from scaler.api.model import ManifestError, Model
-from scaler.credentials.documents import Lookup, Reference, Values
-from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES, Json, Resource
+from scaler.credentials.documents import Lookup, Reference, read, read_key
+from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES, Json
 from scalers.contract import ParameterError, SourceError
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)$]*)\))")
@@ -86,12 +86,13 @@ class _Environment:
                     return self._values[index]
         for bulk in reversed(self._container.env_from):
             if name.startswith(bulk.prefix):
-                values = self._document(bulk.secret_ref, bulk.config_map_ref)[1]
+                reference, selector = self._locate(bulk.secret_ref, bulk.config_map_ref)
+                values = read(self._lookup, reference, optional=selector.optional)
                 if (value := values.get(name.removeprefix(bulk.prefix))) is not None:
                     return value
         if link := _SERVICE_LINK.fullmatch(name):
             service = Reference(SERVICES, self._namespace, link[1].lower().replace("_", "-"))
-            return (self._lookup(service) or {}).get(link[2])
+            return read_key(self._lookup, service, link[2], optional=True)
         return None
 
     def _define(self, index: int, depth: int) -> str | None:
@@ -99,11 +100,9 @@ class _Environment:
         source = entry.value_from
         if source is None:
             return self._expand(entry, index, depth)
-        if selector := source.secret_key_ref or source.config_map_key_ref:
-            reference, values = self._document(source.secret_key_ref, source.config_map_key_ref)
-            if selector.key not in values and not selector.optional:
-                raise SourceError(f"{reference} has no key `{selector.key}`")
-            return values.get(selector.key)
+        if source.secret_key_ref or source.config_map_key_ref:
+            reference, selector = self._locate(source.secret_key_ref, source.config_map_key_ref)
+            return read_key(self._lookup, reference, selector.key, optional=selector.optional)
         if source.field_ref.field_path == "metadata.namespace":
             return self._namespace
         raise ParameterError(f"the variable {entry.name} is known only inside a running pod")
@@ -122,11 +121,6 @@ class _Environment:
 
         return _REFERENCE.sub(substitute, entry.value)
 
-    def _document(self, secret: _Selector | None, config_map: _Selector | None) -> tuple[Reference, Values]:
-        resource: Resource = SECRETS if secret else CONFIG_MAPS
+    def _locate(self, secret: _Selector | None, config_map: _Selector | None) -> tuple[Reference, _Selector]:
         selector = secret or config_map or _Selector()
-        reference = Reference(resource, self._namespace, selector.name)
-        values = self._lookup(reference)
-        if values is None and not selector.optional:
-            raise SourceError(f"{reference} does not exist")
-        return reference, values or {}
+        return Reference(SECRETS if secret else CONFIG_MAPS, self._namespace, selector.name), selector

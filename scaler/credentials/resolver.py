@@ -9,11 +9,11 @@ from scaler.api.authentication import AuthenticationSpec
 from scaler.api.trigger import Trigger
 from scaler.credentials import environment
 from scaler.credentials.authentications import Authentications
-from scaler.credentials.documents import Documents, Lookup, Reference, Values
+from scaler.credentials.documents import Documents, Lookup, Reference, Values, read_key
 from scaler.kube.interest import Listener, PendingError
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, Key
 from scalers import registry
-from scalers.contract import ParameterError, Scaler, ScalerError, SourceError
+from scalers.contract import ParameterError, Scaler, ScalerError
 from scalers.parameters import bind
 
 _NO_AUTHENTICATION = AuthenticationSpec()
@@ -108,7 +108,7 @@ class _Credentials:
         ):
             for entry in reversed(entries):
                 if entry.parameter == name:
-                    return self._value(Reference(resource, self.home, entry.name), entry.key)
+                    return read_key(self.lookup, Reference(resource, self.home, entry.name), entry.key)
         for variable in reversed(spec.env):
             if variable.parameter == name:
                 return self._variable(variable.name, variable.container_name)
@@ -120,11 +120,3 @@ class _Credentials:
     def _variable(self, name: str, container: str | None) -> str:
         containers = orjson.loads(self.pod.containers)
         return environment.variable(containers, container, name, self.pod.namespace, self.lookup)
-
-    def _value(self, reference: Reference, key: str) -> str:
-        values = self.lookup(reference)
-        if values is None:
-            raise SourceError(f"{reference} does not exist")
-        if key not in values:
-            raise SourceError(f"{reference} has no key `{key}`")
-        return values[key]

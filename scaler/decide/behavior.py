@@ -15,7 +15,6 @@ def _policy(kind: str, value: int) -> Policy:
 
 _UP_POLICIES = (_policy("Pods", 4), _policy("Percent", 100))
 _DOWN_POLICIES = (_policy("Percent", 100),)
-_DEFAULT = Direction()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +32,11 @@ class History:
 
 
 def up_window(behavior: Behavior) -> int:
-    return (behavior.scale_up or _DEFAULT).stabilization_window_seconds or 0
+    return behavior.up.stabilization_window_seconds or 0
 
 
 def down_window(behavior: Behavior) -> int:
-    seconds = (behavior.scale_down or _DEFAULT).stabilization_window_seconds
+    seconds = behavior.down.stabilization_window_seconds
     return 300 if seconds is None else seconds
 
 
@@ -51,7 +50,7 @@ def record_need(history: History, need: int, behavior: Behavior, now: float) -> 
 
 
 def record_change(history: History, difference: int, behavior: Behavior, at: float) -> History:
-    policies = (*(behavior.scale_up or _DEFAULT).policies, *(behavior.scale_down or _DEFAULT).policies)
+    policies = (*behavior.up.policies, *behavior.down.policies)
     longest = max(policy.period_seconds for policy in (*policies, *_UP_POLICIES))
     kept = (change for change in history.changes if change[0] > at - longest)
     return replace(history, changes=(*kept, (at, difference)))
@@ -63,11 +62,11 @@ def stabilize(history: History, current: int) -> int:
 
 
 def up_limit(history: History, current: int, behavior: Behavior, now: float) -> int:
-    return _limit(history, current, behavior.scale_up or _DEFAULT, _UP_POLICIES, 1, now)
+    return _limit(history, current, behavior.up, _UP_POLICIES, 1, now)
 
 
 def down_limit(history: History, current: int, behavior: Behavior, now: float) -> int:
-    return _limit(history, current, behavior.scale_down or _DEFAULT, _DOWN_POLICIES, -1, now)
+    return _limit(history, current, behavior.down, _DOWN_POLICIES, -1, now)
 
 
 def _limit(

@@ -2,12 +2,9 @@
 
 import math
 
-from scaler.api.behavior import Direction
 from scaler.api.model import INT32_MAX
 from scaler.api.trigger import MetricType
 from scaler.decide.inputs import Rules, Workload
-
-_DEFAULT = Direction()
 
 
 def need(value: float, target: float, metric_type: MetricType, workload: Workload, rules: Rules) -> int:
@@ -28,5 +25,5 @@ def need(value: float, target: float, metric_type: MetricType, workload: Workloa
 
 
 def _tolerated(ratio: float, rules: Rules) -> bool:
-    up, down = rules.behavior.scale_up or _DEFAULT, rules.behavior.scale_down or _DEFAULT
+    up, down = rules.behavior.up, rules.behavior.down
     return 1 - down.tolerance <= ratio <= 1 + up.tolerance

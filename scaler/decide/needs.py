@@ -31,13 +31,16 @@ class Need:
     memory: Memory
     #: The scale-up policies don't apply.
     direct: bool = False
-    #: False between the HPA's steps, when the trigger may keep replicas but not move them.
-    due: bool = True
     #: Why a rise is not acted on yet.
     spike: str | None = None
     fallback: bool = False
     #: Between steps, what the newest reading would need.
     waiting: int | None = None
+
+    @property
+    def due(self) -> bool:
+        """False between the HPA's steps, when the trigger may keep replicas but not move them."""
+        return self.waiting is None
 
     @property
     def latest(self) -> int:
@@ -73,7 +76,7 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
             # A newer reading can't add replicas before its step, but it can keep them.
             kept = current if memory.paced_need is None else max(memory.paced_need, min(replicas, current))
             memory = Memory(paced_at=memory.paced_at, paced_need=memory.paced_need)
-            return Need(kept, reading.active, basis, memory, due=False, waiting=replicas)
+            return Need(kept, reading.active, basis, memory, waiting=replicas)
         return Need(replicas, reading.active, basis, Memory(paced_at=observation.at, paced_need=replicas))
 
     rising = rules.lowest <= current < min(replicas, rules.spec.max_replica_count)

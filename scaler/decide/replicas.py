@@ -103,8 +103,7 @@ def _with_waits_stopped(state: State, now: float) -> State:
 def _granted(rules: Rules, state: State, current: int) -> int:
     """The count last asked for has waited its turn. If its write failed, or someone has lowered the
     workload since, it may be had again without a second wait."""
-    disabled = rules.behavior.scale_up and rules.behavior.scale_up.select_policy == "Disabled"
-    return current if disabled else max(current, state.asked)
+    return current if rules.behavior.up.select_policy == "Disabled" else max(current, state.asked)
 
 
 def _demand(needs: Sequence[Need], current: int) -> _Trail:

@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections import OrderedDict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import structlog
 
+from scaler.kube.allowance import Allowance
 from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.errors import KubeError, NotFoundError
 from scaler.kube.resources import EVENTS, Json, Resource
@@ -42,8 +43,7 @@ class Event:
 class _Series:
     """What has been sent for one object and reason."""
 
-    #: When the allowance is whole again.
-    refilled_at: float = float("-inf")
+    allowance: Allowance = field(default_factory=lambda: Allowance(_BURST, _REFILL_SECONDS))
     last: Event | None = None
     name: str = ""
     count: int = 0
@@ -92,9 +92,9 @@ class Recorder:
         if len(self._series) > _REMEMBERED:
             self._series.popitem(last=False)
         now = time.monotonic()
-        if series.refilled_at - now > (_BURST - 1) * _REFILL_SECONDS:
+        if now < series.allowance.next_at:
             return
-        series.refilled_at = max(series.refilled_at, now) + _REFILL_SECONDS
+        series.allowance.spend(now)
 
         namespace = subject.namespace or "default"
         if event == series.last:

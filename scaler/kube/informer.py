@@ -11,6 +11,7 @@ from scaler.backoff import Backoff
 from scaler.defects import log_defect
 from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
+from scaler.kube.interest import PendingError
 from scaler.kube.resources import Json, Key, Resource, key_of
 
 T = TypeVar("T")
@@ -52,17 +53,23 @@ class Informer(Generic[T]):
         """A copy, which another thread may ask for."""
         return list(self.items)
 
+    def get(self, key: Key) -> T | None:
+        """None if the object does not exist. Before the first list, raises PendingError or why it fails."""
+        if self.synced(key[0]):
+            return self.items.get(key)
+        if error := self._errors.get(key[0]) or self._errors.get(""):
+            raise KubeError(str(error))
+        raise PendingError
+
     def synced(self, namespace: str | None = None) -> bool:
         """Whether `items` has been complete once. After that it is kept through any outage."""
         if namespace is None:
             return not self._unlisted
         return not self._unlisted & {namespace, ""}
 
-    def error(self, namespace: str | None = None) -> KubeError | None:
+    def error(self) -> KubeError | None:
         """Why `items` is not being kept up to date."""
-        if namespace is None:
-            return next(iter(self._errors.values()), None)
-        return self._errors.get(namespace) or self._errors.get("")
+        return next(iter(self._errors.values()), None)
 
     async def run(self, *, poll: Callable[[], float | None] = lambda: None) -> None:
         """While `poll` returns a number, lists are repeated that many seconds apart in place of a watch."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from scaler.backoff import Backoff
+from scaler.kube.allowance import Allowance
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Subject
@@ -30,7 +31,7 @@ class _Slot:
     timer: asyncio.TimerHandle | None = None
     busy: bool = False
     written_at: float = float("-inf")
-    refilled_at: float = float("-inf")
+    minor: Allowance = field(default_factory=lambda: Allowance(_MINOR_BURST, _MINOR_REFILL))
     backoff: Backoff = field(default_factory=Backoff)
 
 
@@ -54,9 +55,9 @@ class StatusWriter:
         slot = self._slots[subject.uid]
         due = slot.written_at + _GAP
         if minor:
-            due = max(due, slot.refilled_at - (_MINOR_BURST - 1) * _MINOR_REFILL)
+            due = max(due, slot.minor.next_at)
             if slot.wanted is None:
-                slot.refilled_at = max(slot.refilled_at, self._loop.time()) + _MINOR_REFILL
+                slot.minor.spend(self._loop.time())
         slot.due = due if slot.wanted is None else min(due, slot.due)
         slot.wanted = status
         self._schedule(slot)

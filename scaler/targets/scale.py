@@ -11,7 +11,7 @@ from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.discovery import Discovery
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.informer import Informer
-from scaler.kube.interest import Listener, Listeners, OnDemand, PendingError
+from scaler.kube.interest import Listener, Listeners, OnDemand
 from scaler.kube.resources import Json, Key, Resource
 from scaler.targets.protocol import MissingTargetError, Observed, Target, TargetError
 
@@ -63,12 +63,10 @@ class _ScaleTarget:
         self._latest: Observed | None = None
 
     async def observe(self) -> Observed:
-        namespace = self._key[0]
-        if not self._informer.synced(namespace):
-            if error := self._informer.error(namespace):
-                raise TargetError(f"cannot watch {self.resource.plural}: {error}")
-            raise PendingError
-        watched = self._informer.items.get(self._key)
+        try:
+            watched = self._informer.get(self._key)
+        except KubeError as error:
+            raise TargetError(f"cannot watch {self.resource.plural}: {error}") from None
         if watched is None:
             self._latest = None
             raise self._missing()

@@ -20,6 +20,8 @@ from scalers.contract import ScalerError, Signal
 @dataclass(frozen=True, slots=True)
 class TriggerReport:
     index: int
+    #: The `key` of its observations.
+    key: int
     title: str
     spec: Trigger
     signal: Signal | None = None

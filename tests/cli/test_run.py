@@ -1,7 +1,6 @@
 """A daemon that can't start says why in one line."""
 
 import json
-import os
 import socket
 import subprocess
 
@@ -13,7 +12,7 @@ from sandbox.process import free_port
 
 
 def failure(*arguments):
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SCALER_", "KUBE"))}
+    env = daemon.neutral_environment()
     command = [*daemon.SCALER, "run", "--listen=127.0.0.1:0", *arguments]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1

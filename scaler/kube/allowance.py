@@ -1,0 +1,19 @@
+"""A limit on how often something is written."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Allowance:
+    """`burst` at once, and then one every `refill` seconds."""
+
+    burst: int
+    refill: float
+    _whole_at: float = float("-inf")
+
+    @property
+    def next_at(self) -> float:
+        return self._whole_at - (self.burst - 1) * self.refill
+
+    def spend(self, now: float) -> None:
+        self._whole_at = max(self._whole_at, now) + self.refill
