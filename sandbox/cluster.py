@@ -14,7 +14,7 @@ import requests
 
 from sandbox import CHECKOUT, LOOPBACK, SandboxError
 from sandbox.pki import Pki
-from sandbox.process import Process, free_port
+from sandbox.process import Process, free_port, wait_for
 
 DAEMON_NAMESPACE = "event-scaler"
 DAEMON_USER = f"system:serviceaccount:{DAEMON_NAMESPACE}:event-scaler"
@@ -79,7 +79,19 @@ class Cluster:
 
     def install_crds(self, manifests: str) -> None:
         self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
-        self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        # Not `kubectl wait`, which fails outright on a CRD so new that its conditions are still null.
+        wait_for(self._serves_every_crd, "the API server to serve the CRDs", 60)
+
+    def _serves_every_crd(self) -> bool:
+        """Discovery lists a kind a moment after its CRD is established, and clients go by discovery."""
+        for crd in self.request("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")["items"]:
+            spec = crd["spec"]
+            version = next(each["name"] for each in spec["versions"] if each["served"])
+            reply = self.http.get(f"{self.url}/apis/{spec['group']}/{version}", timeout=30)
+            listed = reply.json()["resources"] if reply.ok else []
+            if spec["names"]["plural"] not in {resource["name"] for resource in listed}:
+                return False
+        return True
 
     def daemon_requests(self) -> list[Json]:
         """What the daemon has asked for, from the API server's own audit log."""
@@ -108,6 +120,8 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
         )
         api = start("kube-apiserver", f"--etcd-servers={etcd}", *_api_flags(cluster))
         api.wait_until(lambda: cluster.http.get(f"{cluster.url}/readyz", timeout=5).ok)
+        # /readyz doesn't wait for the built-in namespaces.
+        api.wait_until(lambda: cluster.http.get(f"{cluster.url}/api/v1/namespaces/default", timeout=5).ok)
         if controllers:
             shared = (
                 f"--kubeconfig={cluster.kubeconfig}",

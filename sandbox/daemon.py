@@ -9,8 +9,8 @@ from pathlib import Path
 import requests
 
 from sandbox import CHECKOUT, LOOPBACK
-from sandbox.cluster import DAEMON_NAMESPACE, Cluster
-from sandbox.process import Process, free_port
+from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster
+from sandbox.process import Process, free_port, wait_for
 
 SCALER = (sys.executable, "-m", "scaler")
 
@@ -19,9 +19,17 @@ def install(cluster: Cluster, crds: str | None = None) -> str:
     """Applies the CRDs and the RBAC, and returns the daemon's token."""
     cluster.install_crds(crds or subprocess.check_output([*SCALER, "crds"], text=True))
     cluster.kubectl("apply", "-f", str(CHECKOUT / "docs" / "rbac.yaml"))
-    return cluster.kubectl(
-        "create", "token", "event-scaler", "-n", DAEMON_NAMESPACE, "--duration=720h"
-    ).strip()
+    token = cluster.kubectl("create", "token", "event-scaler", "-n", DAEMON_NAMESPACE, "--duration=720h")
+    # The authorizer learns of a new binding through a cache.
+    wait_for(lambda: _may_list_scaled_objects(cluster), "the daemon's rights to take effect")
+    return token.strip()
+
+
+def _may_list_scaled_objects(cluster: Cluster) -> bool:
+    request = {"verb": "list", "group": "keda.sh", "resource": "scaledobjects"}
+    review = {"spec": {"user": DAEMON_USER, "resourceAttributes": request}}
+    answer = cluster.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+    return bool(answer["status"]["allowed"])
 
 
 def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) -> Path:
