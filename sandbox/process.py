@@ -7,8 +7,8 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -94,6 +94,14 @@ class Process:
 
     def output(self) -> str:
         return self.log.read_text(errors="replace")
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     def stop(self, grace: float = 0) -> int:
         """Sends SIGTERM, kills what is left after `grace` seconds, and returns the exit status."""

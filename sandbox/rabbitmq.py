@@ -55,7 +55,10 @@ class Broker:
 
 
 def publish(channel: BlockingChannel, queue: str, count: int) -> None:
-    """Declares the queue and adds `count` messages in one transaction, so that they land together."""
+    """Declares the queue and adds `count` messages in one transaction.
+
+    They land within milliseconds, but one by one: a poll at that moment sees only some.
+    """
     channel.queue_declare(queue, durable=True)
     channel.tx_select()
     for number in range(count):

@@ -167,6 +167,11 @@ spec: {{policyName: {self.namespace}, validationActions: [Deny]}}
     def publish(self, count, queue=WORKER):
         publish(self.channel, queue, count)
 
+    def burst(self, count):
+        """Publishes so that the daemon sees none of the messages or all of them."""
+        with self.daemon.frozen():
+            self.publish(count)
+
     def purge(self, queue=WORKER):
         self.channel.queue_purge(queue)
 

@@ -21,7 +21,7 @@ def test_a_backlog_wakes_real_consumers_in_one_write_and_they_go_once_it_is_drai
     scene.start()
     scene.wait_condition("Ready", "True")
 
-    scene.publish(40)
+    scene.burst(40)
     wait_for(lambda: len(scene.counts()) == 3, "the worker to wake and sleep", 60)
 
     assert scene.counts() == [0, 4, 0]
