@@ -16,6 +16,7 @@ from sandbox.stack import Stack, as_program, run_stack
 
 _QUEUE, _WORKER, _BURST = "orders", "orders-worker", 500
 _DEPLOYMENT = f"/apis/apps/v1/namespaces/default/deployments/{_WORKER}"
+_PODS = "/api/v1/namespaces/default/pods"
 _TIMEOUT = 180
 
 console = Console(highlight=False, soft_wrap=True)
@@ -29,7 +30,9 @@ def main() -> None:
         with run_stack(console.print) as stack, stack.broker.channel() as channel:
             _apply_example(stack, channel)
             console.print(f"\nPublishing {_BURST} messages to `{_QUEUE}`\n")
-            publish(channel, _QUEUE, _BURST)
+            # A reading taken halfway through the burst would make the demo show a different climb.
+            with stack.daemon.frozen():
+                publish(channel, _QUEUE, _BURST)
             _follow(stack, channel)
             console.print("\n$ kubectl get scaledobjects", style="bold")
             console.print(stack.cluster.kubectl("get", "scaledobjects"), markup=False)
@@ -48,7 +51,10 @@ def _apply_example(stack: Stack, channel: BlockingChannel) -> None:
     )
     stack.cluster.kubectl("apply", "-f", str(CHECKOUT / "examples"))
     stack.cluster.kubectl("wait", "--for=condition=Ready", f"scaledobject/{_WORKER}")
-    wait_for(lambda: _replicas(stack) == (0, 0), "the idle worker to be scaled to zero")
+    wait_for(
+        lambda: _replicas(stack) == (0, 0) and not stack.cluster.request("GET", _PODS)["items"],
+        "the idle worker to be scaled to zero",
+    )
 
 
 def _replicas(stack: Stack) -> tuple[int, int]:

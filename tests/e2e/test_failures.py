@@ -142,8 +142,10 @@ def test_fallback_begins_after_the_threshold_and_ends_on_an_empty_queue(scene, p
 
     wait_for(fallen_back, "the fourth failure")
     scene.wait_condition("Fallback", "True")
+    scene.wait_replicas(4)
     assert scene.counts() == [0, 4]
     assert scene.status()["health"] == {"s0-rabbitmq-worker": {"numberOfFailures": 4, "status": "Failing"}}
+    assert scene.wait_event("ScaledObjectFallbackActivated")
 
     scene.restart()
     scene.wait_polls(2)
@@ -152,7 +154,6 @@ def test_fallback_begins_after_the_threshold_and_ends_on_an_empty_queue(scene, p
     proxy.start()
     scene.wait_condition("Fallback", "False")
     scene.wait_replicas(0)
-    assert scene.wait_event("ScaledObjectFallbackActivated")
     assert scene.wait_event("ScaledObjectFallbackDeactivated")
 
 
@@ -174,9 +175,11 @@ def test_a_healthy_trigger_scales_out_but_not_in_beside_an_unreadable_one(scene)
 def test_a_healthy_trigger_that_needs_more_outbids_a_fallback(scene):
     closed = scene.trigger(host=f"amqp://127.0.0.1:{free_port()}/")
     fallback = {"failureThreshold": 1, "replicas": 3}
-    scene.workload(scene.trigger(), closed, messages=80, pollingInterval=1, fallback=fallback, **EAGER)
+    scene.workload(messages=80, pollingInterval=1, fallback=fallback, **EAGER)
     scene.start()
+    scene.wait_replicas(8)
 
+    scene.patch("ScaledObject", {"spec": {"triggers": [scene.trigger(), closed]}})
     scene.wait_condition("Fallback", "True")
     scene.wait_polls(2)
     assert scene.counts() == [0, 8]

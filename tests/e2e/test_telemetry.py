@@ -76,7 +76,7 @@ def test_unacknowledged_messages_count_over_http_and_explain_says_that_amqp_cann
 def test_sigterm_ends_the_daemon_cleanly_and_every_log_line_is_json(scene, proxy, silent):
     scene.workload(scene.trigger(host=scene.through(proxy)), messages=10)
     scene.start()
-    scene.wait_replicas(1)
+    wait_for(lambda: scene.explain().get("currentReplicas") == 1, "the daemon to see its own write")
     assert scene.daemon.get("/healthz").ok
     if silent:
         proxy.silence()

@@ -39,7 +39,8 @@ async def test_a_regex_combines_the_queues_that_it_matches(host, channel, operat
 async def test_a_regex_that_matches_600_queues_reads_every_page(scene, host):
     for number in range(600):
         scene.publish(1, f"part-{number}")
-    assert (await read(rabbitmq(host, "^part-", useRegex="true", pageSize="9999"))).value == 600
+    trigger = rabbitmq(host, "^part-", useRegex="true", pageSize="9999", timeout="20000")
+    assert (await read(trigger)).value == 600
 
     scene.workload(scene.trigger("^part-", host=host, useRegex="true", timeout="20000"))
     scene.start()
