@@ -18,7 +18,7 @@ from scaler.control.rivals import Rivals
 from scaler.credentials.authentications import Authentications
 from scaler.credentials.documents import Documents
 from scaler.credentials.resolver import Sources
-from scaler.decide.inputs import Pace
+from scaler.decide.pace import Pace
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError, NotFoundError
 from scaler.kube.events import Recorder

@@ -7,12 +7,9 @@ from typing import Annotated
 
 import typer
 
+from scaler.decide.pace import Pace
+
 _LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-
-
-class Pace(StrEnum):
-    FAST = "fast"
-    KEDA = "keda"
 
 
 class LogLevel(StrEnum):
@@ -92,13 +89,12 @@ def run(
     import uvloop
 
     from scaler import daemon
-    from scaler.decide import inputs
     from scaler.telemetry import logs
 
     console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE
     logs.configure(log_level, json=not console)
     settings = daemon.Settings(
-        kubeconfig, host, port, namespaces, cluster_object_namespace, inputs.Pace(pace), endpoint_budget
+        kubeconfig, host, port, namespaces, cluster_object_namespace, pace, endpoint_budget
     )
     try:
         uvloop.run(daemon.run(settings))

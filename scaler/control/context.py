@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scaler.control.rivals import Rivals
 from scaler.credentials.resolver import Sources
-from scaler.decide.inputs import Pace
+from scaler.decide.pace import Pace
 from scaler.kube.client import Client
 from scaler.kube.events import Recorder
 from scaler.kube.status import StatusWriter

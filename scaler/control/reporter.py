@@ -32,7 +32,7 @@ class Reporter:
         self._stage: Stage | None = None
         self._active_at: float | None = None
         self._fingerprint: object = None
-        self._report = Report(manifest.subject.namespace, manifest.subject.name)
+        self._errors = 0
         context.statuses.track(manifest.subject, self._status)
 
     def event(self, event: Event) -> None:
@@ -41,16 +41,7 @@ class Reporter:
     def blocked(self, manifest: Manifest, cause: str) -> None:
         """The object can't get as far as a decision."""
         verdicts = conditions.of_blocked(cause, manifest.overrides)
-        self._post(
-            Report(
-                self._subject.namespace,
-                self._subject.name,
-                spec=manifest.spec,
-                paused=manifest.overrides.paused,
-                ready=verdicts["Ready"],
-                errors=self._report.errors + 1,
-            )
-        )
+        self._post(manifest, verdicts["Ready"])
         status = ScaledObjectStatus(decision=f"replicas are left as they are: {verdicts['Ready'].message}")
         self._publish(manifest, verdicts, status, None)
 
@@ -68,19 +59,7 @@ class Reporter:
             self._active_at = time.time()
         verdicts = conditions.of_decision(decision, observations, manifest.overrides, write_failure)
         settled = all(observation.result is not None for observation in observations)
-        self._post(
-            Report(
-                self._subject.namespace,
-                self._subject.name,
-                spec=manifest.spec,
-                paused=manifest.overrides.paused,
-                ready=verdicts["Ready"] if settled else None,
-                errors=self._report.errors + (settled and verdicts["Ready"].status != "True"),
-                workload=workload,
-                triggers=triggers,
-                decision=decision,
-            )
-        )
+        self._post(manifest, verdicts["Ready"] if settled else None, workload, triggers, decision)
         # A trigger's first result is moments away, and a status without it would only be written twice.
         if not settled:
             return
@@ -131,8 +110,27 @@ class Reporter:
         self._context.statuses.forget(self._subject)
         self._context.board.reports.pop(self._subject.uid, None)
 
-    def _post(self, report: Report) -> None:
-        self._report = self._context.board.reports[self._subject.uid] = report
+    def _post(
+        self,
+        manifest: Manifest,
+        ready: Verdict | None,
+        workload: Workload | None = None,
+        triggers: Sequence[TriggerReport] = (),
+        decision: Decision | None = None,
+    ) -> None:
+        if ready and ready.status != "True":
+            self._errors += 1
+        self._context.board.reports[self._subject.uid] = Report(
+            self._subject.namespace,
+            self._subject.name,
+            spec=manifest.spec,
+            paused=manifest.overrides.paused,
+            ready=ready,
+            errors=self._errors,
+            workload=workload,
+            triggers=triggers,
+            decision=decision,
+        )
 
     def _publish(
         self, manifest: Manifest, verdicts: Conditions, status: ScaledObjectStatus, stage: Stage | None

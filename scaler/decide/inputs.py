@@ -1,22 +1,17 @@
 """What a decision is made from."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from scaler.api.annotations import Overrides
 from scaler.api.behavior import Behavior
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.api.trigger import MetricType
+from scaler.decide.pace import Pace
 from scalers.contract import ParameterError, Reading, Result, Signal
 
 _NO_BEHAVIOR = Behavior()
 #: A poll may take this long on top of two intervals before the reading it replaces counts as unknown.
 _STALE_AFTER = 10
-
-
-class Pace(StrEnum):
-    FAST = "fast"
-    KEDA = "keda"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from scaler.decide import spikes
 from scaler.decide.demand import need
 from scaler.decide.fallback import Failures, count_failures, fallback_need
-from scaler.decide.inputs import Observation, Pace, Rules, Workload
+from scaler.decide.inputs import Observation, Rules, Workload
+from scaler.decide.pace import Pace
 from scaler.decide.timing import HPA_INTERVAL, JITTER, keda_period
 from scalers.contract import Signal
 

@@ -4,7 +4,7 @@ It never goes below the current count while a trigger is unknown, except to obey
 paused-replicas, and it never leaves the bounds, except to obey a pause.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from scaler.decide import behavior
@@ -106,13 +106,17 @@ def _granted(rules: Rules, state: State, current: int) -> int:
     return current if rules.behavior.up.select_policy == "Disabled" else max(current, state.asked)
 
 
+def _most(needs: Iterable[Need]) -> int:
+    return max((need.replicas or 0 for need in needs), default=0)
+
+
 def _demand(needs: Sequence[Need], current: int) -> _Trail:
     known = [need for need in needs if need.replicas is not None]
     if not known:
         return _Trail(Step(Stage.UNKNOWN, current, f"held while {needs[0].basis}"))
     top = max(known, key=lambda need: need.latest)
     trail = _Trail(Step(Stage.FALLBACK if top.fallback else Stage.DEMAND, top.latest, top.basis))
-    counted = max(need.replicas or 0 for need in known)
+    counted = _most(known)
     trail.at_most(counted, Stage.PACE, _BETWEEN_STEPS)
     trail.at_least(counted, Stage.PACE, _BETWEEN_STEPS)
     return trail
@@ -148,7 +152,7 @@ def _from_sleep(
     if not active:
         _rest(trail, rules)
         return
-    direct = max((need.replicas or 0 for need in needs if need.direct), default=0)
+    direct = _most(need for need in needs if need.direct)
     trail.at_most(
         max(direct, granted, rules.lowest), Stage.WAKE, "waking, before the scale-up rules take over"
     )
@@ -179,7 +183,7 @@ def _shape(
     """Applies everything that slows a change down."""
     history, config = _with_own_change(rules, state, current), rules.behavior
     if spike := next((need.spike for need in needs if need.spike), None):
-        settled = max((need.replicas or 0 for need in needs if not need.spike), default=0)
+        settled = _most(need for need in needs if not need.spike)
         trail.at_most(max(settled, granted), Stage.SPIKE, spike)
 
     due = [need for need in needs if need.due and need.replicas is not None]
@@ -199,9 +203,9 @@ def _shape(
     elif trail.replicas > granted:
         until = history.troughs[0][0] + behavior.up_window(config)
         trail.at_most(max(stable, granted), Stage.WINDOW, "held by the scale-up stabilization window", until)
-        wanted = max((need.replicas or 0 for need in due), default=0)
+        wanted = _most(due)
         trail.at_most(max(wanted, granted), Stage.PACE, _BETWEEN_STEPS)
-        direct = max((need.replicas or 0 for need in needs if need.direct), default=0)
+        direct = _most(need for need in needs if need.direct)
         ceiling = behavior.up_limit(history, current, config, now)
         trail.at_most(max(ceiling, direct, granted), Stage.POLICY, "held by the scale-up policy")
     return history

@@ -1,6 +1,6 @@
 import pytest
 
-from scaler.decide.inputs import Pace
+from scaler.decide.pace import Pace
 from scalers.contract import Reading
 from tests.decide.world import DOWN, NO_WINDOW, World, policy
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from scaler.api.annotations import Overrides
 from scaler.decide.behavior import down_window
-from scaler.decide.inputs import Pace
+from scaler.decide.pace import Pace
 from tests.decide.world import DOWN, World, policy
 
 thorough = settings(max_examples=300, deadline=None, derandomize=True)

@@ -3,7 +3,8 @@
 from scaler.api.annotations import Overrides
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.decide.decision import State
-from scaler.decide.inputs import Observation, Pace, Rules, Workload
+from scaler.decide.inputs import Observation, Rules, Workload
+from scaler.decide.pace import Pace
 from scaler.decide.replicas import decide
 from scalers.contract import Reading, Signal, SourceError
 
