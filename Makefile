@@ -19,6 +19,7 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+	$(BIN)/python docs/tables.py
 
 bench: tools
 	@$(BIN)/python -m sandbox.bench

@@ -3,35 +3,62 @@
 import json
 import ssl
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sandbox import LOOPBACK
 from sandbox.pki import Pki
 
-#: Takes a path with its query, and returns a status and a body: bytes, or anything that JSON can hold.
-Answer = Callable[[str], tuple[int, object]]
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    #: With its query.
+    path: str
+    headers: Message
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    #: Bytes, or anything that JSON can hold.
+    content: object = b""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def run_standin(
+    answer: Callable[[str], tuple[int, object]], pki: Pki | None = None
+) -> AbstractContextManager[int]:
+    """For a server whose status and content depend on the path alone."""
+    return serve(lambda request: Reply(*answer(request.path)), pki)
 
 
 @contextmanager
-def run_standin(answer: Answer, pki: Pki | None = None) -> Iterator[int]:
+def serve(answer: Callable[[Request], Reply], pki: Pki | None = None) -> Iterator[int]:
     """Yields the port. With a `pki` it speaks HTTPS."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
-        def do_GET(self) -> None:
-            status, content = answer(self.path)
-            body = content if isinstance(content, bytes) else json.dumps(content).encode()
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            if status // 100 == 3:
-                self.send_header("Location", "/elsewhere")
+        def respond(self) -> None:
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            reply = answer(Request(self.command, self.path, self.headers, sent))
+            body = reply.content if isinstance(reply.content, bytes) else json.dumps(reply.content).encode()
+            headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+            if reply.status // 100 == 3:
+                headers["Location"] = "/elsewhere"
+            self.send_response(reply.status)
+            for name, value in {**headers, **reply.headers}.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
+
+        do_GET = do_POST = do_PUT = respond  # noqa: N815
 
         def log_message(self, format: str, *args: object) -> None:
             pass

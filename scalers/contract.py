@@ -38,6 +38,11 @@ class Reading:
     in_flight: int | None = None
     #: Why `value` only stands in for one that doesn't exist now. Such a reading removes no replica.
     unmeasured: str | None = None
+    #: The replica counts that can all be given work, in ascending order, and what says so: "12 partitions".
+    #: A need is rounded up to the next of them, and never passes the last.
+    useful: tuple[Sequence[int], str] | None = None
+    #: What is special about this value, for /explain.
+    note: str | None = None
 
 
 Result = Reading | ScalerError
@@ -57,6 +62,8 @@ class Signal:
     backlog: bool
     #: What the value leaves out, for /explain.
     note: str | None = None
+    #: Seconds from one scale-out to the next, where each costs the consumers something.
+    scale_out_gap: float = 0
 
 
 class Origin(Enum):
@@ -65,6 +72,8 @@ class Origin(Enum):
     METADATA = "the trigger's metadata"
     AUTH = "a TriggerAuthentication"
     ENV = "the workload's environment"
+    #: For a field whose type is one or more kinds of `Identity`.
+    IDENTITY = "a TriggerAuthentication's identity"
 
 
 class From:
@@ -72,6 +81,14 @@ class From:
 
     def __init__(self, *origins: Origin) -> None:
         self.origins = origins
+
+
+class Identity:
+    """Someone to act as, in place of a password. Subclasses are frozen dataclasses."""
+
+    __slots__ = ()
+    #: How a TriggerAuthentication asks for it.
+    provider: ClassVar[str]
 
 
 class Meter(Protocol):
@@ -109,10 +126,17 @@ class Endpoint(Protocol):
 class Scaler(BaseModel, ABC):
     """One trigger's parameters. Fields are snake_case here and camelCase in manifests.
 
-    Give credentials the type `SecretStr`. A validator's `ValueError` is shown to the user.
+    Give credentials the type `SecretStr`. A validator's `ValueError` is shown to the user, and a field's
+    docstring is its line in the docs.
     """
 
-    model_config = ConfigDict(frozen=True, alias_generator=to_camel, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True,
+        alias_generator=to_camel,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        arbitrary_types_allowed=True,
+    )
 
     #: The `scaler` label that KEDA gives the metrics of a trigger without a name.
     label: ClassVar[str]

@@ -1,8 +1,10 @@
-"""GET requests for JSON, with a deadline, a cap on the reply and no redirects."""
+"""What HTTP clients share: TLS, proxies, a deadline, a cap on the reply, and no redirects."""
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -11,6 +13,7 @@ from yarl import URL
 
 from scalers.contract import EndpointError, Meter, Scaler, SourceError
 from scalers.network import describe
+from scalers.proxies import proxy_for
 from scalers.tls import Tls
 
 MAX_REPLY_BYTES = 10_000_000
@@ -20,9 +23,64 @@ _CONCURRENCY = 8
 class StatusError(SourceError):
     """The server answered, with something other than 200."""
 
-    def __init__(self, address: str, status: int) -> None:
+    def __init__(self, address: str, status: int, document: Any = None) -> None:
         super().__init__(f"{address} answered with HTTP {status}")
         self.status = status
+        #: The reply, if it is JSON. It may quote the request, so it is not for showing.
+        self.document = document
+
+
+def parse_url(text: str) -> URL:
+    """The ValueError follows a parameter's name, and quotes nothing."""
+    with suppress(ValueError):
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.host and url.port:
+            if url.user or url.password:
+                raise ValueError
+            return url
+    raise ValueError("must be an http:// or https:// URL, without a login in it")
+
+
+def origin(url: URL) -> str:
+    """The part of a URL that is safe to show."""
+    return f"{url.scheme}://{url.host_subcomponent}:{url.port}"
+
+
+async def open_session(
+    address: str, tls: Tls | None, headers: Mapping[str, str] | None = None
+) -> aiohttp.ClientSession:
+    """A session for the one server at `address`."""
+    url = URL(address)
+    context = await (tls or Tls()).context() if url.scheme == "https" else None
+    return aiohttp.ClientSession(
+        # Idle connections outlive the 30 s between polls.
+        connector=aiohttp.TCPConnector(ssl=context or True, keepalive_timeout=45),
+        headers=headers,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        proxy=proxy_for(url),
+    )
+
+
+def failure(address: str, error: BaseException) -> SourceError:
+    """Words a request that got no whole reply."""
+    match error:
+        case aiohttp.ClientHttpProxyError():
+            return EndpointError(f"the proxy refused to connect to {address} (HTTP {error.status})")
+        case aiohttp.ClientProxyConnectionError():
+            return EndpointError(f"cannot connect to the proxy for {address}: {describe(error)}")
+        case aiohttp.ClientConnectorError():
+            return EndpointError(f"cannot connect to {address}: {describe(error)}")
+        case _:
+            return SourceError(f"cannot read from {address}: {describe(error)}")
+
+
+async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
+    body = bytearray()
+    async for chunk in reply.content.iter_any():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise SourceError(f"the reply from {address} is over {MAX_REPLY_BYTES // 10**6} MB")
+    return body
 
 
 class JsonClient:
@@ -32,48 +90,55 @@ class JsonClient:
         self._opening = asyncio.Lock()
         self._slots = asyncio.Semaphore(_CONCURRENCY)
 
-    async def get(self, url: URL, meter: Meter, served: Iterable[Scaler]) -> Any:
+    async def get(
+        self, url: URL, meter: Meter, served: Iterable[Scaler], headers: Mapping[str, str] | None = None
+    ) -> Any:
+        """A request on behalf of triggers, which their metrics count."""
+        return await self.request("GET", url, headers, count=partial(meter.http_request, served))
+
+    async def request(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str] | None = None,
+        *,
+        form: Mapping[str, str] | None = None,
+        json: object = None,
+        count: Callable[[int | None, float], None] = lambda *_: None,
+    ) -> Any:
         session = await self._open()
         status = None
         async with self._slots:
             started = time.monotonic()
             try:
-                async with asyncio.timeout(self._timeout), session.get(url, allow_redirects=False) as reply:
+                async with (
+                    asyncio.timeout(self._timeout),
+                    session.request(
+                        method, url, headers=headers, data=form, json=json, allow_redirects=False
+                    ) as reply,
+                ):
                     status = reply.status
-                    body = await self._read(reply)
-            except aiohttp.ClientConnectorError as error:
-                raise EndpointError(f"cannot connect to {self._address}: {describe(error)}") from None
+                    body = await read_capped(self._address, reply)
             except (aiohttp.ClientError, OSError, UnicodeError) as error:
-                raise SourceError(f"cannot read from {self._address}: {describe(error)}") from None
+                raise failure(self._address, error) from None
             finally:
-                meter.http_request(served, status, time.monotonic() - started)
-        if status != 200:
-            raise StatusError(self._address, status)
+                count(status, time.monotonic() - started)
         try:
-            return orjson.loads(body)
+            document = orjson.loads(body)
         except orjson.JSONDecodeError:
-            raise SourceError(f"the reply from {self._address} is not JSON") from None
+            if status == 200:
+                raise SourceError(f"the reply from {self._address} is not JSON") from None
+            document = None
+        if status != 200:
+            raise StatusError(self._address, status, document)
+        return document
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._session:
             await self._session.close()
-
-    async def _read(self, reply: aiohttp.ClientResponse) -> bytearray:
-        body = bytearray()
-        async for chunk in reply.content.iter_any():
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise SourceError(f"the reply from {self._address} is over {MAX_REPLY_BYTES // 10**6} MB")
-        return body
 
     async def _open(self) -> aiohttp.ClientSession:
         async with self._opening:
             if self._session is None:
-                context = await self._tls.context() if self._tls else None
-                self._session = aiohttp.ClientSession(
-                    # Idle connections outlive the 30 s between polls.
-                    connector=aiohttp.TCPConnector(ssl=context or True, keepalive_timeout=45),
-                    headers=self._headers,
-                    cookie_jar=aiohttp.DummyCookieJar(),
-                )
+                self._session = await open_session(self._address, self._tls, self._headers)
             return self._session

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 from itertools import islice
-from typing import Protocol, get_args
+from typing import Annotated, Protocol, get_args
 
 from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
-from scalers.contract import From, Origin, ParameterError, Scaler
+from scalers.contract import From, Identity, Origin, ParameterError, Scaler
+
+#: A credential that only a TriggerAuthentication may give.
+AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
 
 
 class Credentials(Protocol):
@@ -22,11 +29,19 @@ class Credentials(Protocol):
     def variable(self, name: str) -> str:
         """The workload's environment variable. Raises a ScalerError if it is not set."""
 
+    def identity(self, kind: type[Identity]) -> Identity | None:
+        """The TriggerAuthentication's identity of this kind, if it has one."""
+
 
 @dataclass(frozen=True, slots=True)
 class _Declared:
     origins: tuple[Origin, ...]
-    secret: bool
+    #: The field's type, or each in a union.
+    types: tuple[object, ...]
+
+    @property
+    def identities(self) -> list[type[Identity]]:
+        return [kind for kind in self.types if isinstance(kind, type) and issubclass(kind, Identity)]
 
 
 @cache
@@ -35,7 +50,7 @@ def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
     return {
         field.alias or name: _Declared(
             next((mark.origins for mark in field.metadata if isinstance(mark, From)), (Origin.METADATA,)),
-            secret=SecretStr in (field.annotation, *get_args(field.annotation)),
+            types=get_args(field.annotation) or (field.annotation,),
         )
         for name, field in scaler.model_fields.items()
     }
@@ -46,13 +61,13 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
     for name, advice in scaler.unsupported.items():
         if metadata.get(name, "").strip() or credentials.parameter(name):
             raise ParameterError(f"{name} is not supported: {advice}")
-    values: dict[str, str] = {}
+    values: dict[str, str | Identity] = {}
     quotable: set[str] = set()
     for name, parameter in declared(scaler).items():
         for origin in parameter.origins:
-            if value := _look_up(name, origin, metadata, credentials).strip():
+            if value := _look_up(name, parameter, origin, metadata, credentials):
                 values[name] = value
-                if origin is Origin.METADATA and not parameter.secret:
+                if origin is Origin.METADATA and SecretStr not in parameter.types:
                     quotable.add(name)
                 break
     try:
@@ -80,15 +95,19 @@ def suggestion(word: str, choices: list[str]) -> str:
     return f'; did you mean "{by_lower[nearest[0]]}"?' if nearest else ""
 
 
-def _look_up(name: str, origin: Origin, metadata: Mapping[str, str], credentials: Credentials) -> str:
+def _look_up(
+    name: str, parameter: _Declared, origin: Origin, metadata: Mapping[str, str], credentials: Credentials
+) -> str | Identity | None:
     match origin:
         case Origin.METADATA:
-            return metadata.get(name, "")
+            return metadata.get(name, "").strip()
         case Origin.AUTH:
-            return credentials.parameter(name) or ""
+            return (credentials.parameter(name) or "").strip()
         case Origin.ENV:
             variable = metadata.get(f"{name}FromEnv", "").strip()
-            return credentials.variable(variable) if variable else ""
+            return credentials.variable(variable).strip() if variable else None
+        case Origin.IDENTITY:
+            return next(filter(None, map(credentials.identity, parameter.identities)), None)
 
 
 def _places(name: str, parameter: _Declared) -> str:

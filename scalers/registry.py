@@ -8,7 +8,9 @@ from scalers.parameters import suggestion
 
 GROUP = "event_scaler.scalers"
 
-_BUILT_IN = {"rabbitmq": "scalers.rabbitmq:RabbitMQ"}
+_BUILT_IN = {
+    "rabbitmq": "scalers.rabbitmq:RabbitMQ",
+}
 
 
 @cache

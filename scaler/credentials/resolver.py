@@ -13,7 +13,7 @@ from scaler.credentials.documents import Documents, Lookup, Reference, Values, r
 from scaler.kube.interest import Listener, PendingError
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, Key
 from scalers import registry
-from scalers.contract import ParameterError, Scaler, ScalerError
+from scalers.contract import Identity, ParameterError, Scaler, ScalerError
 from scalers.parameters import bind
 
 _NO_AUTHENTICATION = AuthenticationSpec()
@@ -112,6 +112,9 @@ class _Credentials:
         for variable in reversed(spec.env):
             if variable.parameter == name:
                 return self._variable(variable.name, variable.container_name)
+        return None
+
+    def identity(self, kind: type[Identity]) -> Identity | None:
         return None
 
     def variable(self, name: str) -> str:

@@ -7,7 +7,7 @@ import structlog
 from structlog.typing import Processor
 
 #: Their failures reach us as exceptions, and their own records can quote frames, URLs and so passwords.
-_SILENCED = ("aio_pika", "aiormq", "pamqp", "kubernetes_asyncio")
+_SILENCED = ("aio_pika", "aiokafka", "aiormq", "azure", "botocore", "pamqp", "kubernetes_asyncio")
 
 
 def configure(level: str, *, json: bool) -> None:

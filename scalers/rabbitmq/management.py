@@ -83,7 +83,7 @@ class ManagementConnection:
         return [self._measure(trigger, queues) for trigger, queues in zip(batch, found, strict=True)]
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._client.aclose()
 
     async def _get(
         self, path: str, query: _Query, meter: Meter, served: list["RabbitMQ"], **options: object

@@ -11,6 +11,10 @@ from scalers.parameters import bind
 class Given:
     auth: dict = field(default_factory=dict)
     env: dict = field(default_factory=dict)
+    acting_as: object = None
+
+    def identity(self, kind):
+        return self.acting_as if isinstance(self.acting_as, kind) else None
 
     def parameter(self, name):
         return self.auth.get(name)
