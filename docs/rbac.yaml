@@ -34,7 +34,7 @@ rules:
     verbs: [list, watch]
   # Always asked for by name, so resourceNames can narrow this.
   - apiGroups: [""]
-    resources: [secrets, configmaps, services]
+    resources: [secrets, configmaps, services, serviceaccounts]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]

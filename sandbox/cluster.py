@@ -1,7 +1,6 @@
 """A Kubernetes control plane: etcd, API server, controller manager and scheduler, with one simulated node."""
 
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 
 import requests
 
-from sandbox import CHECKOUT, LOOPBACK, SandboxError
+from sandbox import CHECKOUT, LOOPBACK, SandboxError, neutral_environment
 from sandbox.pki import Pki
 from sandbox.process import Process, free_port, wait_for
 
@@ -144,7 +143,7 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
             node = Process(
                 [sys.executable, "-m", "sandbox.node", cluster.kubeconfig],
                 folder / "node.log",
-                {**os.environ, "PYTHONPATH": str(CHECKOUT)},
+                {**neutral_environment(), "PYTHONPATH": str(CHECKOUT)},
             )
             stack.callback(node.stop, 5)
             node.wait_until(lambda: cluster.request("GET", "/api/v1/nodes")["items"])

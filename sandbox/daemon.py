@@ -1,6 +1,5 @@
 """The daemon as a process of its own, with a ServiceAccount's token and the documented rights."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import requests
 
-from sandbox import CHECKOUT, LOOPBACK
+from sandbox import CHECKOUT, LOOPBACK, neutral_environment
 from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster
 from sandbox.process import Process, free_port, wait_for
 
@@ -34,11 +33,6 @@ def _may_list_scaled_objects(cluster: Cluster) -> bool:
 
 def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) -> Path:
     return cluster.write_kubeconfig(folder / "daemon.kubeconfig", {"token": token}, port, DAEMON_NAMESPACE)
-
-
-def neutral_environment() -> dict[str, str]:
-    """Ours, without the user's own settings, which could point the daemon at a real cluster."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("SCALER_", "KUBE"))}
 
 
 class Daemon(Process):

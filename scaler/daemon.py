@@ -17,6 +17,8 @@ from scaler.control.fleet import Fleet
 from scaler.control.rivals import Rivals
 from scaler.credentials.authentications import Authentications
 from scaler.credentials.documents import Documents
+from scaler.credentials.identities import Identities
+from scaler.credentials.leases import Leases
 from scaler.credentials.resolver import Sources
 from scaler.decide.pace import Pace
 from scaler.kube.client import Client
@@ -53,6 +55,8 @@ class Settings:
     cluster_namespace: str | None
     pace: Pace
     endpoint_budget: float
+    identities: Identities
+    vault_interval: float
 
 
 async def run(settings: Settings) -> None:
@@ -95,7 +99,13 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
             events=events,
             statuses=statuses,
             sources=Sources(
-                authentications, Documents(client, tasks), settings.cluster_namespace or client.namespace
+                client,
+                authentications,
+                Documents(client, tasks),
+                Leases(tasks),
+                settings.identities,
+                settings.cluster_namespace or client.namespace,
+                settings.vault_interval,
             ),
             poller=Poller(tasks, board.traffic, settings.endpoint_budget),
             targets=Targets(client, tasks, settings.namespaces),

@@ -79,8 +79,9 @@ class Origin(Enum):
 class From:
     """Annotates a parameter with its origins, the first of which wins. The default is metadata alone."""
 
-    def __init__(self, *origins: Origin) -> None:
-        self.origins = origins
+    def __init__(self, *origins: Origin, only_with: str | None = None) -> None:
+        """`only_with` names an earlier parameter, without which this one is not even looked up."""
+        self.origins, self.only_with = origins, only_with
 
 
 class Identity:

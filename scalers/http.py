@@ -47,17 +47,26 @@ def origin(url: URL) -> str:
 
 
 async def open_session(
-    address: str, tls: Tls | None, headers: Mapping[str, str] | None = None
+    address: str, tls: Tls | None, headers: Mapping[str, str] | None = None, *, direct: bool = False
 ) -> aiohttp.ClientSession:
-    """A session for the one server at `address`."""
+    """A session for the one server at `address`. With `direct`, no proxy is used."""
+
+    # aiohttp would show a session's own headers to the proxy too, a password among them.
+    async def add_headers(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        request.headers.update(headers or {})
+        return await send(request)
+
     url = URL(address)
+    proxy = None if direct else proxy_for(url)
     context = await (tls or Tls()).context() if url.scheme == "https" else None
     return aiohttp.ClientSession(
         # Idle connections outlive the 30 s between polls.
         connector=aiohttp.TCPConnector(ssl=context or True, keepalive_timeout=45),
-        headers=headers,
+        middlewares=(add_headers,),
         cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=proxy_for(url),
+        proxy=proxy,
     )
 
 
@@ -84,7 +93,16 @@ async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
 
 
 class JsonClient:
-    def __init__(self, address: str, headers: Mapping[str, str], tls: Tls | None, timeout: float) -> None:
+    def __init__(
+        self,
+        address: str,
+        headers: Mapping[str, str],
+        tls: Tls | None,
+        timeout: float,
+        *,
+        direct: bool = False,
+    ) -> None:
+        self._direct = direct
         self._address, self._headers, self._tls, self._timeout = address, headers, tls, timeout
         self._session: aiohttp.ClientSession | None = None
         self._opening = asyncio.Lock()
@@ -106,6 +124,28 @@ class JsonClient:
         json: object = None,
         count: Callable[[int | None, float], None] = lambda *_: None,
     ) -> Any:
+        status, body = await self.send(method, url, headers, form=form, json=json, count=count)
+        try:
+            document = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            if status == 200:
+                raise SourceError(f"the reply from {self._address} is not JSON") from None
+            document = None
+        if status != 200:
+            raise StatusError(self._address, status, document)
+        return document
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str] | None = None,
+        *,
+        form: Mapping[str, str] | None = None,
+        json: object = None,
+        count: Callable[[int | None, float], None] = lambda *_: None,
+    ) -> tuple[int, bytearray]:
+        """The reply's status and body, whatever they are."""
         session = await self._open()
         status = None
         async with self._slots:
@@ -118,20 +158,11 @@ class JsonClient:
                     ) as reply,
                 ):
                     status = reply.status
-                    body = await read_capped(self._address, reply)
+                    return status, await read_capped(self._address, reply)
             except (aiohttp.ClientError, OSError, UnicodeError) as error:
                 raise failure(self._address, error) from None
             finally:
                 count(status, time.monotonic() - started)
-        try:
-            document = orjson.loads(body)
-        except orjson.JSONDecodeError:
-            if status == 200:
-                raise SourceError(f"the reply from {self._address} is not JSON") from None
-            document = None
-        if status != 200:
-            raise StatusError(self._address, status, document)
-        return document
 
     async def aclose(self) -> None:
         if self._session:
@@ -140,5 +171,7 @@ class JsonClient:
     async def _open(self) -> aiohttp.ClientSession:
         async with self._opening:
             if self._session is None:
-                self._session = await open_session(self._address, self._tls, self._headers)
+                self._session = await open_session(
+                    self._address, self._tls, self._headers, direct=self._direct
+                )
             return self._session

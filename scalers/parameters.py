@@ -36,6 +36,7 @@ class Credentials(Protocol):
 @dataclass(frozen=True, slots=True)
 class _Declared:
     origins: tuple[Origin, ...]
+    only_with: str | None
     #: The field's type, or each in a union.
     types: tuple[object, ...]
 
@@ -47,13 +48,12 @@ class _Declared:
 @cache
 def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
     """The scaler's parameters, by their names in a manifest."""
-    return {
-        field.alias or name: _Declared(
-            next((mark.origins for mark in field.metadata if isinstance(mark, From)), (Origin.METADATA,)),
-            types=get_args(field.annotation) or (field.annotation,),
-        )
-        for name, field in scaler.model_fields.items()
-    }
+    parameters = {}
+    for name, field in scaler.model_fields.items():
+        mark = next((each for each in field.metadata if isinstance(each, From)), From(Origin.METADATA))
+        types = get_args(field.annotation) or (field.annotation,)
+        parameters[field.alias or name] = _Declared(mark.origins, mark.only_with, types)
+    return parameters
 
 
 def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credentials) -> Scaler:
@@ -64,6 +64,8 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
     values: dict[str, str | Identity] = {}
     quotable: set[str] = set()
     for name, parameter in declared(scaler).items():
+        if parameter.only_with and parameter.only_with not in values:
+            continue
         for origin in parameter.origins:
             if value := _look_up(name, parameter, origin, metadata, credentials):
                 values[name] = value

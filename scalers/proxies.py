@@ -10,6 +10,8 @@ from urllib.request import getproxies_environment
 
 from yarl import URL
 
+from scalers.contract import EndpointError
+
 
 def proxy_for(url: URL) -> str | None:
     settings = getproxies_environment()
@@ -17,7 +19,11 @@ def proxy_for(url: URL) -> str | None:
     exempt = settings.get("no", "").lower().replace(",", " ").split()
     if not proxy or any(_covers(entry, (url.host or "").removesuffix("."), url.port) for entry in exempt):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(ValueError):
+        if (parsed := URL(proxy)).scheme in ("http", "https") and parsed.host:
+            return proxy
+    raise EndpointError(f"the daemon's {url.scheme.upper()}_PROXY is not an http:// or https:// URL")
 
 
 def _covers(entry: str, host: str, port: int | None) -> bool:

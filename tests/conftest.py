@@ -1,14 +1,22 @@
 """Real servers, started when a test first needs them and shared by the tests of one process."""
 
+import os
 import secrets
 
 import pytest
 
-from sandbox import daemon, tools
+from sandbox import daemon, neutral_environment, tools
 from sandbox.cluster import run_cluster
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
 from tests.scene import Scene
+
+
+@pytest.fixture(autouse=True)
+def _neutral_environment(monkeypatch):
+    """Servers are installed before this, since that may need the user's proxy."""
+    for name in os.environ.keys() - neutral_environment().keys():
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture(scope="session")

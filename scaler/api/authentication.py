@@ -2,9 +2,18 @@
 
 from typing import Any
 
+from pydantic import model_validator
 from pydantic.alias_generators import to_camel
 
 from scaler.api.model import Model
+from scaler.api.providers import (
+    AzureKeyVault,
+    BoundToken,
+    HashiCorpVault,
+    OAuth2,
+    PodIdentity,
+    without_empty_blocks,
+)
 
 Opaque = dict[str, Any]
 
@@ -32,7 +41,13 @@ class EnvRef(Model):
 
 
 class AuthenticationSpec(Model):
-    """Where a trigger's credentials come from. A Secret wins over a ConfigMap, and that over `env`."""
+    """Where a trigger's credentials come from.
+
+    A parameter comes from the first of these that has it: boundServiceAccountToken, azureKeyVault,
+    hashiCorpVault, secretTargetRef, configMapTargetRef, env.
+    """
+
+    _tidy = model_validator(mode="before")(without_empty_blocks)
 
     secret_target_ref: tuple[KeyRef, ...] = ()
     """Secrets in this object's namespace; for a ClusterTriggerAuthentication, in the daemon's."""
@@ -40,31 +55,35 @@ class AuthenticationSpec(Model):
     """ConfigMaps in the same namespace as the Secrets."""
     env: tuple[EnvRef, ...] = ()
     """Environment variables of the scaled workload."""
+    bound_service_account_token: tuple[BoundToken, ...] = ()
+    """Tokens of ServiceAccounts."""
+    azure_key_vault: AzureKeyVault | None = None
+    """Secrets in an Azure Key Vault."""
+    hashi_corp_vault: HashiCorpVault | None = None
+    """Secrets in HashiCorp Vault."""
+    pod_identity: PodIdentity = PodIdentity()
+    """A cloud identity that trusts the daemon, for the trigger to act as."""
+    oauth2: OAuth2 | None = None
+    """An OAuth 2.0 client, for the trigger to act as."""
 
     # KEDA's other providers are stored whole, so that a trigger that needs one is refused by name.
-    pod_identity: Opaque | None = None
-    """Only `provider: none` is supported."""
     aws_secret_manager: Opaque | None = None
-    """Not supported."""
-    azure_key_vault: Opaque | None = None
-    """Not supported."""
-    bound_service_account_token: tuple[Opaque, ...] = ()
     """Not supported."""
     file_path: str | None = None
     """Not supported: a manifest cannot make the daemon read its own files."""
     gcp_secret_manager: Opaque | None = None
     """Not supported."""
-    hashi_corp_vault: Opaque | None = None
-    """Not supported."""
-    oauth2: Opaque | None = None
-    """Not supported."""
 
     def unsupported(self) -> list[str]:
         """The providers that this asks for and we lack."""
-        handled = ("secret_target_ref", "config_map_target_ref", "env", "pod_identity")
-        providers = [to_camel(name) for name, value in self if value and name not in handled]
-        if (identity := (self.pod_identity or {}).get("provider") or "none") != "none":
-            providers.append(f"podIdentity {identity}")
+        lacking = ("aws_secret_manager", "file_path", "gcp_secret_manager")
+        providers = [to_camel(name) for name in lacking if getattr(self, name)]
+        if self.pod_identity.provider not in ("none", "azure-workload", "aws"):
+            providers.append(f"podIdentity {self.pod_identity.provider}")
+        if (azure := self.azure_key_vault) and azure.pod_identity.provider not in ("none", "azure-workload"):
+            providers.append(f"azureKeyVault with podIdentity {azure.pod_identity.provider}")
+        if self.hashi_corp_vault and any(each.type == "pki" for each in self.hashi_corp_vault.secrets):
+            providers.append("a hashiCorpVault secret of type pki")
         return providers
 
 

@@ -2,12 +2,15 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from scaler.decide.pace import Pace
+
+T = TypeVar("T")
 
 _LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
@@ -74,6 +77,33 @@ def run(
             help="Requests a second to one endpoint, beyond which default polling intervals are stretched.",
         ),
     ] = 200,
+    identity_hosts: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="SCALER_IDENTITY_HOSTS",
+            metavar="HOST",
+            help="Where the daemon's own identity may be sent; repeat it, or separate hosts with commas. "
+            'Default: the clouds\' official endpoints, which the word "default" stands for.',
+        ),
+    ] = None,
+    identity_grants: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="SCALER_IDENTITY_GRANTS",
+            metavar="NAMESPACE=IDENTITY",
+            help="Which namespaces may use which client id, role ARN or vault:ROLE; globs are allowed. "
+            "Default: no limit.",
+        ),
+    ] = None,
+    vault_interval: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_VAULT_INTERVAL",
+            min=1,
+            metavar="SECONDS",
+            help="How often a secret in a vault is read again.",
+        ),
+    ] = 30,
     log_level: Annotated[LogLevel, typer.Option(envvar="SCALER_LOG_LEVEL")] = LogLevel.INFO,
     log_format: Annotated[
         LogFormat, typer.Option(envvar="SCALER_LOG_FORMAT", help="auto is console on a terminal, else json.")
@@ -89,12 +119,25 @@ def run(
     import uvloop
 
     from scaler import daemon
+    from scaler.credentials.grants import Grants
+    from scaler.credentials.identities import Identities
     from scaler.telemetry import logs
+    from scalers.identity.hosts import Hosts
 
+    hosts = _parsed(Hosts.parse, identity_hosts, "--identity-hosts")
+    identities = Identities(hosts, _parsed(Grants.parse, identity_grants, "--identity-grants"), os.environ)
     console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE
     logs.configure(log_level, json=not console)
     settings = daemon.Settings(
-        kubeconfig, host, port, namespaces, cluster_object_namespace, pace, endpoint_budget
+        kubeconfig,
+        host,
+        port,
+        namespaces,
+        cluster_object_namespace,
+        pace,
+        endpoint_budget,
+        identities,
+        vault_interval,
     )
     try:
         uvloop.run(daemon.run(settings))
@@ -111,8 +154,19 @@ def _address(listen: str) -> tuple[str, int]:
     return parts[1] or parts[2], int(parts[3])
 
 
+def _entries(values: list[str]) -> list[str]:
+    return [entry for value in values for entry in value.replace(",", " ").split()]
+
+
+def _parsed(parse: Callable[[list[str]], T], values: list[str] | None, option: str) -> T:
+    try:
+        return parse(_entries(values or []))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None
+
+
 def _namespaces(values: list[str], option: str) -> list[str]:
-    names = [name for value in values for name in value.replace(",", " ").split()]
+    names = _entries(values)
     for name in names:
         if not _LABEL.fullmatch(name):
             raise typer.BadParameter(f'"{name}" is not the name of a namespace', param_hint=option)

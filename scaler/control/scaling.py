@@ -55,7 +55,10 @@ class Scaling:
         now = self._clock()
         workload = Workload(seen.replicas, seen.ready)
         pod = Pod(
-            manifest.subject.namespace, seen.containers, rules.spec.scale_target_ref.env_source_container_name
+            manifest.subject.namespace,
+            seen.containers,
+            rules.spec.scale_target_ref.env_source_container_name,
+            seen.service_account,
         )
         if rules.overrides.paused:
             self._triggers.stop()

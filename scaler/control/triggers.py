@@ -1,6 +1,6 @@
 """Keeps one object's triggers resolved and polled."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -90,7 +90,11 @@ class Triggers:
         self._resolved_from = triggers, pod
 
         warnings = frozenset(
-            warning for report in reports for warning in islice(_warnings(report), _MAX_WARNINGS)
+            warning
+            for report in reports
+            for warning in islice(
+                _warnings(report, self._resolver.unused.get(report.index, ())), _MAX_WARNINGS
+            )
         )
         for warning in sorted(warnings - self._warned):
             self._warn(warning)
@@ -108,8 +112,9 @@ def _observation(report: TriggerReport, result: Result | None, at: float, interv
     return Observation(report.key, report.title, report.signal, result, at, interval, report.spec.metric_type)
 
 
-def _warnings(report: TriggerReport) -> Iterator[str]:
+def _warnings(report: TriggerReport, unused: Iterable[str]) -> Iterator[str]:
     with suppress(ScalerError):
         found = [*ignored(registry.find(report.spec.type), report.spec.metadata)]
+        found += (f"{provider} is ignored: this trigger makes no use of it" for provider in unused)
         found += report.subscription.scaler.warnings() if report.subscription else ()
         yield from (f"{report.title}: {warning}" for warning in found)

@@ -1,4 +1,4 @@
-"""The Secrets, ConfigMaps and Services that triggers refer to. Each is watched by name; no other is read."""
+"""The Secrets, ConfigMaps, Services and ServiceAccounts that triggers refer to, each watched by name."""
 
 import asyncio
 import random
@@ -6,17 +6,20 @@ import re
 from base64 import b64decode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, OnDemand
-from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES, Json, Resource
+from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Json, Resource
 from scalers.contract import ParameterError, SourceError
 
 #: A watch holds a connection. Documents past this many are read again every so often instead.
 MAX_WATCHES = 500
 POLL_SECONDS = 30
+
+ROLE_ANNOTATION = "eks.amazonaws.com/role-arn"
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 
@@ -31,6 +34,11 @@ class Reference:
 
     def __str__(self) -> str:
         return f"{self.resource.kind} `{self.namespace}/{self.name}`"
+
+    def checked(self) -> Self:
+        if not _NAME.fullmatch(self.name):
+            raise ParameterError(f"{self} is not a valid name")
+        return self
 
 
 #: Returns a document's keys and values, or None if it does not exist.
@@ -60,9 +68,7 @@ class Documents:
 
     def get(self, reference: Reference, listener: Listener) -> Values | None:
         """`listener` hears of changes until it is released. Raises PendingError until the first answer."""
-        if not _NAME.fullmatch(reference.name):
-            raise ParameterError(f"{reference} is not a valid name")
-        informer = self._informers.acquire(reference, listener)
+        informer = self._informers.acquire(reference.checked(), listener)
         try:
             return informer.get((reference.namespace, reference.name))
         except KubeError as error:
@@ -118,8 +124,13 @@ def _service(document: Json) -> Values:
     }
 
 
+def _service_account(document: Json) -> Values:
+    return {ROLE_ANNOTATION: (document["metadata"].get("annotations") or {}).get(ROLE_ANNOTATION, "")}
+
+
 _VALUES: dict[Resource, Callable[[Json], Values]] = {
     SECRETS: _secret,
     CONFIG_MAPS: _config_map,
     SERVICES: _service,
+    SERVICE_ACCOUNTS: _service_account,
 }

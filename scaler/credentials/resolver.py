@@ -1,125 +1,92 @@
 """Turns one object's triggers into scalers, and keeps track of everything that they were made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import orjson
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.trigger import Trigger
-from scaler.credentials import environment
-from scaler.credentials.authentications import Authentications
-from scaler.credentials.documents import Documents, Lookup, Reference, Values, read_key
+from scaler.credentials.documents import Reference, Values
+from scaler.credentials.provided import Pod, Provided
+from scaler.credentials.scope import Scope, Sources
 from scaler.kube.interest import Listener, PendingError
-from scaler.kube.resources import CONFIG_MAPS, SECRETS, Key
+from scaler.kube.resources import Key
 from scalers import registry
-from scalers.contract import Identity, ParameterError, Scaler, ScalerError
+from scalers.contract import ParameterError, Scaler, ScalerError
+from scalers.identity.renewal import Grant
 from scalers.parameters import bind
+
+__all__ = ["Pod", "Resolver", "Sources"]
+
+T = TypeVar("T")
 
 _NO_AUTHENTICATION = AuthenticationSpec()
 
 
 @dataclass(frozen=True, slots=True)
-class Sources:
-    """What all resolvers share."""
-
-    authentications: Authentications
-    documents: Documents
-    #: Where a ClusterTriggerAuthentication's Secrets and ConfigMaps are.
-    cluster_namespace: str
-
-
-@dataclass(frozen=True, slots=True)
-class Pod:
-    """The workload's pod template, as far as credentials need it."""
-
-    namespace: str
-    containers: bytes
-    #: scaleTargetRef.envSourceContainerName
-    source_container: str | None
+class _Held:
+    authentications: set[Key] = field(default_factory=set)
+    documents: set[Reference] = field(default_factory=set)
+    grants: set[Grant[Any]] = field(default_factory=set)
 
 
 class Resolver:
     """Calls `listener` when the last `resolve` would now give something else."""
 
     def __init__(self, sources: Sources, listener: Listener) -> None:
+        #: By a trigger's index, the identities that it was given and made no use of.
+        self.unused: dict[int, list[str]] = {}
         self._sources, self._listener = sources, listener
-        self._documents: set[Reference] = set()
-        self._authentications: set[Key] = set()
+        self._held = _Held()
 
     def resolve(self, triggers: Sequence[Trigger], pod: Pod) -> list[Scaler | ScalerError | None]:
-        """None stands for a trigger whose Secret or ConfigMap is still being fetched."""
-        documents, authentications = self._documents, self._authentications
-        self._documents, self._authentications = set(), set()
+        """None stands for a trigger whose credentials are still being fetched."""
+        before, self._held, self.unused = self._held, _Held(), {}
         try:
-            return [self._attempt(trigger, pod) for trigger in triggers]
+            return [self._attempt(index, trigger, pod) for index, trigger in enumerate(triggers)]
         finally:
-            self._let_go(documents - self._documents, authentications - self._authentications)
+            self._let_go(before)
 
     def release(self) -> None:
-        self._let_go(self._documents, self._authentications)
-        self._documents, self._authentications = set(), set()
+        before, self._held = self._held, _Held()
+        self._let_go(before)
 
-    def _let_go(self, documents: set[Reference], authentications: set[Key]) -> None:
-        self._sources.documents.release(documents, self._listener)
-        for key in authentications:
+    def _let_go(self, before: _Held) -> None:
+        self._sources.documents.release(before.documents - self._held.documents, self._listener)
+        self._sources.leases.release(before.grants - self._held.grants, self._listener)
+        for key in before.authentications - self._held.authentications:
             self._sources.authentications.listeners.remove(key, self._listener)
 
-    def _attempt(self, trigger: Trigger, pod: Pod) -> Scaler | ScalerError | None:
+    def _attempt(self, index: int, trigger: Trigger, pod: Pod) -> Scaler | ScalerError | None:
         try:
-            scaler = registry.find(trigger.type)
+            kind = registry.find(trigger.type)
             if trigger.metric_type == "Utilization":
                 raise ParameterError("metricType must be AverageValue or Value")
-            return bind(scaler, trigger.metadata, self._credentials(trigger, pod))
+            provided = self._provided(trigger, pod)
+            scaler = bind(kind, trigger.metadata, provided)
         except PendingError:
             return None
         except ScalerError as error:
             return error.with_traceback(None)
+        if unused := provided.unused():
+            self.unused[index] = unused
+        return scaler
 
-    def _credentials(self, trigger: Trigger, pod: Pod) -> "_Credentials":
-        reference = trigger.authentication_ref
-        if reference is None:
-            return _Credentials(_NO_AUTHENTICATION, pod.namespace, pod, self._lookup)
-        cluster_wide = reference.kind == "ClusterTriggerAuthentication"
-        key = "" if cluster_wide else pod.namespace, reference.name
-        self._authentications.add(key)
-        self._sources.authentications.listeners.add(key, self._listener)
-        home = self._sources.cluster_namespace if cluster_wide else pod.namespace
-        return _Credentials(self._sources.authentications.get(key), home, pod, self._lookup)
+    def _provided(self, trigger: Trigger, pod: Pod) -> Provided:
+        spec, home = _NO_AUTHENTICATION, pod.namespace
+        if reference := trigger.authentication_ref:
+            cluster_wide = reference.kind == "ClusterTriggerAuthentication"
+            key = "" if cluster_wide else pod.namespace, reference.name
+            self._held.authentications.add(key)
+            self._sources.authentications.listeners.add(key, self._listener)
+            spec = self._sources.authentications.get(key)
+            home = self._sources.cluster_namespace if cluster_wide else home
+        return Provided(spec, pod, Scope(self._sources, pod.namespace, home, self._lookup, self._lease))
 
     def _lookup(self, reference: Reference) -> Values | None:
-        self._documents.add(reference)
+        self._held.documents.add(reference)
         return self._sources.documents.get(reference, self._listener)
 
-
-@dataclass(frozen=True, slots=True)
-class _Credentials:
-    authentication: AuthenticationSpec
-    #: The namespace of the authentication's Secrets and ConfigMaps.
-    home: str
-    pod: Pod
-    lookup: Lookup
-
-    def parameter(self, name: str) -> str | None:
-        spec = self.authentication
-        for resource, entries in (
-            (SECRETS, spec.secret_target_ref),
-            (CONFIG_MAPS, spec.config_map_target_ref),
-        ):
-            for entry in reversed(entries):
-                if entry.parameter == name:
-                    return read_key(self.lookup, Reference(resource, self.home, entry.name), entry.key)
-        for variable in reversed(spec.env):
-            if variable.parameter == name:
-                return self._variable(variable.name, variable.container_name)
-        return None
-
-    def identity(self, kind: type[Identity]) -> Identity | None:
-        return None
-
-    def variable(self, name: str) -> str:
-        return self._variable(name, self.pod.source_container)
-
-    def _variable(self, name: str, container: str | None) -> str:
-        containers = orjson.loads(self.pod.containers)
-        return environment.variable(containers, container, name, self.pod.namespace, self.lookup)
+    def _lease(self, grant: Grant[T]) -> T:
+        self._held.grants.add(grant)
+        return self._sources.leases.get(grant, self._listener)

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from base64 import urlsafe_b64decode
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import cast
@@ -78,6 +79,14 @@ class Client:
                             event["object"].get("code", 500), event["object"].get("message", "")
                         )
                     yield event
+
+    async def is_service_account(self, namespace: str, name: str) -> bool:
+        """Whether that is who we are, going by our token."""
+        with suppress(LookupError, TypeError, ValueError):
+            claims = (await self._headers("GET"))["Authorization"].split(".")[1]
+            subject: str = orjson.loads(urlsafe_b64decode(f"{claims}=="))["sub"]
+            return subject == f"system:serviceaccount:{namespace}:{name}"
+        return False
 
     async def guard_connections(self) -> None:
         """Replaces all connections when a long-lived one falls silent.

@@ -8,8 +8,10 @@ from pathlib import Path
 import yaml
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import incluster_config, load_kube_config
+from yarl import URL
 
 from scaler.kube.errors import ConfigError, one_line
+from scalers.proxies import proxy_for
 
 #: For a credential plugin that hangs.
 _TIMEOUT = 30
@@ -33,9 +35,12 @@ async def load_access(kubeconfig: str | None) -> Access:
     configuration.connection_pool_maxsize = 0
     # Python 3.13 would refuse the CAs of clusters that are some years old.
     configuration.disable_strict_ssl_verification = True
+    # The library would choose a proxy itself, without knowing the address ranges in NO_PROXY.
+    configuration.trust_env = False
     try:
         async with asyncio.timeout(_TIMEOUT):
             namespace = _from_pod(configuration) if in_cluster else await _from_files(paths, configuration)
+        configuration.proxy = configuration.proxy or proxy_for(URL(str(configuration.host)))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
@@ -47,9 +52,14 @@ async def load_access(kubeconfig: str | None) -> Access:
     return Access(configuration, namespace)
 
 
+def own_token_file() -> Path:
+    """Where a pod has its ServiceAccount's token."""
+    return Path(incluster_config.SERVICE_TOKEN_FILENAME)
+
+
 def _from_pod(configuration: Configuration) -> str:
     incluster_config.load_incluster_config(configuration)
-    return Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
+    return own_token_file().with_name("namespace").read_text().strip()
 
 
 async def _from_files(paths: str, configuration: Configuration) -> str:

@@ -21,6 +21,8 @@ class Observed:
     #: The pod template's containers, with their names and environments alone, as JSON. Every workload of
     #: a watched kind is cached, and this form is far smaller than the parsed one.
     containers: bytes
+    #: The pod template's, if it names one.
+    service_account: str | None = None
 
 
 class Target(Protocol):

@@ -123,12 +123,14 @@ def _slim(document: Json) -> Observed:
         if isinstance(container, dict)
     ]
     ready = _count(document, "status", "readyReplicas")
+    account = _field(document, "spec", "template", "spec", "serviceAccountName")
     return Observed(
         version=document["metadata"]["resourceVersion"],
         replicas=_count(document, "spec", "replicas") or 0,
         ready=_UNSTATED if ready is None else ready,
         manager=_replicas_manager(document["metadata"].get("managedFields") or []),
         containers=orjson.dumps(environments),
+        service_account=account if isinstance(account, str) else None,
     )
 
 

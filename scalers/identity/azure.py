@@ -1,12 +1,13 @@
 """Microsoft Entra ID: workload identity, and the clouds' endpoints."""
 
-import asyncio
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from yarl import URL
 
-from scalers.contract import Identity, SourceError
+from scalers.contract import Identity, ParameterError
+from scalers.identity.exchange import read_token
 from scalers.identity.hosts import Hosts
 from scalers.identity.oauth import request_token
 from scalers.identity.renewal import Grant, Issued
@@ -35,9 +36,17 @@ CLOUDS = {
         "https://login.microsoftonline.de", "servicebus.cloudapi.de", "https://vault.microsoftazure.de"
     ),
 }
+PUBLIC_CLOUD = CLOUDS["azurepubliccloud"]
+
+
+def scope_of(resource: str) -> str:
+    """The scope that asks for everything the client may do with a resource."""
+    return f"{resource.removesuffix('/').removesuffix('/.default')}/.default"
 
 
 def token_url(authority: URL, tenant_id: str) -> URL:
+    if not re.fullmatch(r"[0-9A-Za-z][0-9A-Za-z.-]*", tenant_id):
+        raise ParameterError("an Azure tenant id can have only letters, digits, dots and dashes")
     return authority / tenant_id / "oauth2" / "v2.0" / "token"
 
 
@@ -55,7 +64,7 @@ class AzureIdentity(Identity):
 
     def grant(self, scope: str, recipient: URL) -> Grant[str]:
         """For tokens that will be sent to `recipient`. Raises a ParameterError if they may not be."""
-        self.hosts.check(recipient.host or "", tls=recipient.scheme == "https")
+        self.hosts.check_url(recipient)
         return _Federated(self, scope)
 
 
@@ -65,15 +74,10 @@ class _Federated:
     scope: str
 
     async def fetch(self) -> Issued[str]:
-        try:
-            # The kubelet replaces the file before its token expires.
-            assertion = await asyncio.to_thread(self.identity.token_file.read_text)
-        except OSError as error:
-            raise SourceError(f"cannot read AZURE_FEDERATED_TOKEN_FILE: {error.strerror}") from None
         form = {
             "client_id": self.identity.client_id,
             "scope": self.scope,
             "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-            "client_assertion": assertion.strip(),
+            "client_assertion": await read_token(self.identity.token_file, "AZURE_FEDERATED_TOKEN_FILE"),
         }
         return await request_token(self.identity.token_url, form, Tls())

@@ -3,18 +3,20 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote_plus
 
 from yarl import URL
 
 from scalers.contract import Identity, SourceError
-from scalers.http import JsonClient, StatusError, origin
-from scalers.identity.renewal import Issued
+from scalers.http import StatusError, origin
+from scalers.identity.exchange import is_token, visit
+from scalers.identity.renewal import Issued, RefusedError
 from scalers.tls import Tls
 
-_TIMEOUT = 10
+__all__ = ["ClientCredentials", "RefusedError", "request_token"]
+
 #: For a token whose issuer doesn't say how long it lasts.
 _ASSUMED_SECONDS = 300
 
@@ -41,25 +43,19 @@ class ClientCredentials(Identity):
         return await request_token(self.token_url, form, self.tls)
 
 
-class RefusedError(SourceError):
-    """The token endpoint doesn't accept the client or what it asks for."""
-
-
 async def request_token(
     url: URL, form: Mapping[str, str], tls: Tls, headers: Mapping[str, str] | None = None
 ) -> Issued[str]:
     address = origin(url)
-    async with aclosing(JsonClient(address, headers or {}, tls, _TIMEOUT)) as client:
-        try:
-            reply = await client.request("POST", url, form={"grant_type": "client_credentials", **form})
-        except StatusError as error:
-            if error.status in (400, 401, 403):
-                raise RefusedError(f"{address} refused to issue a token ({_codes(error)})") from None
-            raise SourceError(f"cannot get a token: {error}") from None
-        except SourceError as error:
-            raise SourceError(f"cannot get a token: {error}") from None
+    try:
+        async with visit(url, headers, tls) as client:
+            reply = await client.request("POST", url, form={**form, "grant_type": "client_credentials"})
+    except SourceError as error:
+        if isinstance(error, StatusError) and error.status in (400, 401, 403):
+            raise RefusedError(f"{address} refused to issue a token ({_codes(error)})") from None
+        raise SourceError(f"cannot get a token: {error}") from None
     match reply:
-        case {"access_token": str(token)} if re.fullmatch(r"[!-~]+", token):
+        case {"access_token": str(token)} if is_token(token):
             seconds = re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(reply.get("expires_in")))
             return Issued(token, (float(seconds[0]) if seconds else 0) or _ASSUMED_SECONDS)
         case _:

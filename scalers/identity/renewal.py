@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
@@ -13,17 +14,26 @@ T = TypeVar("T")
 #: The parts of its life after which a credential is renewed, and after which it is no longer sent.
 _RENEW_AT, _EXPIRE_AT = 0.75, 0.97
 #: Seconds for which an issuer's failure, or a credential that a server refused, is not asked about again.
-_RETRY = 5
+#: Each further failure adds as much, up to the longest.
+_RETRY, _LONGEST_RETRY = 5, 15
+#: Seconds that a renewal may delay someone who could go on with the last credential.
+_PATIENCE = 3
+
+
+class RefusedError(EndpointError):
+    """The issuer answered, and the answer is no."""
 
 
 @dataclass(frozen=True, slots=True)
 class Issued(Generic[T]):
     value: T = field(repr=False)
-    #: How long it is valid.
+    #: How long it is valid. With infinity, until its issuer refuses to give it again.
     seconds: float
+    #: Seconds after which to ask again, even if it has long to live.
+    recheck: float = math.inf
 
 
-class Grant(Protocol[T]):
+class Grant(Hashable, Protocol[T]):
     """A way to get a credential. Hashable, and equal to another only if it would get the same one."""
 
     async def fetch(self) -> Issued[T]:
@@ -32,43 +42,64 @@ class Grant(Protocol[T]):
 
 class Renewing(Generic[T]):
     def __init__(self, grant: Grant[T]) -> None:
+        #: Why the last renewal failed, if it did.
+        self.failure: EndpointError | None = None
         self._grant = grant
         self._clock = asyncio.get_running_loop().time
         self._issued: Issued[T] | None = None
         self._issued_at = self._ask_at = self._expires_at = -math.inf
-        self._failure = ""
+        self._retry = 0
         self._asking = asyncio.Lock()
 
-    async def get(self) -> T:
-        """While the last credential is valid, a slow or failing issuer fails nobody."""
-        if self._clock() >= self._ask_at and not (self._asking.locked() and self._valid()):
+    @property
+    def due_in(self) -> float:
+        """Seconds until `get` asks the issuer again."""
+        return max(0, self._ask_at - self._clock())
+
+    @property
+    def expires_in(self) -> float:
+        return max(0, self._expires_at - self._clock())
+
+    async def get(self, *, patient: bool = False) -> T:
+        """While the last credential is valid, a slow or failing issuer fails nobody.
+
+        `patient` is for a caller that keeps nobody waiting, and gives a slow issuer its whole deadline.
+        """
+        if not self.due_in and not (self._asking.locked() and self.expires_in):
             async with self._asking:
-                if self._clock() >= self._ask_at:
-                    await self._renew()
-        if issued := self._valid():
-            return issued.value
-        raise EndpointError(self._failure)
+                if not self.due_in:
+                    await self._renew(None if patient or not self.expires_in else _PATIENCE)
+        if self.failure and not self.expires_in:
+            raise type(self.failure)(*self.failure.args)
+        assert self._issued
+        return self._issued.value
 
     def refused(self) -> None:
         """A server didn't take the credential, which may have been revoked, so a new one is asked for."""
-        if not self._failure:
+        if not self.failure:
             self._ask_at = min(self._ask_at, self._issued_at + _RETRY)
 
-    def _valid(self) -> Issued[T] | None:
-        return self._issued if not self._failure or self._clock() < self._expires_at else None
-
-    async def _renew(self) -> None:
+    async def _renew(self, patience: float | None) -> None:
         started = self._clock()
-        # Until there is an answer, only what has not expired may be handed out.
-        self._failure = "the credential has expired"
         try:
-            issued = await self._grant.fetch()
+            async with asyncio.timeout(patience):
+                issued = await self._grant.fetch()
+        except TimeoutError:
+            self._failed(EndpointError("the credential's issuer gave no answer in time"))
+        except RefusedError as error:
+            if self._expires_at == math.inf:
+                self._expires_at = -math.inf
+            self._failed(RefusedError(str(error)))
         except SourceError as error:
-            self._failure, self._ask_at = str(error), self._clock() + _RETRY
+            self._failed(EndpointError(str(error)))
         else:
-            self._issued, self._issued_at, self._failure = issued, started, ""
-            self._ask_at = started + issued.seconds * _RENEW_AT
+            self._issued, self._issued_at, self.failure, self._retry = issued, started, None, 0
+            self._ask_at = started + min(issued.seconds * _RENEW_AT, issued.recheck)
             self._expires_at = started + issued.seconds * _EXPIRE_AT
+
+    def _failed(self, failure: EndpointError) -> None:
+        self.failure, self._retry = failure, min(self._retry + _RETRY, _LONGEST_RETRY)
+        self._ask_at = self._clock() + min(self._retry, self.expires_in or math.inf)
 
 
 _shared: WeakValueDictionary[Grant[Any], Renewing[Any]] = WeakValueDictionary()

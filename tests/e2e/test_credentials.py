@@ -122,11 +122,8 @@ def test_a_manifest_cannot_read_the_daemons_environment(scene):
 @pytest.mark.parametrize(
     ("spec", "saying"),
     [
-        (
-            {"hashiCorpVault": {"address": "http://127.0.0.1:1"}},
-            "uses hashiCorpVault, which is not supported",
-        ),
-        ({"podIdentity": {"provider": "azure-workload"}}, "uses podIdentity azure-workload"),
+        ({"gcpSecretManager": {"secrets": [{"id": "a"}]}}, "uses gcpSecretManager, which is not supported"),
+        ({"podIdentity": {"provider": "gcp"}}, "uses podIdentity gcp"),
     ],
 )
 def test_an_unsupported_provider_is_refused_by_name(scene, spec, saying):

@@ -1,5 +1,6 @@
 """The package as users get it, outside the checkout, with its runtime dependencies alone."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,9 @@ import pytest
 
 from sandbox import CHECKOUT, daemon
 from sandbox.cluster import DAEMON_NAMESPACE
+
+#: With the user's proxy, which pip may need and which is gone by the time a test runs.
+OWN_ENVIRONMENT = dict(os.environ)
 
 
 def run(*command, **options):
@@ -38,7 +42,16 @@ def test_an_installed_copy_does_the_job(scene, tmp_path, package):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", venv)
     pins = CHECKOUT / ".ci" / "constraints.txt"
-    run(venv / "bin" / "pip", "install", "--quiet", "--no-compile", "--constraint", pins, package(tmp_path))
+    run(
+        venv / "bin" / "pip",
+        "install",
+        "--quiet",
+        "--no-compile",
+        "--constraint",
+        pins,
+        package(tmp_path),
+        env=OWN_ENVIRONMENT,
+    )
     scaler = venv / "bin" / "scaler"
 
     assert run(scaler, "crds", cwd=tmp_path) == run(*daemon.SCALER, "crds")

@@ -1,0 +1,51 @@
+"""ServiceAccount tokens: minted ones, and the daemon's own."""
+
+from dataclasses import dataclass
+
+from scaler.credentials.documents import Reference
+from scaler.kube.client import Client
+from scaler.kube.config import own_token_file
+from scaler.kube.errors import ApiError, KubeError
+from scalers.contract import SourceError
+from scalers.identity.exchange import read_token
+from scalers.identity.renewal import Issued, RefusedError
+
+_SECONDS = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class MintedToken:
+    client: Client
+    account: Reference
+
+    async def fetch(self) -> Issued[str]:
+        account = self.account
+        if await self.client.is_service_account(account.namespace, account.name):
+            raise RefusedError(
+                f"{account} is the daemon's own, and no token is minted for it: name another ServiceAccount"
+            )
+        path = account.resource.path(account.namespace, account.name, "token")
+        try:
+            reply = await self.client.request("POST", path, {"spec": {"expirationSeconds": _SECONDS}})
+        except KubeError as error:
+            raise self._explain(error) from None
+        # The API server may have shortened its life.
+        return Issued(reply["status"]["token"], reply["spec"]["expirationSeconds"])
+
+    def _explain(self, error: KubeError) -> SourceError:
+        match error:
+            case ApiError(status=403):
+                return RefusedError(
+                    f"the daemon may not create a token for {self.account}: bind it to a Role in that "
+                    f"namespace that allows create on serviceaccounts/token, for `{self.account.name}`"
+                )
+            case ApiError(status=404):
+                return RefusedError(f"{self.account} does not exist")
+            case _:
+                return SourceError(f"cannot create a token for {self.account}: {error}")
+
+
+@dataclass(frozen=True, slots=True)
+class OwnToken:
+    async def fetch(self) -> Issued[str]:
+        return Issued(await read_token(own_token_file(), "the daemon's ServiceAccount token"), seconds=0)

@@ -1,0 +1,112 @@
+"""What a TriggerAuthentication and the workload give one trigger."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import orjson
+
+from scaler.api.authentication import AuthenticationSpec, EnvRef, KeyRef
+from scaler.api.providers import BoundToken, KeyVaultSecret, OAuth2, VaultSecret
+from scaler.credentials import environment
+from scaler.credentials.documents import ROLE_ANNOTATION, Reference, read, read_key
+from scaler.credentials.from_keyvault import from_keyvault
+from scaler.credentials.from_vault import from_vault
+from scaler.credentials.identities import url_of
+from scaler.credentials.scope import Scope
+from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
+from scalers.contract import Identity, SourceError
+from scalers.identity.aws import AwsIdentity
+from scalers.identity.azure import AzureIdentity
+from scalers.identity.oauth import ClientCredentials
+
+E = TypeVar("E", BoundToken, KeyVaultSecret, VaultSecret, KeyRef, EnvRef)
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    """The workload's pod template, as far as credentials need it."""
+
+    namespace: str
+    containers: bytes
+    #: scaleTargetRef.envSourceContainerName
+    source_container: str | None
+    #: None for the namespace's default.
+    service_account: str | None = None
+
+
+class Provided:
+    def __init__(self, spec: AuthenticationSpec, pod: Pod, scope: Scope) -> None:
+        self._spec, self._pod, self._scope = spec, pod, scope
+        self._asked: set[type[Identity]] = set()
+
+    def parameter(self, name: str) -> str | None:
+        """In KEDA's order of precedence."""
+        spec, scope = self._spec, self._scope
+        if bound := _last(spec.bound_service_account_token, name):
+            return scope.lease(scope.token_of(bound.service_account_name))
+        if spec.azure_key_vault and (in_azure := _last(spec.azure_key_vault.secrets, name)):
+            return from_keyvault(spec.azure_key_vault, in_azure, scope)
+        if spec.hashi_corp_vault and (in_vault := _last(spec.hashi_corp_vault.secrets, name)):
+            return from_vault(spec.hashi_corp_vault, in_vault, scope)
+        for resource, entries in (
+            (SECRETS, spec.secret_target_ref),
+            (CONFIG_MAPS, spec.config_map_target_ref),
+        ):
+            if entry := _last(entries, name):
+                return read_key(scope.lookup, Reference(resource, scope.home, entry.name), entry.key)
+        if variable := _last(spec.env, name):
+            return self._variable(variable.name, variable.container_name)
+        return None
+
+    def variable(self, name: str) -> str:
+        return self._variable(name, self._pod.source_container)
+
+    def identity(self, kind: type[Identity]) -> Identity | None:
+        self._asked.add(kind)
+        build = self._identities().get(kind)
+        return build() if build else None
+
+    def unused(self) -> list[str]:
+        """The identities on offer that the trigger has not asked for."""
+        return [kind.provider for kind in self._identities() if kind not in self._asked]
+
+    def _identities(self) -> dict[type[Identity], Callable[[], Identity]]:
+        spec, scope = self._spec, self._scope
+        offered: dict[type[Identity], Callable[[], Identity]] = {}
+        if spec.oauth2:
+            offered[ClientCredentials] = partial(self._oauth2, spec.oauth2)
+        if spec.pod_identity.provider == "azure-workload":
+            offered[AzureIdentity] = partial(scope.sources.identities.azure, spec.pod_identity, scope.tenant)
+        if spec.pod_identity.provider == "aws":
+            offered[AwsIdentity] = self._aws
+        return offered
+
+    def _oauth2(self, spec: OAuth2) -> ClientCredentials:
+        return ClientCredentials(
+            url_of("oauth2.tokenUrl", spec.token_url),
+            spec.client_id,
+            self._scope.client_secret(spec.client_secret),
+            tuple(filter(None, map(str.strip, spec.scopes))),
+            tuple(sorted(spec.token_url_params.items())),
+        )
+
+    def _aws(self) -> AwsIdentity:
+        spec, scope = self._spec.pod_identity, self._scope
+        role = spec.role_arn
+        if spec.identity_owner == "workload":
+            account = Reference(SERVICE_ACCOUNTS, scope.tenant, self._pod.service_account or "default")
+            if not (role := read(scope.lookup, account).get(ROLE_ANNOTATION)):
+                raise SourceError(
+                    f"identityOwner is workload, but {account} has no annotation {ROLE_ANNOTATION}"
+                )
+        return scope.sources.identities.aws(role, spec.external_id, scope.tenant)
+
+    def _variable(self, name: str, container: str | None) -> str:
+        containers = orjson.loads(self._pod.containers)
+        return environment.variable(containers, container, name, self._pod.namespace, self._scope.lookup)
+
+
+def _last(entries: Sequence[E], parameter: str) -> E | None:
+    return next((entry for entry in reversed(entries) if entry.parameter == parameter), None)

@@ -1,0 +1,56 @@
+"""What one trigger's authentication can draw on."""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from scaler.api.providers import ClientSecret
+from scaler.credentials.accounts import MintedToken
+from scaler.credentials.authentications import Authentications
+from scaler.credentials.documents import Documents, Lookup, Reference, read_key
+from scaler.credentials.identities import Identities
+from scaler.credentials.leases import Leases
+from scaler.kube.client import Client
+from scaler.kube.resources import SECRETS, SERVICE_ACCOUNTS
+from scalers.identity.renewal import Grant
+
+T = TypeVar("T")
+
+
+class Lease(Protocol):
+    def __call__(self, grant: Grant[T], /) -> T:
+        """The grant's present value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """What all resolvers share."""
+
+    client: Client
+    authentications: Authentications
+    documents: Documents
+    leases: Leases
+    identities: Identities
+    #: Where a ClusterTriggerAuthentication's Secrets, ConfigMaps and ServiceAccounts are.
+    cluster_namespace: str
+    #: Seconds between reads of a vault's secret.
+    vault_interval: float
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    sources: Sources
+    #: The scaled object's namespace.
+    tenant: str
+    #: The namespace of the authentication's Secrets, ConfigMaps and ServiceAccounts.
+    home: str
+    lookup: Lookup
+    lease: Lease
+
+    def client_secret(self, secret: ClientSecret) -> str:
+        selector = secret.value_from.secret_key_ref
+        return (
+            read_key(self.lookup, Reference(SECRETS, self.home, selector.name), selector.key) or ""
+        ).strip()
+
+    def token_of(self, account: str) -> MintedToken:
+        return MintedToken(self.sources.client, Reference(SERVICE_ACCOUNTS, self.home, account).checked())

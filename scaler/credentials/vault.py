@@ -1,0 +1,136 @@
+"""HashiCorp Vault's API: logging in, and reading a secret."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from yarl import URL
+
+from scalers.contract import SourceError
+from scalers.http import StatusError, origin
+from scalers.identity.exchange import is_token, visit
+from scalers.identity.renewal import Grant, Issued, RefusedError, Renewing
+
+#: Seconds after which a token that could not be renewed is tried again.
+_RECHECK = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    address: URL
+    namespace: str
+
+    def __str__(self) -> str:
+        return f"Vault at {origin(self.address)}"
+
+    async def ask(self, method: str, path: str, token: str | None, body: object = None) -> Any:
+        """Raises a StatusError for a 400, 403 or 404, which mean something else on each path."""
+        given = {"X-Vault-Request": "true", "X-Vault-Token": token, "X-Vault-Namespace": self.namespace}
+        url = self.address.joinpath("v1", *path.split("/"))
+        async with visit(url, {name: value for name, value in given.items() if value}) as client:
+            try:
+                return await client.request(method, url, json=body)
+            except StatusError as error:
+                if error.status in (400, 403, 404):
+                    raise
+                doubt = ": it may be sealed" if error.status == 503 else ""
+                raise SourceError(f"{self} answered with HTTP {error.status}{doubt}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class TokenLogin:
+    server: Server
+    token: str = field(repr=False)
+
+    async def fetch(self) -> Issued[str]:
+        """Extends the token's life, if it has a limit that can be extended."""
+        with suppress(StatusError):
+            return _session(
+                self.server, await self.server.ask("POST", "auth/token/renew-self", self.token, {})
+            )
+        # Whether it is good for reading, the read will show.
+        return Issued(self.token, math.inf, _RECHECK)
+
+
+@dataclass(frozen=True, slots=True)
+class KubernetesLogin:
+    server: Server
+    mount: str
+    role: str
+    proof: Grant[str]
+
+    async def fetch(self) -> Issued[str]:
+        body = {"role": self.role, "jwt": (await self.proof.fetch()).value}
+        try:
+            return _session(
+                self.server, await self.server.ask("POST", f"auth/{self.mount}/login", None, body)
+            )
+        except StatusError as error:
+            raise RefusedError(
+                f"{self.server} refused the login as role `{self.role}` at mount `{self.mount}` "
+                f"(HTTP {error.status}): check that both exist, and that the role allows the ServiceAccount"
+            ) from None
+
+
+def _session(server: Server, reply: object) -> Issued[str]:
+    match reply:
+        case {"auth": {"client_token": token, "lease_duration": int(seconds)}} if is_token(token):
+            return Issued(token, seconds if seconds > 0 else math.inf)
+        case _:
+            raise SourceError(f"the reply from {server} has no token")
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    """All keys at one path, so that a username and its password come from the same read."""
+
+    server: Server
+    login: Renewing[str]
+    path: str
+    interval: float
+
+    def __str__(self) -> str:
+        return f"`{self.path}` in {self.server}"
+
+    async def fetch(self) -> Issued[Mapping[str, object]]:
+        try:
+            reply = await self._read()
+        except StatusError as error:
+            raise self._explain(error.status) from None
+        match reply:
+            case {"data": dict(data), "lease_id": str(lease), "lease_duration": int(seconds)} if lease:
+                # Each read makes a new credential, which Vault revokes along with the token that read it.
+                return Issued(data, min(max(seconds, 1), self.login.expires_in))
+            case {"data": dict(data)}:
+                # A read is also what keeps the login alive.
+                return Issued(data, math.inf, min(self.interval, self.login.due_in))
+            case _:
+                raise SourceError(f"the reply from {self.server} is not a secret")
+
+    async def _read(self) -> Any:
+        token = await self.login.get(patient=True)
+        try:
+            return await self.server.ask("GET", self.path, token)
+        except StatusError as error:
+            # Each login leaves a token in Vault, so a policy's refusal must not cause one.
+            if error.status != 403 or await self._is_alive(token):
+                raise
+        self.login.refused()
+        return await self.server.ask("GET", self.path, await self.login.get(patient=True))
+
+    async def _is_alive(self, token: str) -> bool:
+        with suppress(StatusError):
+            await self.server.ask("GET", "auth/token/lookup-self", token)
+            return True
+        return False
+
+    def _explain(self, status: int) -> RefusedError:
+        if status == 404:
+            hint = "" if "/data/" in self.path else "; with KV version 2, the path has data/ after the mount"
+            return RefusedError(f"{self} does not exist{hint}")
+        return RefusedError(
+            f"{self} may not be read (HTTP {status}): check that the token is valid, and that a policy "
+            "gives it read on that path"
+        )

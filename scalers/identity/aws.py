@@ -1,0 +1,110 @@
+"""The daemon's IAM role, the roles that it assumes, and signatures. No default chain is ever consulted."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from urllib.parse import quote, urlencode
+
+from yarl import URL
+
+from scalers.contract import Identity, ParameterError
+from scalers.identity import sts
+from scalers.identity.exchange import read_token
+from scalers.identity.hosts import Hosts
+from scalers.identity.renewal import Grant, Issued, RefusedError
+
+_REGION = re.compile(r"[a-z]{2,4}(-[a-z]{1,20}){1,2}-[0-9]{1,2}")
+_COMMON = {"Version": "2011-06-15", "RoleSessionName": "event-scaler"}
+
+
+@dataclass(frozen=True, slots=True)
+class AwsKeys:
+    access_key_id: str = field(repr=False)
+    secret_access_key: str = field(repr=False)
+    session_token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class AwsIdentity(Identity):
+    provider = "podIdentity aws"
+
+    hosts: Hosts
+    #: The daemon's projected token. Its path comes from the daemon's environment, never from a manifest.
+    token_file: Path
+    #: What that token is good for: the ARN of a role (IRSA), or the URL of the EKS Pod Identity agent.
+    own: str | URL
+    #: The role to act as, if not the daemon's own.
+    role_arn: str | None = None
+    external_id: str | None = field(default=None, repr=False)
+    #: In place of the region's own.
+    sts_url: URL | None = None
+
+    def grant(self, region: str) -> Grant[AwsKeys]:
+        """Raises a ParameterError for a bad region, an STS that is not allowed, or a missing extra."""
+        _botocore("auth")
+        if not _REGION.fullmatch(region):
+            raise ParameterError("the AWS region must be a name such as eu-west-1")
+        suffix = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
+        url = self.sts_url or URL(f"https://sts.{region}.{suffix}/")
+        if self.role_arn or isinstance(self.own, str):
+            self.hosts.check_url(url)
+        return _Role(self, region, url)
+
+
+def presign(keys: AwsKeys, service: str, region: str, url: str, seconds: int) -> str:
+    """The URL with a SigV4 signature in its query, good for a GET within so many seconds."""
+    credentials = _botocore("credentials").Credentials(
+        keys.access_key_id, keys.secret_access_key, keys.session_token
+    )
+    request = _botocore("awsrequest").AWSRequest("GET", url)
+    _botocore("auth").SigV4QueryAuth(credentials, service, region, expires=seconds).add_auth(request)
+    return str(request.url)
+
+
+def _botocore(module: str) -> ModuleType:
+    try:
+        return import_module(f"botocore.{module}")
+    except ImportError:
+        raise ParameterError(
+            "AWS credentials need an extra: install it with pip install 'event-scaler[aws]'"
+        ) from None
+
+
+@dataclass(frozen=True, slots=True)
+class _Role:
+    identity: AwsIdentity
+    region: str
+    url: URL
+
+    async def fetch(self) -> Issued[AwsKeys]:
+        issued = await self._session()
+        return Issued(AwsKeys(*issued.value), issued.seconds)
+
+    async def _session(self) -> Issued[sts.Session]:
+        own, role = self.identity.own, self.identity.role_arn
+        if role is None or role == own:
+            return await self._own()
+        # A role may trust the daemon's ServiceAccount, or the daemon's role.
+        if isinstance(own, str):
+            with suppress(RefusedError):
+                return await self._federate(role)
+        query = {"Action": "AssumeRole", "RoleArn": role, **_COMMON}
+        query |= {"ExternalId": self.identity.external_id} if self.identity.external_id else {}
+        unsigned = f"{self.url.with_path(self.url.path)}?{urlencode(query, quote_via=quote)}"
+        signed = presign(AwsKeys(*(await self._own()).value), "sts", self.region, unsigned, 300)
+        return await sts.assume(role, URL(signed, encoded=True))
+
+    async def _own(self) -> Issued[sts.Session]:
+        own = self.identity.own
+        if isinstance(own, str):
+            return await self._federate(own)
+        token = await read_token(self.identity.token_file, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
+        return await sts.ask_agent(own, token)
+
+    async def _federate(self, role: str) -> Issued[sts.Session]:
+        token = await read_token(self.identity.token_file, "AWS_WEB_IDENTITY_TOKEN_FILE")
+        form = {"Action": "AssumeRoleWithWebIdentity", "RoleArn": role, "WebIdentityToken": token, **_COMMON}
+        return await sts.assume(role, self.url, form)
