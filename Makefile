@@ -4,8 +4,8 @@ INSTALLED := .venv/installed
 
 .PHONY: demo test lint format bench tools
 
-demo: tools  ## KEEP=1 leaves the cluster up until Ctrl-C
-	@$(BIN)/python -m sandbox.demo $(if $(filter-out 0,$(KEEP)),--keep)
+demo: tools  ## SOURCE=kafka changes the broker; KEEP=1 leaves the cluster up until Ctrl-C
+	@$(BIN)/python -m sandbox.demo $(SOURCE) $(if $(filter-out 0,$(KEEP)),--keep)
 
 test: tools  ## ARGS="tests/decide -k cooldown" narrows it
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
@@ -21,8 +21,8 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 	$(BIN)/python docs/tables.py
 
-bench: tools
-	@$(BIN)/python -m sandbox.bench
+bench: tools  ## ARGS="kafka" narrows it
+	@$(BIN)/python -m sandbox.bench $(ARGS)
 
 tools: $(INSTALLED)
 	@$(BIN)/python -m sandbox.tools

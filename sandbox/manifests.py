@@ -29,6 +29,11 @@ def queue_trigger(host: str | None, queue: str, value: float = 10, **metadata: s
     return {"type": "rabbitmq", "metadata": given | metadata}
 
 
+def kafka_trigger(servers: str, topic: str, group: str, **metadata: str) -> Json:
+    given = {"bootstrapServers": servers, "topic": topic, "consumerGroup": group}
+    return {"type": "kafka", "metadata": given | metadata}
+
+
 def scaled_object(name: str, *triggers: Json, **spec: object) -> Json:
     return {
         "apiVersion": "keda.sh/v1alpha1",

@@ -46,6 +46,11 @@ def free_port() -> int:
     raise SandboxError("no free loopback port between 20000 and 32000")
 
 
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) -> T:
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout

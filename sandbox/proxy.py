@@ -23,8 +23,8 @@ class _Pipe:
 
 
 class Proxy:
-    def __init__(self, upstream: int) -> None:
-        self.port = free_port()
+    def __init__(self, upstream: int, port: int = 0) -> None:
+        self.port = port or free_port()
         #: Connections accepted so far.
         self.accepted = 0
         #: Makes new connections silent from the start.

@@ -1,7 +1,6 @@
 """A RabbitMQ broker with AMQP and the management API, each with and without TLS."""
 
 import secrets
-import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from pika.adapters.blocking_connection import BlockingChannel
 
 from sandbox import LOOPBACK
 from sandbox.pki import Pki
-from sandbox.process import Process, free_port
+from sandbox.process import Process, free_port, listens
 
 
 class Broker:
@@ -99,16 +98,11 @@ def run_rabbitmq(tools: Path, folder: Path) -> Iterator[Broker]:
         ),
     }
     with Process([tools / "bin" / "epmd"], folder / "epmd.log", env) as epmd:
-        epmd.wait_until(lambda: _listens(epmd_port))
+        epmd.wait_until(lambda: listens(epmd_port))
         script = tools / "lib" / "rabbitmq" / "sbin" / "rabbitmq-server"
         with Process([script], folder / "rabbitmq.log", env) as server:
-            server.wait_until(lambda: _listens(broker.ports["amqps"]) and broker.manage("GET", "vhosts"))
+            server.wait_until(lambda: listens(broker.ports["amqps"]) and broker.manage("GET", "vhosts"))
             yield broker
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def _configuration(broker: Broker) -> str:

@@ -1,4 +1,4 @@
-"""A cluster, a broker and the daemon, started together and gone afterwards."""
+"""A cluster and the daemon, with brokers that start on first use. All are gone afterwards."""
 
 import signal
 import sys
@@ -6,34 +6,45 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from sandbox import SandboxError, daemon, tools
+from sandbox import SandboxError, daemon, java, tools
 from sandbox.cluster import Cluster, run_cluster
+from sandbox.kafka import Kafka, run_kafka
 from sandbox.rabbitmq import Broker, run_rabbitmq
 
 
 @dataclass(frozen=True)
 class Stack:
     cluster: Cluster
-    broker: Broker
     daemon: daemon.Daemon
+    _folder: Path
+    _owner: ExitStack
+    _say: Callable[[str], None]
+
+    @cached_property
+    def rabbitmq(self) -> Broker:
+        self._say("Starting RabbitMQ")
+        return self._owner.enter_context(run_rabbitmq(tools.install(), self._folder / "rabbitmq"))
+
+    @cached_property
+    def kafka(self) -> Kafka:
+        self._say("Starting Kafka")
+        return self._owner.enter_context(run_kafka(java.install(), self._folder / "kafka"))
 
 
 @contextmanager
 def run_stack(say: Callable[[str], None]) -> Iterator[Stack]:
-    prefix = tools.install()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="event-scaler-")))
         say("Starting etcd, the Kubernetes control plane and a simulated node")
-        cluster = stack.enter_context(run_cluster(prefix, folder / "cluster"))
-        say("Starting RabbitMQ")
-        broker = stack.enter_context(run_rabbitmq(prefix, folder / "rabbitmq"))
+        cluster = stack.enter_context(run_cluster(tools.install(), folder / "cluster"))
         say("Installing the CRDs and starting the daemon")
         kubeconfig = daemon.write_kubeconfig(cluster, daemon.install(cluster), folder)
         scaler = stack.enter_context(daemon.Daemon(folder, "--kubeconfig", kubeconfig))
         scaler.wait_ready()
-        yield Stack(cluster, broker, scaler)
+        yield Stack(cluster, scaler, folder, stack, say)
 
 
 @contextmanager

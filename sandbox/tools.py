@@ -1,4 +1,4 @@
-"""Installs the servers from conda-forge, once per user."""
+"""Installs programs from conda-forge, once per user."""
 
 import asyncio
 import fcntl
@@ -6,6 +6,7 @@ import hashlib
 import os
 import shutil
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sandbox import SandboxError
@@ -19,29 +20,38 @@ PACKAGES = (
 )
 
 
-def install() -> Path:
-    """Returns the prefix that holds the programs, installing them if it is absent or half made."""
+def install(packages: Sequence[str] = PACKAGES) -> Path:
+    """Returns the prefix that holds the programs."""
+
+    def download(prefix: Path) -> None:
+        try:
+            asyncio.run(_download(packages, prefix))
+        except Exception as error:  # rattler's errors share no base class
+            raise SandboxError(f"cannot install from conda-forge: {error}") from error
+
+    return cached(packages, download)
+
+
+def cached(contents: Sequence[str], fill: Callable[[Path], None]) -> Path:
+    """The folder for these contents, filled if it is absent or half made."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "event-scaler"
     cache.mkdir(parents=True, exist_ok=True)
-    prefix = cache / hashlib.sha256(" ".join(PACKAGES).encode()).hexdigest()[:12]
-    complete = prefix / "complete"
-    with (cache / "lock").open("w") as lock:
+    folder = cache / hashlib.sha256(" ".join(contents).encode()).hexdigest()[:12]
+    complete = folder / "complete"
+    with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
-            shutil.rmtree(prefix, ignore_errors=True)
-            print(f"Installing {', '.join(PACKAGES)} into {prefix}", file=sys.stderr)
-            try:
-                asyncio.run(_download(prefix))
-            except Exception as error:  # rattler's errors share no base class
-                raise SandboxError(f"cannot install the servers from conda-forge: {error}") from error
+            shutil.rmtree(folder, ignore_errors=True)
+            print(f"Installing {', '.join(contents)} into {folder}", file=sys.stderr)
+            fill(folder)
             complete.touch()
-    return prefix
+    return folder
 
 
-async def _download(prefix: Path) -> None:
+async def _download(packages: Sequence[str], prefix: Path) -> None:
     import rattler
 
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     megabytes = sum(record.size or 0 for record in records) / 1e6
     print(f"{len(records)} packages, {megabytes:.0f} MB", file=sys.stderr)
     await rattler.install(records, prefix, show_progress=True)

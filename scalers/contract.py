@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -30,6 +30,14 @@ class EndpointError(SourceError):
     """No trigger on this endpoint can be read now, so all of them back off."""
 
 
+class Part(NamedTuple):
+    """A share of a backlog that is worked off in order, such as a partition."""
+
+    #: Changes whenever some of it is done.
+    position: int
+    backlog: int
+
+
 @dataclass(frozen=True, slots=True)
 class Reading:
     value: float
@@ -41,8 +49,10 @@ class Reading:
     #: The replica counts that can all be given work, in ascending order, and what says so: "12 partitions".
     #: A need is rounded up to the next of them, and never passes the last.
     useful: tuple[Sequence[int], str] | None = None
-    #: What is special about this value, for /explain.
+    #: What is special about this value, for the decision's sentence.
     note: str | None = None
+    #: By name, the parts that have a backlog. Given only if those that are stuck should be left out.
+    parts: Mapping[str, Part] | None = None
 
 
 Result = Reading | ScalerError
@@ -64,6 +74,8 @@ class Signal:
     note: str | None = None
     #: Seconds from one scale-out to the next, where each costs the consumers something.
     scale_out_gap: float = 0
+    #: Whether the useful counts are one for each of a reading's parts, so that a stuck part takes one away.
+    replica_per_part: bool = False
 
 
 class Origin(Enum):

@@ -9,6 +9,8 @@ from scalers.parameters import suggestion
 GROUP = "event_scaler.scalers"
 
 _BUILT_IN = {
+    "apache-kafka": "scalers.kafka:ApacheKafka",
+    "kafka": "scalers.kafka:Kafka",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
 }
 

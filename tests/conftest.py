@@ -5,8 +5,9 @@ import secrets
 
 import pytest
 
-from sandbox import daemon, neutral_environment, tools
+from sandbox import SandboxError, daemon, java, neutral_environment, tools
 from sandbox.cluster import run_cluster
+from sandbox.kafka import run_kafka
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
 from tests.scene import Scene
@@ -35,6 +36,29 @@ def token(cluster):
 def broker(tmp_path_factory):
     with run_rabbitmq(tools.install(), tmp_path_factory.mktemp("servers") / "rabbitmq") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def kafka_jars():
+    try:
+        return java.install()
+    except SandboxError as error:
+        if os.environ.get("CI", "").lower() in ("true", "1"):
+            raise
+        pytest.skip(f"Kafka cannot be installed: {error}")
+
+
+@pytest.fixture(scope="session")
+def kafka(kafka_jars, tmp_path_factory):
+    """Mark its users with xdist_group("kafka"), so that only one process starts a broker."""
+    with run_kafka(kafka_jars, tmp_path_factory.mktemp("servers") / "kafka") as running:
+        yield running
+
+
+@pytest.fixture
+def name():
+    """For a topic and a group that no other test has."""
+    return f"test-{secrets.token_hex(4)}"
 
 
 @pytest.fixture

@@ -18,10 +18,10 @@ _KEDA_SECONDS, _KEDA_TUNED_SECONDS = 84, 7
 
 def run(stack: Stack) -> bool:
     names = [f"burst-{number}" for number in range(_WORKLOADS)]
-    with stack.broker.channel() as channel, ReplicaHistory(stack.cluster, "default") as history:
+    with stack.rabbitmq.channel() as channel, ReplicaHistory(stack.cluster, "default") as history:
         for name in names:
             publish(channel, name, 0)
-            trigger = manifests.queue_trigger(stack.broker.url(), name, _EACH)
+            trigger = manifests.queue_trigger(stack.rabbitmq.url(), name, _EACH)
             for manifest in (
                 manifests.deployment(name, scheduled=False),
                 manifests.scaled_object(name, trigger, maxReplicaCount=_FULL),

@@ -21,6 +21,8 @@ class State:
     #: By the observation's key.
     triggers: Mapping[int, Memory] = field(default_factory=dict)
     paused: bool = False
+    #: When the last scale-out that landed was decided.
+    grew_at: float = float("-inf")
 
     @staticmethod
     def starting(replicas: int, now: float, *, has_past: bool) -> "State":

@@ -1,16 +1,16 @@
 """How many replicas one reading needs, by the HPA's formula."""
 
 import math
+from bisect import bisect_left
 
 from scaler.api.model import INT32_MAX
 from scaler.api.trigger import MetricType
 from scaler.decide.inputs import Rules, Workload
+from scalers.contract import Reading
 
 
 def need(value: float, target: float, metric_type: MetricType, workload: Workload, rules: Rules) -> int:
-    current = workload.replicas
-    # In thousandths, as the HPA counts, 2.1 over 0.3 is exactly 7.
-    ratio = min(max(0, round(value * 1000, 6)) / (round(target * 1000, 6) or target * 1000), INT32_MAX)
+    current, ratio = workload.replicas, shares(value, target)
     if metric_type == "AverageValue":
         if current >= rules.lowest and _tolerated(ratio / current, rules):
             return current
@@ -22,6 +22,23 @@ def need(value: float, target: float, metric_type: MetricType, workload: Workloa
     wanted = math.ceil(ratio * workload.ready)
     # Pods that are still starting must not turn a value above its target into a scale-in.
     return max(wanted, current) if ratio > 1 else wanted
+
+
+def shares(value: float, target: float) -> float:
+    # In thousandths, as the HPA counts, 2.1 over 0.3 is exactly 7.
+    return min(max(0, round(value * 1000, 6)) / (round(target * 1000, 6) or target * 1000), INT32_MAX)
+
+
+def fit(replicas: int, reading: Reading) -> tuple[int, str]:
+    """The nearest count that the source can give work to, and words for a sentence if that is another."""
+    if reading.useful is None or not (replicas or reading.active):
+        return replicas, ""
+    counts, cause = reading.useful
+    if replicas > counts[-1]:
+        return counts[-1], f", capped by {cause}"
+    # 3 consumers of 10 partitions become 5, if the shares must be even.
+    fitted = counts[bisect_left(counts, replicas)]
+    return fitted, f", rounded up for {cause}" if fitted > max(1, replicas) else ""
 
 
 def _tolerated(ratio: float, rules: Rules) -> bool:

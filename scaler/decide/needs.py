@@ -1,14 +1,15 @@
 """What one trigger asks for: its demand or its fallback, and how fast it may have it."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
-from scaler.decide import spikes
-from scaler.decide.demand import need
+from scaler.decide import spikes, stalls
+from scaler.decide.demand import fit, need, shares
 from scaler.decide.fallback import Failures, count_failures, fallback_need
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.pace import Pace
 from scaler.decide.timing import HPA_INTERVAL, JITTER, keda_period
-from scalers.contract import Signal
+from scalers.contract import Reading, Signal
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,7 @@ class Memory:
     #: For a trigger on the HPA's pace: the time of the last reading that was acted on, and what it needed.
     paced_at: float = float("-inf")
     paced_need: int | None = None
+    stalled: stalls.Stalls = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,8 @@ class Need:
     #: Why a rise is not acted on yet.
     spike: str | None = None
     fallback: bool = False
+    #: Seconds that must lie between two scale-outs on its account.
+    gap: float = 0
     #: Between steps, what the newest reading would need.
     waiting: int | None = None
 
@@ -65,27 +69,47 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
         basis = f"fallback, since {observation.title} keeps failing"
         return Need(replicas, not rules.asleep(replicas), basis, memory, direct, fallback=True)
 
-    replicas = need(reading.value, signal.target, observation.metric_type, workload, rules)
-    basis = _basis(reading.value, signal, observation, workload.ready)
-    if reading.unmeasured:
-        replicas, basis = max(replicas, current), f"no measure of {signal.unit}, since {reading.unmeasured}"
+    stalled = stalls.follow(memory.stalled, reading, observation.at, served=workload.ready > 0)
+    reading = stalls.discount(reading, signal, stalled, observation.at)
+    replicas, basis = _demand(reading, signal, observation, workload, rules)
+    found = Need(replicas, reading.active, basis, Memory(stalled=stalled), direct, gap=signal.scale_out_gap)
     if paced:
-        if rules.asleep(current):
-            # The first step after waking is a whole period away, so that it sees the effect of the first pod.
-            return Need(replicas, reading.active, basis, Memory(paced_at=observation.at))
-        if observation.at < memory.paced_at + HPA_INTERVAL - JITTER:
-            # A newer reading can't add replicas before its step, but it can keep them.
-            kept = current if memory.paced_need is None else max(memory.paced_need, min(replicas, current))
-            memory = Memory(paced_at=memory.paced_at, paced_need=memory.paced_need)
-            return Need(kept, reading.active, basis, memory, waiting=replicas)
-        return Need(replicas, reading.active, basis, Memory(paced_at=observation.at, paced_need=replicas))
+        return _paced(found, replicas, memory, observation.at, None if rules.asleep(current) else current)
 
     rising = rules.lowest <= current < min(replicas, rules.spec.max_replica_count)
     if direct and rising and workload.ready and observation.interval <= spikes.MAX_INTERVAL:
         rise = spikes.follow(memory.rise, observation.at, reading.value)
         spike = spikes.hold(rise, capacity=signal.target * current)
-        return Need(replicas, reading.active, basis, Memory(rise=rise), direct, spike=spike)
-    return Need(replicas, reading.active, basis, Memory(), direct)
+        return replace(found, memory=replace(found.memory, rise=rise), spike=spike)
+    return found
+
+
+def _demand(
+    reading: Reading, signal: Signal, observation: Observation, workload: Workload, rules: Rules
+) -> tuple[int, str]:
+    replicas = need(reading.value, signal.target, observation.metric_type, workload, rules)
+    if reading.unmeasured:
+        return max(replicas, workload.replicas), f"no measure of {signal.unit}, since {reading.unmeasured}"
+    counts = reading.useful[0] if reading.useful else ()
+    if counts and len(counts) < counts[-1] and observation.metric_type == "AverageValue":
+        # Counts that lie apart are steps of their own, with no tolerance on top: 21 at 10 each is past 2.
+        replicas = math.ceil(shares(reading.value, signal.target))
+    replicas, limit = fit(replicas, reading)
+    note = f" ({reading.note})" if reading.note else ""
+    return replicas, _basis(reading.value, signal, observation, workload.ready) + limit + note
+
+
+def _paced(found: Need, replicas: int, before: Memory, at: float, current: int | None) -> Need:
+    """Keeps a need to the HPA's steps. `current` is None while the workload sleeps."""
+    if current is None:
+        # The first step after waking is a whole period away, so that it sees the effect of the first pod.
+        return replace(found, memory=replace(found.memory, paced_at=at))
+    if at < before.paced_at + HPA_INTERVAL - JITTER:
+        # A newer reading can't add replicas before its step, but it can keep them.
+        kept = current if before.paced_need is None else max(before.paced_need, min(replicas, current))
+        memory = replace(found.memory, paced_at=before.paced_at, paced_need=before.paced_need)
+        return replace(found, replicas=kept, memory=memory, waiting=replicas)
+    return replace(found, memory=replace(found.memory, paced_at=at, paced_need=replicas))
 
 
 def _basis(value: float, signal: Signal, observation: Observation, ready: int) -> str:

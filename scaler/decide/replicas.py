@@ -12,6 +12,7 @@ from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
+from scaler.decide.timing import JITTER
 
 _NO_MEMORY = Memory()
 _BETWEEN_STEPS = "held until the next 15 s step"
@@ -56,6 +57,8 @@ def decide(
     )
     if unknown:
         state = _with_waits_stopped(state, now)
+    if current == state.asked > state.seen:
+        state = replace(state, grew_at=state.asked_at)
     last_active = now if active else state.last_active
     granted = _granted(rules, state, current)
     cooldown = _cooldown(rules, last_active)
@@ -81,7 +84,7 @@ def decide(
         trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
 
     memories = {seen.key: need.memory for seen, need in zip(observations, needs, strict=True)}
-    state = State(history, current, trail.replicas, now, last_active, memories)
+    state = State(history, current, trail.replicas, now, last_active, memories, grew_at=state.grew_at)
     return Decision(tuple(trail.steps), needs, active, state)
 
 
@@ -208,4 +211,8 @@ def _shape(
         direct = _most(need for need in needs if need.direct)
         ceiling = behavior.up_limit(history, current, config, now)
         trail.at_most(max(ceiling, direct, granted), Stage.POLICY, "held by the scale-up policy")
+        if settling := [need.gap for need in needs if now < state.grew_at + need.gap - JITTER]:
+            free = _most(need for need in needs if need.gap < min(settling))
+            note = "held while the consumers settle after the last scale-out"
+            trail.at_most(max(free, granted), Stage.PACE, note, state.grew_at + max(settling))
     return history

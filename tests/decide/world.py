@@ -22,7 +22,7 @@ class World:
     def __init__(self, replicas=0, *, up=None, down=None, interval=1, has_past=False, **options):
         self.replicas, self.interval, self.now, self.ready = replicas, interval, 0, options.pop("ready", None)
         self.metric_types = options.pop("metric_types", ["AverageValue"] * 3)
-        self.activation = options.pop("activation", 0)
+        self.activation, self.signal = options.pop("activation", 0), options.pop("signal", {})
         self.overrides, self.pace = options.pop("overrides", Overrides()), options.pop("pace", Pace.FAST)
         self.spec = ScaledObjectSpec.parse(
             {
@@ -64,7 +64,7 @@ class World:
 
     def _observe(self, index, value):
         result = Reading(value, value > self.activation) if isinstance(value, int | float) else value
-        signal = Signal(target=10, unit="messages in `orders`", metric="orders", backlog=True)
+        signal = Signal(target=10, unit="messages in `orders`", metric="orders", backlog=True, **self.signal)
         return Observation(
             index, f"trigger {index}", signal, result, self.now, self.interval, self.metric_types[index]
         )

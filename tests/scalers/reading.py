@@ -1,5 +1,6 @@
 """Sets a trigger up and reads it, without the daemon."""
 
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from scalers import registry
@@ -42,13 +43,33 @@ def rabbitmq(host="amqp://broker/", queue="orders", *, auth=None, env=None, **me
     )
 
 
-async def read(*triggers, meter=None):
-    """The result of one trigger, or the results of several that share an endpoint."""
+def kafka_trigger(
+    servers="broker:9092", topic="orders", *, kind="kafka", auth=None, acting_as=None, **metadata
+):
+    """Its group has the topic's name, unless consumerGroup is given."""
+    given = {"bootstrapServers": servers, "topic": topic, "consumerGroup": topic, **metadata}
+    return bind(registry.find(kind), given, Given(auth or {}, acting_as=acting_as))
+
+
+@asynccontextmanager
+async def polling(*triggers, meter=None):
+    """Yields a function that reads the triggers as `read` does, each time over the same connection."""
     connection = triggers[0].endpoint().connection()
+
+    async def poll():
+        try:
+            results = await connection.read(triggers, meter or Tally())
+        except ScalerError as error:
+            results = [error] * len(triggers)
+        return results if len(triggers) > 1 else results[0]
+
     try:
-        results = await connection.read(triggers, meter or Tally())
-    except ScalerError as error:
-        results = [error] * len(triggers)
+        yield poll
     finally:
         await connection.close()
-    return results if len(triggers) > 1 else results[0]
+
+
+async def read(*triggers, meter=None):
+    """The result of one trigger, or the results of several that share an endpoint."""
+    async with polling(*triggers, meter=meter) as poll:
+        return await poll()

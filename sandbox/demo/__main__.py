@@ -1,20 +1,19 @@
-"""Publishes a burst and shows the example's worker going from 0 to 20 replicas and back."""
+"""Publishes a burst, and shows the example's worker waking, growing and going back to sleep."""
 
 import argparse
 import signal
 import time
 from contextlib import suppress
 
-from pika.adapters.blocking_connection import BlockingChannel
 from rich.console import Console
 from rich.markup import escape
 
 from sandbox import CHECKOUT, SandboxError
+from sandbox.demo.sources import BURST, ORDERS, SOURCES, Source
 from sandbox.process import wait_for
-from sandbox.rabbitmq import depth, publish
 from sandbox.stack import Stack, as_program, run_stack
 
-_QUEUE, _WORKER, _BURST = "orders", "orders-worker", 500
+_WORKER = "orders-worker"
 _DEPLOYMENT = f"/apis/apps/v1/namespaces/default/deployments/{_WORKER}"
 _PODS = "/api/v1/namespaces/default/pods"
 _TIMEOUT = 180
@@ -23,37 +22,34 @@ console = Console(highlight=False, soft_wrap=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("make demo", description=__doc__)
+    parser.add_argument("source", nargs="?", choices=SOURCES, default="rabbitmq", metavar="SOURCE")
     parser.add_argument("--keep", action="store_true", help="leave the cluster up until Ctrl-C")
-    keep = parser.parse_args().keep
+    options = parser.parse_args()
     with as_program():
-        with run_stack(console.print) as stack, stack.broker.channel() as channel:
-            _apply_example(stack, channel)
-            console.print(f"\nPublishing {_BURST} messages to `{_QUEUE}`\n")
+        with run_stack(console.print) as stack, SOURCES[options.source](stack) as source:
+            _apply_example(stack, source)
+            console.print(f"\nPublishing {BURST} messages to `{ORDERS}`\n")
             # A reading taken halfway through the burst would make the demo show a different climb.
             with stack.daemon.frozen():
-                publish(channel, _QUEUE, _BURST)
-            _follow(stack, channel)
+                source.publish_burst()
+            _follow(stack)
             console.print("\n$ kubectl get scaledobjects", style="bold")
             console.print(stack.cluster.kubectl("get", "scaledobjects"), markup=False)
-            if keep:
-                _stay(stack)
-        console.print(
-            "Everything is stopped." + ("" if keep else " `make demo KEEP=1` leaves the cluster up.")
-        )
+            if options.keep:
+                _stay(stack, source)
+        hint = "" if options.keep else " `make demo KEEP=1` leaves the cluster up."
+        console.print(f"Everything is stopped.{hint}")
 
 
-def _apply_example(stack: Stack, channel: BlockingChannel) -> None:
-    console.print("Applying examples/")
-    publish(channel, _QUEUE, 0)
-    stack.cluster.kubectl(
-        "create", "secret", "generic", "rabbitmq", f"--from-literal=host={stack.broker.url()}"
-    )
-    stack.cluster.kubectl("apply", "-f", str(CHECKOUT / "examples"))
+def _apply_example(stack: Stack, source: Source) -> None:
+    console.print(f"Applying examples/{source.example}")
+    stack.cluster.kubectl("apply", "-f", str(CHECKOUT / "examples" / source.example))
     stack.cluster.kubectl("wait", "--for=condition=Ready", f"scaledobject/{_WORKER}")
     wait_for(
         lambda: _replicas(stack) == (0, 0) and not stack.cluster.request("GET", _PODS)["items"],
         "the idle worker to be scaled to zero",
+        60,
     )
 
 
@@ -62,18 +58,19 @@ def _replicas(stack: Stack) -> tuple[int, int]:
     return deployment["spec"]["replicas"], deployment["status"].get("readyReplicas", 0)
 
 
-def _follow(stack: Stack, channel: BlockingChannel) -> None:
-    """Prints a row when the replicas change, and at least every second."""
+def _follow(stack: Stack) -> None:
+    """From the first reading of the burst, prints a row when the replicas change, and every second."""
     console.print(f"{'time':>6}  {'backlog':<24} {'replicas':<23} ready  why", style="bold")
     started, shown, shown_at, woke = time.monotonic(), None, 0.0, False
     while (elapsed := time.monotonic() - started) < _TIMEOUT:
-        backlog, (replicas, ready) = depth(channel, _QUEUE), _replicas(stack)
-        woke = woke or replicas > 0
+        (explained,) = stack.daemon.get(f"/explain?name={_WORKER}").json()["objects"]
+        backlog, (replicas, ready) = int(explained["triggers"][0].get("value", 0)), _replicas(stack)
+        woke = woke or bool(backlog and replicas)
         done = woke and (backlog, replicas, ready) == (0, 0, 0)
-        if done or replicas != shown or elapsed - shown_at >= 1:
-            why = stack.daemon.get("/explain").json()["objects"][0]["decision"].partition(": ")[2]
+        if woke and (done or replicas != shown or elapsed - shown_at >= 1):
+            why = explained["decision"].partition(": ")[2]
             console.print(
-                f"{elapsed:5.1f}s  {backlog:3} [yellow]{'█' * -(-backlog * 20 // _BURST):<20}[/] "
+                f"{elapsed:5.1f}s  {backlog:3} [yellow]{'█' * -(-backlog * 20 // BURST):<20}[/] "
                 f"{replicas:2} [green]{'█' * replicas:<20}[/] {ready:5}  [dim]{escape(why)}[/]"
             )
             shown, shown_at = replicas, elapsed
@@ -85,18 +82,17 @@ def _follow(stack: Stack, channel: BlockingChannel) -> None:
     )
 
 
-def _stay(stack: Stack) -> None:
-    cluster, broker = stack.cluster, stack.broker
+def _stay(stack: Stack, source: Source) -> None:
     console.print(
         f"""The cluster is up until you press Ctrl-C. In another terminal:
 
-  export KUBECONFIG={cluster.kubeconfig}
-  alias kubectl={cluster.kubectl_path}
+  export KUBECONFIG={stack.cluster.kubeconfig}
+  alias kubectl={stack.cluster.kubectl_path}
   kubectl get scaledobjects -o wide
   curl http://{stack.daemon.address}/explain
   tail -f {stack.daemon.log}
 
-Publish to `{_QUEUE}` at {broker.url()} or {broker.url("http", "")}
+Publish to `{ORDERS}` at {source.address}
 """,
         markup=False,
     )

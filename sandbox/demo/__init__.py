@@ -1,0 +1,1 @@
+"""Runs an example on the sandbox, and shows what the daemon does with it."""

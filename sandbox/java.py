@@ -1,0 +1,104 @@
+"""Installs Kafka's jars through Maven, with Java and Maven from conda-forge where they are absent."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
+
+from sandbox import SandboxError, tools
+
+ARTIFACTS = (
+    "org.apache.kafka:kafka_2.13:4.1.1",
+    "org.apache.kafka:kafka-tools:4.1.1",
+    "org.slf4j:slf4j-simple:1.7.36",
+)
+
+_TOOLCHAIN = ("openjdk=17", "maven=3.9")
+_OLDEST_JAVA = 17
+_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+#: These halve the time to start, and a sandbox never needs peak speed.
+_QUICK = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx1g")
+
+
+@dataclass(frozen=True)
+class Java:
+    program: Path
+    jars: Path
+
+    def command(self, main_class: str, *arguments: str | Path) -> list[str | Path]:
+        return [
+            self.program,
+            *_QUICK,
+            "-Djava.net.preferIPv4Stack=true",
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-cp",
+            self.jars / "*",
+            main_class,
+            *arguments,
+        ]
+
+    def run(self, main_class: str, *arguments: str | Path) -> str:
+        return _output(self.command(main_class, *arguments), main_class)
+
+
+def install() -> Java:
+    java, maven = shutil.which("java"), shutil.which("mvn")
+    if java and maven and _version(java) >= _OLDEST_JAVA:
+        return Java(Path(java), tools.cached(ARTIFACTS, partial(_resolve, Path(maven), None)))
+    prefix = tools.install(_TOOLCHAIN)
+    home = prefix / "lib" / "jvm"
+    return Java(
+        home / "bin" / "java", tools.cached(ARTIFACTS, partial(_resolve, prefix / "bin" / "mvn", home))
+    )
+
+
+def _version(java: str) -> int:
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    return int(found[1]) if (found := re.search(r'version "([0-9]+)', banner)) else 0
+
+
+def _resolve(maven: Path, home: Path | None, folder: Path) -> None:
+    """`home` is that of a Java from conda-forge, which knows nothing of this machine's CAs."""
+    folder.mkdir()
+    dependencies = "".join(
+        "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>".format(
+            *artifact.split(":")
+        )
+        for artifact in ARTIFACTS
+    )
+    (folder / "pom.xml").write_text(
+        "<project><modelVersion>4.0.0</modelVersion><groupId>sandbox</groupId><artifactId>kafka</artifactId>"
+        f"<version>1</version><dependencies>{dependencies}</dependencies></project>"
+    )
+    env = dict(os.environ)
+    if home:
+        env["JAVA_HOME"] = str(home)
+        if bundle := env.get("SSL_CERT_FILE"):
+            env["MAVEN_OPTS"] = f"{env.get('MAVEN_OPTS', '')} {_trusting(Path(bundle), folder / 'cas.p12')}"
+    options = ("--batch-mode", "--quiet", f"--file={folder / 'pom.xml'}", f"-DoutputDirectory={folder}")
+    _output([maven, *options, _COPY], "Maven", env)
+
+
+def _trusting(bundle: Path, store: Path) -> str:
+    authorities = x509.load_pem_x509_certificates(bundle.read_bytes())
+    entries = [
+        pkcs12.PKCS12Certificate(each, str(number).encode()) for number, each in enumerate(authorities)
+    ]
+    store.write_bytes(pkcs12.serialize_java_truststore(entries, BestAvailableEncryption(b"public")))
+    return f"-Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStorePassword=public"
+
+
+def _output(command: list[str | Path], name: str, env: dict[str, str] | None = None) -> str:
+    try:
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SandboxError(f"cannot run {name}: {error}") from None
+    if done.returncode:
+        raise SandboxError(f"{name} failed: {(done.stdout + done.stderr).strip()[-1500:]}")
+    return done.stdout

@@ -1,0 +1,145 @@
+"""The parameters that say where a cluster is, and how to get in."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr, field_validator
+
+from scalers.contract import From, Origin, Scaler
+from scalers.http import parse_url
+from scalers.identity.aws import AwsIdentity, AwsKeys
+from scalers.identity.oauth import ClientCredentials
+from scalers.kafka.connection import Cluster
+from scalers.kafka.login import Bearer, Login, MskIam, Password
+from scalers.kafka.terms import Address
+from scalers.parameters import AuthSecret, reveal
+from scalers.tls import Tls
+
+_MECHANISMS = {"plaintext": "PLAIN", "scram_sha256": "SCRAM-SHA-256", "scram_sha512": "SCRAM-SHA-512"}
+
+_GivenOrAuth = From(Origin.METADATA, Origin.AUTH)
+_Auth = Annotated[str, From(Origin.AUTH)]
+_AwsSecret = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)]
+
+
+def split(text: str) -> list[str]:
+    return [entry for each in text.split(",") if (entry := each.strip())]
+
+
+class Access(Scaler):
+    bootstrap_servers: Annotated[tuple[Address, ...], From(Origin.METADATA, Origin.ENV)] = Field(min_length=1)
+    """Some of the brokers, as `host:port` with commas."""
+    tls: Annotated[Literal["enable", "disable"], _GivenOrAuth] = "disable"
+    """`enable` encrypts the connections."""
+    unsafe_ssl: bool = False
+    """Don't verify the brokers' certificates."""
+    ca: AuthSecret = None
+    """PEM, trusted beside the system's CAs: for the brokers, and for the OAuth token endpoint."""
+    cert: AuthSecret = None
+    """A client certificate, as PEM."""
+    key: AuthSecret = None
+    """Its key, as PEM."""
+    key_password: AuthSecret = None
+    """For an encrypted key."""
+    sasl: Annotated[
+        Literal["none", "plaintext", "scram_sha256", "scram_sha512", "oauthbearer", "aws_msk_iam"],
+        _GivenOrAuth,
+    ] = "none"
+    """`plaintext`, `scram_sha256`, `scram_sha512`, `oauthbearer` or `aws_msk_iam`. `gssapi` is refused."""
+    username: AuthSecret = None
+    """With `oauthbearer`, the client id."""
+    password: AuthSecret = None
+    """With `oauthbearer`, the client secret."""
+    sasl_token_provider: Annotated[Literal["bearer", "aws_msk_iam"], _GivenOrAuth] = "bearer"
+    """With `oauthbearer`, where tokens come from: `bearer` or `aws_msk_iam`."""
+    oauth_token_endpoint_uri: AuthSecret = None
+    """Where tokens are asked for, with client credentials."""
+    scopes: _Auth = ""
+    """The token's scopes, with commas."""
+    oauth_extensions: _Auth = ""
+    """SASL extensions, as `key=value` with commas."""
+    aws_region: Annotated[str, _GivenOrAuth] = ""
+    """The MSK cluster's region."""
+    aws_access_key_id: Annotated[SecretStr | None, From(Origin.AUTH, Origin.METADATA, Origin.ENV)] = Field(
+        None, alias="awsAccessKeyID"
+    )
+    """For MSK, in place of `podIdentity`."""
+    aws_secret_access_key: _AwsSecret = None
+    """The access key's secret."""
+    aws_session_token: _AwsSecret = None
+    """For temporary keys."""
+    identity: Annotated[AwsIdentity | ClientCredentials | None, From(Origin.IDENTITY)] = None
+
+    def endpoint(self) -> Cluster:
+        ca, cert, key, key_password = map(reveal, (self.ca, self.cert, self.key, self.key_password))
+        tls = Tls(ca, cert, key, key_password, verify=not self.unsafe_ssl)
+        return Cluster(self.bootstrap_servers, tls if self.tls == "enable" else None, self._login())
+
+    def warnings(self) -> Iterator[str]:
+        if self.tls == "disable" and (self.cert or (self.ca and self.sasl != "oauthbearer")):
+            yield "the connection is not encrypted, and ca and cert are ignored: set tls to enable"
+        if self.sasl == "none" and (self.username or self.identity):
+            yield "the login is ignored: set sasl"
+
+    def access_faults(self) -> Iterator[str]:
+        if bool(self.cert) != bool(self.key):
+            yield "cert and key must be given together"
+        try:
+            self._login()
+        except ValueError as error:
+            yield str(error)
+
+    @field_validator("bootstrap_servers", mode="before")
+    @classmethod
+    def _addresses(cls, text: str) -> list[Address]:
+        return sorted({Address.parse(entry) for entry in split(text) or [text]})
+
+    @field_validator("sasl", mode="before")
+    @classmethod
+    def _not_kerberos(cls, mode: str) -> str:
+        if mode == "gssapi":
+            raise ValueError("gssapi (Kerberos) is not supported: use SCRAM, OAuth or a client certificate")
+        return mode
+
+    def _login(self) -> Login | None:
+        if self.sasl == "none":
+            return None
+        if self.sasl == "aws_msk_iam" or (self.sasl, self.sasl_token_provider) == (
+            "oauthbearer",
+            "aws_msk_iam",
+        ):
+            return self._msk()
+        if self.sasl == "oauthbearer" and isinstance(self.identity, ClientCredentials):
+            return Bearer(self.identity, self._extensions())
+        username, password = reveal(self.username), reveal(self.password)
+        if not (username and password):
+            raise ValueError(f"sasl {self.sasl} needs username and password in a TriggerAuthentication")
+        if self.sasl != "oauthbearer":
+            return Password(_MECHANISMS[self.sasl], username, password)
+        try:
+            url = parse_url(reveal(self.oauth_token_endpoint_uri) or "")
+        except ValueError as error:
+            raise ValueError(f"oauthTokenEndpointUri {error}") from None
+        client = ClientCredentials(
+            url, username, password, tuple(split(self.scopes)), tls=Tls(reveal(self.ca))
+        )
+        return Bearer(client, self._extensions())
+
+    def _extensions(self) -> tuple[tuple[str, str], ...]:
+        pairs = [re.fullmatch(r"([A-Za-z]+) *= *([ -~]+)", entry) for entry in split(self.oauth_extensions)]
+        if not all(pair and pair[1] != "auth" for pair in pairs):
+            raise ValueError("oauthExtensions must be key=value pairs with commas, each key letters alone")
+        return tuple((pair[1], pair[2]) for pair in pairs if pair)
+
+    def _msk(self) -> MskIam:
+        if self.tls != "enable":
+            raise ValueError("aws_msk_iam needs tls set to enable")
+        if not re.fullmatch(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+", self.aws_region):
+            raise ValueError("aws_msk_iam needs an awsRegion, such as eu-west-1")
+        if isinstance(self.identity, AwsIdentity):
+            return MskIam(self.aws_region, self.identity)
+        key, secret = reveal(self.aws_access_key_id), reveal(self.aws_secret_access_key)
+        if not (key and secret):
+            raise ValueError("aws_msk_iam needs podIdentity aws, or awsAccessKeyID and awsSecretAccessKey")
+        return MskIam(self.aws_region, AwsKeys(key, secret, reveal(self.aws_session_token)))

@@ -1,0 +1,71 @@
+"""The ways to log in to a broker by SASL."""
+
+from base64 import urlsafe_b64encode
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from scalers.identity.aws import AwsIdentity, AwsKeys, presign
+from scalers.identity.oauth import ClientCredentials
+from scalers.identity.renewal import Renewing, renewing
+
+_MSK_SECONDS = 900
+
+
+@dataclass(frozen=True, slots=True)
+class Password:
+    #: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    mechanism: str
+    username: str = field(repr=False)
+    password: str = field(repr=False)
+
+    advice = "check the username and password, and that the user has this kind of login"
+
+
+@dataclass(frozen=True)
+class Bearer:
+    client: ClientCredentials
+    extensions: tuple[tuple[str, str], ...] = field(repr=False)
+
+    mechanism = "OAUTHBEARER"
+    advice = "it does not accept the OAuth token; check scopes and oauthExtensions"
+
+    async def token(self, host: str) -> str:
+        return await self._tokens.get()
+
+    def refused(self) -> None:
+        self._tokens.refused()
+
+    @cached_property
+    def _tokens(self) -> Renewing[str]:
+        return renewing(self.client)
+
+
+@dataclass(frozen=True)
+class MskIam:
+    """Amazon MSK takes a signed request to connect as the token."""
+
+    region: str
+    signer: AwsKeys | AwsIdentity
+
+    mechanism = "OAUTHBEARER"
+    extensions = ()
+    advice = "check the AWS credentials and awsRegion, and that their policy allows kafka-cluster:Connect"
+
+    async def token(self, host: str) -> str:
+        if isinstance(self.signer, AwsIdentity):
+            # Checked for each broker, since the cluster names them and not the manifest.
+            self.signer.hosts.check(host, tls=True)
+        keys = self._keys if isinstance(self._keys, AwsKeys) else await self._keys.get()
+        request = f"https://kafka.{self.region}.amazonaws.com/?Action=kafka-cluster%3AConnect"
+        signed = presign(keys, "kafka-cluster", self.region, request, _MSK_SECONDS)
+        return urlsafe_b64encode(f"{signed}&User-Agent=event-scaler".encode()).decode().rstrip("=")
+
+    def refused(self) -> None:
+        """Each token is signed anew."""
+
+    @cached_property
+    def _keys(self) -> AwsKeys | Renewing[AwsKeys]:
+        return self.signer if isinstance(self.signer, AwsKeys) else renewing(self.signer.grant(self.region))
+
+
+Login = Password | Bearer | MskIam

@@ -1,0 +1,57 @@
+"""How a group's progress becomes a reading."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from scalers.contract import Part, Reading
+from scalers.kafka.terms import Progress
+
+if TYPE_CHECKING:
+    from scalers.kafka.trigger import Lag
+
+
+def measure(trigger: "Lag", progress: Progress, blind: bool) -> Reading:
+    """`blind` says that some of the lag may be transaction markers that we may not look at."""
+    lag = sum(span.end - span.start for span in progress.behind.values())
+    # With `latest`, what arrives before a consumer has anchored a partition is skipped for good.
+    anchoring = bool(progress.unanchored) and not trigger.scale_to_zero_on_invalid_offset
+    parts = None
+    if trigger.exclude_persistent_lag:
+        parts = {str(each): Part(span.start, span.end - span.start) for each, span in progress.behind.items()}
+    return Reading(
+        lag,
+        active=lag > trigger.activation_lag_threshold or anchoring,
+        useful=_useful(trigger, progress),
+        note="; ".join(_notes(progress, anchoring and lag <= trigger.activation_lag_threshold, blind))
+        or None,
+        parts=parts,
+    )
+
+
+def _useful(trigger: "Lag", progress: Progress) -> tuple[Sequence[int], str] | None:
+    if trigger.ensure_even_distribution_of_partitions:
+        return _divisors(progress.partitions), f"an even share of {_count(progress.partitions)}"
+    if trigger.limit_to_partitions_with_lag:
+        return range(1, max(1, len(progress.behind)) + 1), "the partitions with lag"
+    if trigger.allow_idle_consumers:
+        return None
+    return range(1, max(1, progress.partitions) + 1), _count(progress.partitions)
+
+
+def _notes(progress: Progress, anchoring: bool, blind: bool) -> Iterator[str]:
+    if not progress.partitions:
+        yield "the group has no commit and no member, so no topic is known: set `topic`"
+    if anchoring:
+        yield f"a consumer runs until it has committed in {_count(progress.unanchored)} more"
+    if blind:
+        yield "transaction markers count as lag, since the login lacks the Read right on the topic"
+
+
+@lru_cache(256)
+def _divisors(number: int) -> tuple[int, ...]:
+    return tuple(each for each in range(1, number + 1) if not number % each)
+
+
+def _count(partitions: int) -> str:
+    return f"{partitions} partition{'' if partitions == 1 else 's'}"

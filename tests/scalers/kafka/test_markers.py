@@ -1,0 +1,97 @@
+"""Transactions on the real broker."""
+
+import pytest
+from confluent_kafka import IsolationLevel, Producer, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from sandbox.process import wait_for
+from scalers.kafka import requests
+from tests.scalers.reading import kafka_trigger, polling, read
+
+pytestmark = pytest.mark.xdist_group("kafka")
+
+
+@pytest.fixture
+def transact(kafka, name):
+    """Writes records in a transaction, and waits for its marker."""
+    kafka.create(1, name)
+    producer = Producer(kafka.settings(transactional_id=name))
+    producer.init_transactions(60)
+
+    def stable():
+        wanted = {TopicPartition(name, 0): OffsetSpec.latest()}
+        (end,) = kafka.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_COMMITTED).values()
+        return end.result().offset
+
+    def write(count, *, abort=False):
+        before = stable()
+        producer.begin_transaction()
+        kafka.produce(name, {0: count}, producer)
+        (producer.abort_transaction if abort else producer.commit_transaction)(60)
+        wait_for(lambda: stable() == before + count + 1, "the marker")
+
+    return write
+
+
+@pytest.fixture
+def fetches(monkeypatch):
+    """The spans of each Fetch."""
+    sent, send = [], requests.tails
+    monkeypatch.setattr(requests, "tails", lambda link, spans: sent.append(spans) or send(link, spans))
+    return sent
+
+
+async def test_a_marker_alone_is_no_lag_is_fetched_once_and_one_record_counts(kafka, name, transact, fetches):
+    transact(3)
+    kafka.commit(name, name, {0: 3})
+    async with polling(kafka_trigger(kafka.address(), name)) as poll:
+        assert [((each := await poll()).value, each.active) for _ in range(4)] == [(0, False)] * 4
+        assert len(fetches) == 1
+
+        kafka.produce(name, {0: 1})
+        assert [(await poll()).value for _ in range(4)] == [2] * 4
+        assert len(fetches) == 2
+
+
+async def test_aborted_records_are_no_lag_and_committed_ones_after_them_are(kafka, name, transact):
+    transact(2)
+    transact(4, abort=True)
+    transact(1, abort=True)
+    kafka.commit(name, name, {0: 2})
+    kafka.commit(f"{name}-slow", name, {0: 1})
+    triggers = [kafka_trigger(kafka.address(), name, consumerGroup=group) for group in (name, f"{name}-slow")]
+    assert [reading.value for reading in await read(*triggers)] == [0, 9]
+
+    transact(1)
+    assert (await read(triggers[0])).value == 10
+
+
+async def test_a_partition_in_motion_or_far_behind_is_not_fetched(kafka, name, fetches):
+    kafka.create(2, name)
+    kafka.produce(name, {1: 500})
+    kafka.commit(name, name, {0: 0, 1: 0})
+    async with polling(kafka_trigger(kafka.address(), name)) as poll:
+        for count in range(4):
+            assert (await poll()).value == 500 + count
+            kafka.produce(name, {0: 1})
+    assert not fetches
+
+
+async def test_without_the_read_right_a_marker_counts_and_the_denial_is_remembered(
+    kafka, name, transact, fetches
+):
+    transact(3)
+    kafka.commit(name, name, {0: 3})
+    for kind in ("TOPIC", "GROUP"):
+        kafka.allow("alice", "DESCRIBE", kind, name)
+    login = {"sasl": "plaintext", "username": "alice", "password": kafka.password}
+    trigger = kafka_trigger(kafka.address("sasl"), name, auth=login)
+    async with polling(trigger) as poll:
+        for _ in range(3):
+            reading = await poll()
+            assert reading.value == 1
+            assert "lacks the Read right" in reading.note
+    assert len(fetches) == 1
+
+    kafka.allow("alice", "READ", "TOPIC", name)
+    assert (await read(trigger)).value == 0
