@@ -6,6 +6,7 @@ one `Connection`, which reads them in batches and answers each with a `Reading` 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -111,6 +112,9 @@ class Meter(Protocol):
 
     def http_request(self, served: Iterable["Scaler"], status: int | None, seconds: float) -> None:
         """`status` is None when no reply came."""
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        """Goes around each request of a `RationedEndpoint`, and waits until its quota allows one."""
 
 
 class Connection(Protocol):

@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 
 import uvloop
@@ -26,6 +27,9 @@ class _Round:
     #: The longest time for which the loop ran nothing else.
     block: float = 0
     requests: int = 0
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
 
     def request(self) -> None:
         self.requests += 1

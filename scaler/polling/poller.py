@@ -2,13 +2,16 @@
 
 import asyncio
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from scaler.decide.timing import Cadence
+from scaler.polling.quota import Quota
+from scaler.polling.rationed import RationedSchedule
 from scaler.polling.schedule import Schedule
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, Traffic
 from scalers.contract import Endpoint, Scaler
+from scalers.rationing import RationedEndpoint
 
 #: Phases are multiples of this many seconds, so that polls close in time go as one batch.
 _SLOT = 0.05
@@ -16,9 +19,17 @@ _SLOTS = 72_000
 
 
 class Poller:
-    def __init__(self, tasks: asyncio.TaskGroup, traffic: Traffic, budget: float) -> None:
-        """`budget` is in requests a second to one endpoint."""
+    def __init__(
+        self,
+        tasks: asyncio.TaskGroup,
+        traffic: Traffic,
+        budget: float,
+        rates: Mapping[str, int | None] | None = None,
+    ) -> None:
+        """In requests a second: `budget` to one endpoint, and by trigger type `rates` that replace quotas."""
         self._tasks, self._traffic, self._budget = tasks, traffic, budget
+        self._rates = rates or {}
+        self._quotas: dict[tuple[str, str], Quota] = {}
         self._schedules: dict[Endpoint, Schedule] = {}
         self._homes: dict[Subscription, Schedule] = {}
 
@@ -27,10 +38,10 @@ class Poller:
     ) -> Subscription:
         """The first poll is made at once."""
         endpoint = scaler.endpoint()
-        phase = zlib.crc32(scaler.signal().metric.encode()) % _SLOTS * _SLOT
-        subscription = Subscription(scaler, cadence, phase, listener)
         # An emptied schedule may be closing its connection already, so it is not used again.
         schedule = self._schedules.get(endpoint) or self._open(kind, endpoint)
+        phase = zlib.crc32(schedule.phase_key(scaler).encode()) % _SLOTS * _SLOT
+        subscription = Subscription(scaler, cadence, phase, listener)
         schedule.add(subscription)
         self._homes[subscription] = schedule
         return subscription
@@ -46,7 +57,7 @@ class Poller:
         address = kind, endpoint.address
         counts = self._traffic.addresses.setdefault(address, AddressTraffic())
         counts.endpoints += 1
-        schedule = self._schedules[endpoint] = Schedule(kind, endpoint, self._budget, self._traffic, counts)
+        schedule = self._schedules[endpoint] = self._schedule(kind, endpoint, counts)
 
         def closed(_: object) -> None:
             if self._schedules.get(endpoint) is schedule:
@@ -54,6 +65,25 @@ class Poller:
             counts.endpoints -= 1
             if not counts.endpoints:
                 del self._traffic.addresses[address]
+                self._forget_quota(address)
 
         self._tasks.create_task(schedule.run()).add_done_callback(closed)
         return schedule
+
+    def _schedule(self, kind: str, endpoint: Endpoint, counts: AddressTraffic) -> Schedule:
+        if not isinstance(endpoint, RationedEndpoint):
+            return Schedule(kind, endpoint, self._budget, self._traffic, counts)
+        quota = self._quotas.setdefault(
+            (kind, endpoint.address), Quota(self._rates.get(kind) or endpoint.quota)
+        )
+        return RationedSchedule(kind, endpoint, self._budget, self._traffic, counts, quota)
+
+    def _forget_quota(self, address: tuple[str, str]) -> None:
+        """Not before it has run down, or pausing an object and resuming it would get past the quota."""
+        if address in self._traffic.addresses or not (quota := self._quotas.get(address)):
+            return
+        loop = asyncio.get_running_loop()
+        if loop.time() < quota.busy_until:
+            loop.call_at(quota.busy_until, self._forget_quota, address)
+        else:
+            del self._quotas[address]

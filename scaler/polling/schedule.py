@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import suppress
 
 from scaler.backoff import Backoff
@@ -14,7 +14,6 @@ from scaler.defects import log_defect
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, BatchMeter, Traffic
 from scalers.contract import (
-    Connection,
     Endpoint,
     EndpointError,
     Reading,
@@ -30,6 +29,8 @@ _CLOSE_DEADLINE = 2
 #: A failing trigger that may be stretched, and a failing endpoint, are tried again at least this often.
 _LONGEST_BACKOFF = 5
 
+Read = Coroutine[None, None, None]
+
 
 class Schedule:
     def __init__(
@@ -37,6 +38,7 @@ class Schedule:
     ) -> None:
         self._kind, self._endpoint, self._budget = kind, endpoint, budget
         self._traffic, self._counts = traffic, counts
+        self._connection = endpoint.connection()
         self._loop = asyncio.get_running_loop()
         #: Each member's due time, or None while it is being read. A heap entry that disagrees is void.
         self._due: dict[Subscription, float | None] = {}
@@ -51,6 +53,10 @@ class Schedule:
 
     def __bool__(self) -> bool:
         return bool(self._due)
+
+    def phase_key(self, scaler: Scaler) -> str:
+        """Equal for triggers that should be polled at the same moments."""
+        return scaler.signal().metric
 
     def add(self, subscription: Subscription) -> None:
         self._weigh(subscription.cadence, 1)
@@ -73,13 +79,12 @@ class Schedule:
 
     async def run(self) -> None:
         """Ends when the last member has left."""
-        connection = self._endpoint.connection()
         try:
             async with asyncio.TaskGroup() as reads:
                 under_way: set[asyncio.Task[None]] = set()
                 while self:
-                    if batch := self._take_due():
-                        task = reads.create_task(self._poll(connection, batch))
+                    if read := self._next_read():
+                        task = reads.create_task(read)
                         under_way.add(task)
                         task.add_done_callback(under_way.discard)
                     await self._sleep()
@@ -88,54 +93,66 @@ class Schedule:
         finally:
             with suppress(Exception):
                 async with asyncio.timeout(_CLOSE_DEADLINE):
-                    await connection.close()
+                    await self._connection.close()
 
     async def _sleep(self) -> None:
         self._wake.clear()
-        delay = self._heap[0][0] - self._loop.time() if self._heap else None
-        timer = None if delay is None else self._loop.call_later(delay, self._wake.set)
+        at = self._next_wake()
+        timer = None if at is None else self._loop.call_at(at, self._wake.set)
         await self._wake.wait()
         if timer:
             timer.cancel()
 
-    def _take_due(self) -> dict[Scaler, list[Subscription]]:
-        now = self._loop.time()
+    def _next_wake(self) -> float | None:
+        return self._heap[0][0] if self._heap else None
+
+    def _next_read(self) -> Read | None:
         batch = defaultdict(list)
+        for subscription in self._take_due():
+            batch[subscription.scaler].append(subscription)
+        return self._poll(batch) if batch else None
+
+    def _take_due(self) -> Iterator[Subscription]:
+        now = self._loop.time()
         # uvloop's timers count whole milliseconds, and can fire one early.
         while self._heap and self._heap[0][0] <= now + 0.002:
             due, _, subscription = heapq.heappop(self._heap)
             if self._due.get(subscription) == due:
                 self._due[subscription] = None
                 subscription.lateness = max(0, now - due)
-                batch[subscription.scaler].append(subscription)
-        return batch
+                yield subscription
 
-    async def _poll(self, connection: Connection, batch: dict[Scaler, list[Subscription]]) -> None:
+    async def _poll(self, batch: dict[Scaler, list[Subscription]]) -> None:
         started = self._loop.time()
-        results = await self._read(
-            connection, list(batch), BatchMeter(self._traffic, self._kind, self._counts, batch)
-        )
+        meter = BatchMeter(self._traffic, self._kind, self._counts, batch)
+        results = await self._read(list(batch), meter, asyncio.timeout(READ_DEADLINE))
         latency = self._loop.time() - started
         for subscriptions, result in zip(batch.values(), results, strict=True):
             for subscription in subscriptions:
                 if subscription in self._due:
-                    subscription.result, subscription.at, subscription.latency = result, started, latency
-                    if isinstance(result, Reading):
-                        subscription.succeeded_at = started
-                    else:
-                        subscription.errors += 1
-                    self._plan_next(subscription)
-                    subscription.listener()
+                    self._deliver(subscription, result, started, latency)
+
+    def _deliver(self, subscription: Subscription, result: Result, started: float, latency: float) -> None:
+        subscription.result, subscription.at, subscription.latency = result, started, latency
+        if isinstance(result, Reading):
+            subscription.succeeded_at = started
+        else:
+            subscription.errors += 1
+        self._plan_next(subscription)
+        subscription.listener()
+
+    def _outage_now(self) -> EndpointError | None:
+        return self._outage[1] if self._outage and self._loop.time() < self._outage[0] else None
 
     async def _read(
-        self, connection: Connection, scalers: list[Scaler], meter: BatchMeter
+        self, scalers: list[Scaler], meter: BatchMeter, deadline: asyncio.Timeout
     ) -> Sequence[Result]:
-        if self._outage and self._loop.time() < self._outage[0]:
-            return [self._outage[1]] * len(scalers)
+        if outage := self._outage_now():
+            return [outage] * len(scalers)
         results: Sequence[Result]
         try:
-            async with asyncio.timeout(READ_DEADLINE):
-                answers = await connection.read(scalers, meter)
+            async with deadline:
+                answers = await self._connection.read(scalers, meter)
             results = [_checked(answer) for _, answer in zip(scalers, answers, strict=True)]
         except ScalerError as error:
             results = [_checked(error)] * len(scalers)

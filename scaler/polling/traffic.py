@@ -1,7 +1,8 @@
 """Counts the requests that polls make."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from scaler.polling.subscription import Subscription
@@ -39,7 +40,8 @@ class BatchMeter:
     traffic: Traffic
     kind: str
     address: AddressTraffic
-    subscribers: Mapping[Scaler, Sequence[Subscription]]
+    subscribers: Mapping[Scaler, Iterable[Subscription]]
+    turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
 
     def request(self) -> None:
         self.address.requests += 1

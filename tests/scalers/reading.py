@@ -1,6 +1,6 @@
 """Sets a trigger up and reads it, without the daemon."""
 
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from scalers import registry
@@ -27,6 +27,7 @@ class Given:
 @dataclass
 class Tally:
     requests: int = 0
+    turn = nullcontext
 
     def request(self):
         self.requests += 1
