@@ -57,6 +57,7 @@ class Settings:
     endpoint_budget: float
     identities: Identities
     vault_interval: float
+    servicebus_budget: int | None
 
 
 async def run(settings: Settings) -> None:
@@ -107,7 +108,12 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
                 settings.cluster_namespace or client.namespace,
                 settings.vault_interval,
             ),
-            poller=Poller(tasks, board.traffic, settings.endpoint_budget),
+            poller=Poller(
+                tasks,
+                board.traffic,
+                settings.endpoint_budget,
+                {"azure-servicebus": settings.servicebus_budget},
+            ),
             targets=Targets(client, tasks, settings.namespaces),
             rivals=Rivals(),
             board=board,

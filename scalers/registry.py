@@ -10,6 +10,7 @@ GROUP = "event_scaler.scalers"
 
 _BUILT_IN = {
     "apache-kafka": "scalers.kafka:ApacheKafka",
+    "azure-servicebus": "scalers.servicebus:ServiceBus",
     "kafka": "scalers.kafka:Kafka",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
 }

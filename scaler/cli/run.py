@@ -104,6 +104,15 @@ def run(
             help="How often a secret in a vault is read again.",
         ),
     ] = 30,
+    servicebus_budget: Annotated[
+        int | None,
+        typer.Option(
+            envvar="SCALER_SERVICEBUS_BUDGET",
+            min=1,
+            metavar="N",
+            help="The most requests a second to one Azure Service Bus namespace. Default: 10.",
+        ),
+    ] = None,
     log_level: Annotated[LogLevel, typer.Option(envvar="SCALER_LOG_LEVEL")] = LogLevel.INFO,
     log_format: Annotated[
         LogFormat, typer.Option(envvar="SCALER_LOG_FORMAT", help="auto is console on a terminal, else json.")
@@ -138,6 +147,7 @@ def run(
         endpoint_budget,
         identities,
         vault_interval,
+        servicebus_budget,
     )
     try:
         uvloop.run(daemon.run(settings))

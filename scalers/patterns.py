@@ -1,0 +1,19 @@
+"""Patterns from manifests. They run on RE2, as in KEDA, whose time is linear in the text."""
+
+from collections.abc import Callable
+
+import re2  # type: ignore[import-untyped]
+
+
+def whole_match(pattern: str) -> Callable[[str], bool]:
+    """A test of whether all of a text matches. The ValueError follows a parameter's name."""
+    options = re2.Options()
+    # It would write to stderr, past the logger.
+    options.log_errors = False
+    try:
+        compiled = re2.compile(pattern, options)
+    except re2.error as error:
+        (reason,) = error.args
+        words = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
+        raise ValueError(f"is not a regular expression in RE2's syntax ({words[:100]})") from None
+    return lambda text: compiled.fullmatch(text) is not None

@@ -1,0 +1,5 @@
+"""The `azure-servicebus` trigger."""
+
+from scalers.servicebus.trigger import ServiceBus
+
+__all__ = ["ServiceBus"]

@@ -1,0 +1,81 @@
+"""Reads the management API's Atom documents.
+
+The SDK's models would block the loop for 85 ms a page, and take any XML at all for an empty list.
+"""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element, ParseError, XMLParser
+
+PAGE_SIZE = 100
+_ATOM = "{http://www.w3.org/2005/Atom}"
+#: About a millisecond's work.
+_CHUNK = 32_768
+
+
+class MalformedError(Exception):
+    """Not what Service Bus sends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    name: str
+    #: "queue", "topic" or "subscription"
+    kind: str
+    #: None when the service left the counts out, as it does under load.
+    active: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    entities: list[Entity]
+    more: bool
+
+
+async def parse(body: bytes | bytearray) -> Element:
+    parser = XMLParser()
+    try:
+        text = body.decode("utf-8-sig")
+        # Declared entities could make a small reply expand without bound.
+        if "<!DOCTYPE" in text:
+            raise MalformedError
+        for start in range(0, len(text), _CHUNK):
+            parser.feed(text[start : start + _CHUNK])
+            await asyncio.sleep(0)
+        root: Element = parser.close()
+    except (ParseError, UnicodeError):
+        raise MalformedError from None
+    return root
+
+
+def entity(root: Element) -> Entity | None:
+    """None if there is no such entity, for which the answer is a feed without entries."""
+    if root.tag == f"{_ATOM}feed" and root.find(f"{_ATOM}entry") is None:
+        return None
+    return _entry(root)
+
+
+def page(root: Element, kind: str) -> Page | None:
+    """None if there is nothing at the list's path."""
+    entries = root.findall(f"{_ATOM}entry")
+    if root.tag != f"{_ATOM}feed" or len(entries) > 10 * PAGE_SIZE:
+        raise MalformedError
+    if root.findtext(f"{_ATOM}title") == "Publicly Listed Services":
+        return None
+    entities = [_entry(entry) for entry in entries]
+    if any(each.kind != kind or not each.name for each in entities):
+        raise MalformedError
+    linked = root.find(f"{_ATOM}link[@rel='next']") is not None
+    return Page(entities, more=linked or len(entities) >= PAGE_SIZE)
+
+
+def _entry(entry: Element) -> Entity:
+    description = entry.find(f"{_ATOM}content/*")
+    if entry.tag != f"{_ATOM}entry" or description is None:
+        raise MalformedError
+    kind = re.search(r"\}(Queue|Topic|Subscription)Description$", description.tag)
+    count = description.findtext("{*}CountDetails/{*}ActiveMessageCount", "").strip()
+    if not kind or not re.fullmatch("[0-9]{0,19}", count):
+        raise MalformedError
+    return Entity(entry.findtext(f"{_ATOM}title", ""), kind[1].lower(), int(count) if count else None)

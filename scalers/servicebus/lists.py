@@ -1,0 +1,132 @@
+"""Finds entities in a group's list, and learns when that takes fewer requests than asking for each."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from scalers.contract import EndpointError, SourceError
+from scalers.patterns import whole_match
+from scalers.rationing import DeferredError, ThrottledError
+from scalers.servicebus.atom import PAGE_SIZE, Entity
+from scalers.servicebus.query import Query
+
+if TYPE_CHECKING:
+    from scalers.servicebus.sdk import Requests
+
+Found = list[Entity] | SourceError
+
+#: Twice the 10,000 entities that a namespace can have.
+MAX_PAGES = 200
+#: Seconds after which a list that didn't pay is tried again.
+_LESSON_SECONDS = 120
+_MATCHES_AT_ONCE = 500
+
+
+@dataclass(slots=True)
+class _Lesson:
+    """What recent lists of a group have shown of their worth."""
+
+    begun: float
+    #: The requests that the last one took.
+    cost: float = 1
+    #: Names that a list was read for and didn't have.
+    missed: set[str] = field(default_factory=set)
+
+
+class Lists:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._lessons: dict[str, _Lesson] = {}
+        #: By group, the names that its patterns were last matched against.
+        self._known: dict[str, list[str]] = {}
+
+    def worth_listing(self, due: Sequence[Query]) -> list[Query]:
+        """The queries to answer from one list, if the first is among them."""
+        lesson = self._lesson(due[0].group)
+        listable = [query for query in due if query.operation or query.name not in lesson.missed]
+        pays = len(listable) > lesson.cost or any(query.operation for query in listable)
+        return listable if pays and listable[0] is due[0] else []
+
+    async def find(self, queries: Sequence[Query], requests: "Requests") -> list[Found]:
+        """A list can skip an entity, so a name that it lacks is deferred to a request of its own."""
+        topic = queries[0].topic
+        patterns = [query for query in queries if query.operation]
+        names = {query.name for query in queries if not query.operation}
+        listed: dict[str, Entity] = {}
+        matches: dict[Query, Found]
+        cost: float
+        try:
+            cost = await self._list(topic, None if patterns else names, listed, requests)
+            matches = await self._match(patterns, listed, requests) if patterns else {}
+        except (EndpointError, ThrottledError):
+            raise
+        except SourceError as error:
+            # Rights on single entities don't extend to the list.
+            cost, matches = math.inf, dict.fromkeys(patterns, error)
+        lesson = self._lesson(topic)
+        lesson.cost = cost
+        lesson.missed = {name for name in lesson.missed | names if name.lower() not in listed}
+
+        def named(query: Query) -> Found:
+            entity = listed.get(query.name.lower())
+            return [entity] if entity else DeferredError(f"{query} is not in the list")
+
+        return [matches[query] if query.operation else named(query) for query in queries]
+
+    def _lesson(self, group: str) -> _Lesson:
+        now, lesson = time.monotonic(), self._lessons.get(group)
+        if lesson is None or now - lesson.begun >= _LESSON_SECONDS:
+            lesson = self._lessons[group] = _Lesson(now)
+        return lesson
+
+    async def _list(
+        self, topic: str, names: set[str] | None, listed: dict[str, Entity], requests: "Requests"
+    ) -> int:
+        """Fills `listed`, by name in lower case as Service Bus ignores it, and returns the pages read.
+
+        With `names` it stops once it has them, or before it costs as much as asking for each.
+        """
+        wanted = {name.lower() for name in names or ()}
+        skip = 0
+        for pages in range(1, MAX_PAGES + 1):
+            page = await requests.page(topic, skip)
+            if page is None:
+                raise self._absent(topic)
+            listed |= {entity.name.lower(): entity for entity in page.entities}
+            if not page.more or (names and (wanted <= listed.keys() or pages >= len(names) - 1)):
+                return pages
+            skip += len(page.entities) or PAGE_SIZE
+        raise SourceError(f"the list on {self._address} does not end after {MAX_PAGES} pages")
+
+    async def _match(
+        self, patterns: list[Query], listed: dict[str, Entity], requests: "Requests"
+    ) -> dict[Query, Found]:
+        topic = patterns[0].topic
+        # A topic that is gone must not pass for one without subscriptions.
+        if topic and not listed:
+            owner = await requests.entity("", topic)
+            if owner is None or owner.kind != "topic":
+                raise self._absent(topic)
+        # Those that were there last time may have been skipped, and not deleted.
+        vanished = [name for name in self._known.get(topic, ()) if name.lower() not in listed]
+        for name in {name for query in patterns for name in await _matching(query, vanished)}:
+            if entity := await requests.entity(topic, name):
+                listed[name.lower()] = replace(entity, name=name)
+        names = self._known[topic] = [entity.name for entity in listed.values()]
+        return {query: [listed[name.lower()] for name in await _matching(query, names)] for query in patterns}
+
+    def _absent(self, topic: str) -> SourceError:
+        if topic:
+            return SourceError(f"topic `{topic}` on {self._address} does not exist")
+        return SourceError(f"{self._address} has no list of queues: check the namespace's name")
+
+
+async def _matching(query: Query, names: list[str]) -> list[str]:
+    matches, found = whole_match(query.name), list[str]()
+    for start in range(0, len(names), _MATCHES_AT_ONCE):
+        found += filter(matches, names[start : start + _MATCHES_AT_ONCE])
+        await asyncio.sleep(0)
+    return found

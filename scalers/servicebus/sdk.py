@@ -1,0 +1,165 @@
+"""Azure's administration client, on our session. Importing this is slow, so it waits for the first read."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element
+
+import aiohttp
+from azure.core.credentials import AccessToken
+from azure.core.pipeline import PipelineRequest, PipelineResponse
+from azure.core.pipeline.policies import AsyncHTTPPolicy, ContentDecodePolicy, UserAgentPolicy
+from azure.servicebus.aio._base_handler_async import ServiceBusSharedKeyCredential
+from azure.servicebus.aio.management import ServiceBusAdministrationClient
+from yarl import URL
+
+from scalers.contract import EndpointError, Meter, Scaler, SourceError
+from scalers.http import StatusError, failure, read_capped
+from scalers.identity.renewal import Grant, renewing
+from scalers.servicebus import atom, refusals
+from scalers.servicebus.access import Access, Key, Signature
+
+T = TypeVar("T")
+
+TIMEOUT = 10
+#: So many requests in a row without an answer are the namespace's fault, and not one entity's.
+_SILENCES = 3
+
+
+class Client:
+    def __init__(self, access: Access, session: aiohttp.ClientSession) -> None:
+        self._address = access.address
+        credential = _credential(access)
+        # These replace the SDK's policies, and with them its retries, redirects and logging.
+        policies = [UserAgentPolicy("event-scaler"), _Exchange(access, session, credential)]
+        self._sdk = ServiceBusAdministrationClient(access.host, credential, policies=policies)
+
+    def on_behalf(self, meter: Meter, served: Sequence[Scaler]) -> "Requests":
+        return Requests(self._address, self._sdk._impl, meter, served)
+
+
+@dataclass(frozen=True, slots=True)
+class Requests:
+    """The requests of one read."""
+
+    address: str
+    #: The layer under the SDK's models, which returns XML.
+    operations: Any
+    meter: Meter
+    served: Sequence[Scaler]
+
+    async def entity(self, topic: str, name: str) -> atom.Entity | None:
+        """A queue or topic, or with `topic` a subscription. None if it does not exist."""
+        if topic:
+            call = self.operations.subscription.get(topic, name, caller=self, entity=topic)
+        else:
+            call = self.operations.entity.get(name, caller=self, entity=name)
+        return await self._read(call, atom.entity)
+
+    async def page(self, topic: str, skip: int) -> atom.Page | None:
+        """Of queues, or with `topic` of subscriptions. None if the topic does not exist."""
+        options = {"caller": self, "entity": topic, "skip": skip, "top": atom.PAGE_SIZE}
+        if topic:
+            call = self.operations.list_subscriptions(topic, **options)
+        else:
+            call = self.operations.list_entities("queues", **options)
+        return await self._read(call, lambda root: atom.page(root, "subscription" if topic else "queue"))
+
+    async def _read(self, call: Awaitable[Element], interpret: Callable[[Element], T]) -> T | None:
+        try:
+            return interpret(await call)
+        except atom.MalformedError:
+            raise SourceError(f"the reply from {self.address} is not one that Service Bus gives") from None
+        except StatusError as error:
+            if error.status == 404:
+                return None
+            raise
+
+
+class _Renewed:
+    """The shared token cache as a credential. It decides when to renew, so nothing else keeps a token."""
+
+    def __init__(self, grant: Grant[str]) -> None:
+        self.tokens = renewing(grant)
+
+    async def get_token(self, *_: str) -> AccessToken:
+        return AccessToken(f"Bearer {await self.tokens.get()}", 0)
+
+
+class _Presigned:
+    """Sends a SAS token as it is. The SDK would put `Bearer` in front."""
+
+    def __init__(self, signature: Signature) -> None:
+        self._signature = signature
+
+    async def get_token(self, *_: str) -> AccessToken:
+        expires = self._signature.expires
+        if expires <= time.time():
+            raise EndpointError(
+                f"the SAS token in connection expired at {datetime.fromtimestamp(expires, UTC):%F %T} UTC: "
+                "put a new one in its Secret"
+            )
+        return AccessToken(self._signature.token, expires)
+
+
+def _credential(access: Access) -> Any:
+    match access.credential:
+        case Key(name, value):
+            return ServiceBusSharedKeyCredential(name, value)
+        case Signature() as signature:
+            return _Presigned(signature)
+        case grant:
+            return _Renewed(grant)
+
+
+@dataclass(frozen=True, slots=True)
+class _Accepted:
+    """All that the SDK's operations ask of a response whose content is decoded already."""
+
+    status_code: int = 200
+
+
+class _Exchange(AsyncHTTPPolicy[Any, Any]):
+    """The end of the pipeline. The SDK's transport has neither a cap on a reply nor a deadline for it."""
+
+    def __init__(self, access: Access, session: aiohttp.ClientSession, credential: Any) -> None:
+        self._access, self._session, self._credential = access, session, credential
+        self._silences = 0
+
+    async def send(self, request: PipelineRequest[Any]) -> PipelineResponse[Any, Any]:
+        access, options = self._access, request.context.options
+        # An entity's own key is good for that entity's URI alone, and the SDK drops EntityPath.
+        audience = access.address + (f"/{options['entity']}" if access.made_for(options["entity"]) else "")
+        # Once before the turn, so that a slow issuer uses up none of the namespace's quota.
+        await self._credential.get_token(audience)
+        async with options["caller"].meter.turn():
+            token = (await self._credential.get_token(audience)).token
+            headers = {**request.http_request.headers, "Authorization": str(token)}
+            body = await self._get(URL(request.http_request.url, encoded=True), headers, options["caller"])
+        request.context[ContentDecodePolicy.CONTEXT_NAME] = await atom.parse(body)
+        return PipelineResponse(request.http_request, _Accepted(), request.context)
+
+    async def _get(self, url: URL, headers: dict[str, str], caller: Requests) -> bytearray:
+        address, status, started = self._access.address, None, time.monotonic()
+        try:
+            async with (
+                asyncio.timeout(TIMEOUT),
+                self._session.get(url, headers=headers, allow_redirects=False) as reply,
+            ):
+                status = reply.status
+                body = await read_capped(address, reply)
+        except (aiohttp.ClientError, OSError, UnicodeError) as error:
+            self._silences += 1
+            failed = failure(address, error)
+            raise (EndpointError(str(failed)) if self._silences >= _SILENCES else failed) from None
+        finally:
+            caller.meter.http_request(caller.served, status, time.monotonic() - started)
+        self._silences = 0
+        if status == 401 and isinstance(self._credential, _Renewed) and refusals.doubts_token(body):
+            self._credential.tokens.refused()
+        if status != 200:
+            raise refusals.explain(self._access, status, reply.headers, body)
+        return body
