@@ -66,7 +66,9 @@ class Kafka:
         """Returns once the broker leads every partition."""
         _results(self.admin.create_topics([kafka_admin.NewTopic(topic, partitions, 1) for topic in topics]))
         last = [TopicPartition(topic, partitions - 1) for topic in topics]
-        wait_for(lambda: self._serves(last), "the new topics", 120)
+        # librdkafka remembers for minutes that a topic was unknown, so none is asked for before it is listed.
+        wait_for(lambda: self.topics() >= set(topics), "the new topics", 120)
+        wait_for(lambda: self._serves(last), "their leader", 120)
 
     def produce(self, topic: str, counts: Mapping[int, int], producer: Producer | None = None) -> None:
         """`counts` is by partition."""
@@ -116,6 +118,7 @@ class Kafka:
         try:
             _results(self.admin.list_offsets(dict.fromkeys(partitions, kafka_admin.OffsetSpec.latest())))
         except KafkaException:
+            self.topics()  # renews what it remembers
             return False
         return True
 

@@ -88,8 +88,8 @@ def test_a_marker_lets_the_workload_sleep_and_credentials_share_nothing(scene, k
     assert not re.search(f"hush|{kafka.password}", scene.daemon.output())
 
 
-@pytest.mark.parametrize("lost", [LEADER, COORDINATOR])
-def test_a_lost_leader_or_coordinator_never_reads_as_zero(scene, lost):
+@pytest.mark.parametrize(("lost", "saying"), [(LEADER, "has no leader"), (COORDINATOR, "cannot connect")])
+def test_a_lost_leader_or_coordinator_never_reads_as_zero(scene, lost, saying):
     mock = scene.enter_context(MockCluster())
     mock.lag("orders", 30)
     add(
@@ -103,7 +103,7 @@ def test_a_lost_leader_or_coordinator_never_reads_as_zero(scene, lost):
     scene.wait_replicas(1)
 
     mock.call("broker_set_down", lost)
-    scene.wait_condition("Ready", "False", "cannot connect")
+    scene.wait_condition("Ready", "False", saying)
     # The cooldown is 0, so each of these polls is past it.
     scene.wait_polls(3)
     mock.call("broker_set_up", lost)
