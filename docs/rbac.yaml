@@ -39,6 +39,8 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # The right to create ServiceAccount tokens is left out on purpose. Give it for single accounts, as
+  # credentials.md shows.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -35,6 +35,18 @@ def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) 
     return cluster.write_kubeconfig(folder / "daemon.kubeconfig", {"token": token}, port, DAEMON_NAMESPACE)
 
 
+def as_in_a_pod(cluster: Cluster, token: str, folder: Path) -> list[str]:
+    """A command that finds a ServiceAccount's files in `folder`. Only root could use a pod's path."""
+    (folder / "token").write_text(token)
+    (folder / "namespace").write_text(DAEMON_NAMESPACE)
+    launcher = f"""
+from kubernetes_asyncio.config import incluster_config as pod
+pod.SERVICE_TOKEN_FILENAME, pod.SERVICE_CERT_FILENAME = "{folder}/token", "{cluster.pki.ca}"
+import scaler.__main__
+"""
+    return [sys.executable, "-c", launcher]
+
+
 class Daemon(Process):
     def __init__(
         self,

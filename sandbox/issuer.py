@@ -1,5 +1,6 @@
 """A stand-in for an OAuth 2.0 token endpoint, Microsoft Entra's among them."""
 
+import hmac
 import json
 import secrets
 import time
@@ -25,12 +26,16 @@ class Token:
 
 @dataclass
 class Issuer:
-    """Its tokens are unsigned JWTs. Any path is a token endpoint."""
+    """Its tokens are JWTs, unsigned unless it has a `key`. Any path is a token endpoint."""
 
     url: str = ""
     #: By client id, its secret or the assertion that it must present.
     clients: dict[str, str] = field(default_factory=dict)
     seconds: int = 3600
+    #: For HS256.
+    key: str = ""
+    #: Further claims of every token.
+    claims: dict[str, object] = field(default_factory=dict)
     issued: dict[str, Token] = field(default_factory=dict)
 
     def valid(self, value: str) -> Token | None:
@@ -48,10 +53,19 @@ class Issuer:
             return Reply(401, {"error": "invalid_client", "error_description": f"{proof} is wrong"})
         now = time.time()
         claims = {"sub": client, "iat": int(now), "exp": now + self.seconds, "jti": secrets.token_hex(8)}
-        parts = (urlsafe_b64encode(json.dumps(part).encode()).decode() for part in ({"alg": "none"}, claims))
-        value = "".join(f"{part.rstrip('=')}." for part in parts)
+        value = self._encode(claims | self.claims)
         self.issued[value] = Token(client, request.path, form, now + self.seconds)
         return Reply(200, {"access_token": value, "token_type": "Bearer", "expires_in": self.seconds})
+
+    def _encode(self, claims: dict[str, object]) -> str:
+        header = {"alg": "HS256" if self.key else "none"}
+        signed = b".".join(_base64(json.dumps(part).encode()) for part in (header, claims))
+        signature = hmac.digest(self.key.encode(), signed, "sha256") if self.key else b""
+        return (signed + b"." + _base64(signature)).decode()
+
+
+def _base64(data: bytes) -> bytes:
+    return urlsafe_b64encode(data).rstrip(b"=")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""A TCP proxy on loopback that can cut or silence what passes through it."""
+"""Proxies on loopback: one that can cut or silence what passes through it, and one for HTTPS_PROXY."""
 
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -69,10 +70,16 @@ class Proxy:
         with suppress(OSError):
             while True:
                 near, _ = listener.accept()
-                pipe = _Pipe(near, socket.create_connection((LOOPBACK, self._upstream)), self.swallow)
+                if not (far := self._connect(near)):
+                    near.close()
+                    continue
+                pipe = _Pipe(near, far, self.swallow)
                 self.accepted += 1
                 self._pipes.add(pipe)
                 threading.Thread(target=self._serve, args=(pipe,), daemon=True).start()
+
+    def _connect(self, near: socket.socket) -> socket.socket | None:
+        return socket.create_connection((LOOPBACK, self._upstream))
 
     def _serve(self, pipe: _Pipe) -> None:
         back = threading.Thread(target=_copy, args=(pipe, pipe.far, pipe.near), daemon=True)
@@ -82,6 +89,31 @@ class Proxy:
             pipe.cut()
             back.join()
         self._pipes.discard(pipe)
+
+
+class ConnectProxy(Proxy):
+    """Answers CONNECT, with a tunnel to that port on loopback whichever host is asked for."""
+
+    def __init__(self, *ports: int) -> None:
+        """Other ports than these are refused."""
+        super().__init__(0)
+        self.url = f"http://{LOOPBACK}:{self.port}"
+        #: Each request, with its headers.
+        self.requests: list[str] = []
+        self._ports = ports
+
+    def _connect(self, near: socket.socket) -> socket.socket | None:
+        head = b""
+        with suppress(OSError):
+            while not head.endswith(b"\r\n\r\n") and (data := near.recv(65536)):
+                head += data
+            self.requests.append(head.decode())
+            if (asked := re.match(rb"CONNECT \S+:(\d+) ", head)) and int(asked[1]) in self._ports:
+                far = socket.create_connection((LOOPBACK, int(asked[1])))
+                near.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                return far
+            near.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+        return None
 
 
 def _copy(pipe: _Pipe, source: socket.socket, sink: socket.socket) -> None:

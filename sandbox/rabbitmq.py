@@ -1,6 +1,7 @@
 """A RabbitMQ broker with AMQP and the management API, each with and without TLS."""
 
 import secrets
+from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ class Broker:
         self.pki = Pki(folder)
         self.ports = {scheme: free_port() for scheme in ("amqp", "amqps", "http", "https")}
         self.user, self.password = "sandbox", secrets.token_hex(12)
+        #: It takes tokens that are signed with this, for the audience "rabbitmq".
+        self.signing_key = secrets.token_hex(24)
         self._http = requests.Session()
         self._http.trust_env = False
         self._http.auth = (self.user, self.password)
@@ -74,7 +77,10 @@ def run_rabbitmq(tools: Path, folder: Path) -> Iterator[Broker]:
     folder.mkdir()
     broker = Broker(folder)
     (folder / "rabbitmq.conf").write_text(_configuration(broker))
-    (folder / "plugins").write_text("[rabbitmq_management,rabbitmq_auth_mechanism_ssl].")
+    (folder / "advanced.config").write_text(_token_configuration(broker))
+    (folder / "plugins").write_text(
+        "[rabbitmq_management,rabbitmq_auth_mechanism_ssl,rabbitmq_auth_backend_oauth2]."
+    )
     epmd_port = free_port()
     env = {
         "PATH": f"{tools / 'bin'}:/usr/bin:/bin",
@@ -85,6 +91,7 @@ def run_rabbitmq(tools: Path, folder: Path) -> Iterator[Broker]:
         "RABBITMQ_NODENAME": "sandbox@localhost",
         "RABBITMQ_DIST_PORT": str(free_port()),
         "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
+        "RABBITMQ_ADVANCED_CONFIG_FILE": str(folder / "advanced.config"),
         "RABBITMQ_CONF_ENV_FILE": str(folder / "absent"),
         "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "plugins"),
         "RABBITMQ_MNESIA_BASE": str(folder / "data"),
@@ -105,6 +112,15 @@ def run_rabbitmq(tools: Path, folder: Path) -> Iterator[Broker]:
             yield broker
 
 
+def _token_configuration(broker: Broker) -> str:
+    """rabbitmq.conf has no way to give a symmetric key."""
+    key = urlsafe_b64encode(broker.signing_key.encode()).decode()
+    jwk = f'#{{<<"kty">> => <<"oct">>, <<"alg">> => <<"HS256">>, <<"k">> => <<"{key}">>}}'
+    keys = f'[{{default_key, <<"a">>}}, {{signing_keys, #{{<<"a">> => {{map, {jwk}}}}}}}]'
+    settings = f'[{{resource_server_id, <<"rabbitmq">>}}, {{key_config, {keys}}}]'
+    return f"[{{rabbitmq_auth_backend_oauth2, {settings}}}]."
+
+
 def _configuration(broker: Broker) -> str:
     ports, pki = broker.ports, broker.pki
     return f"""
@@ -116,6 +132,8 @@ ssl_options.keyfile = {pki.key}
 ssl_options.verify = verify_peer
 ssl_options.fail_if_no_peer_cert = false
 ssl_cert_login_from = common_name
+auth_backends.1 = internal
+auth_backends.2 = rabbit_auth_backend_oauth2
 auth_mechanisms.1 = PLAIN
 auth_mechanisms.2 = EXTERNAL
 management.tcp.ip = {LOOPBACK}

@@ -17,6 +17,7 @@ PACKAGES = (
     "etcd=3.4.16",
     "rabbitmq-server=4.2.5",
     "erlang=27",
+    "vault=1.21.4",
 )
 
 

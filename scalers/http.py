@@ -92,6 +92,18 @@ async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
     return body
 
 
+def _json(address: str, status: int, body: bytearray) -> Any:
+    try:
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        if status == 200:
+            raise SourceError(f"the reply from {address} is not JSON") from None
+        document = None
+    if status != 200:
+        raise StatusError(address, status, document)
+    return document
+
+
 class JsonClient:
     def __init__(
         self,
@@ -123,29 +135,8 @@ class JsonClient:
         form: Mapping[str, str] | None = None,
         json: object = None,
         count: Callable[[int | None, float], None] = lambda *_: None,
+        parse: Callable[[str, int, bytearray], Any] = _json,
     ) -> Any:
-        status, body = await self.send(method, url, headers, form=form, json=json, count=count)
-        try:
-            document = orjson.loads(body)
-        except orjson.JSONDecodeError:
-            if status == 200:
-                raise SourceError(f"the reply from {self._address} is not JSON") from None
-            document = None
-        if status != 200:
-            raise StatusError(self._address, status, document)
-        return document
-
-    async def send(
-        self,
-        method: str,
-        url: URL,
-        headers: Mapping[str, str] | None = None,
-        *,
-        form: Mapping[str, str] | None = None,
-        json: object = None,
-        count: Callable[[int | None, float], None] = lambda *_: None,
-    ) -> tuple[int, bytearray]:
-        """The reply's status and body, whatever they are."""
         session = await self._open()
         status = None
         async with self._slots:
@@ -158,11 +149,12 @@ class JsonClient:
                     ) as reply,
                 ):
                     status = reply.status
-                    return status, await read_capped(self._address, reply)
+                    body = await read_capped(self._address, reply)
             except (aiohttp.ClientError, OSError, UnicodeError) as error:
                 raise failure(self._address, error) from None
             finally:
                 count(status, time.monotonic() - started)
+        return parse(self._address, status, body)
 
     async def aclose(self) -> None:
         if self._session:

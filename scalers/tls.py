@@ -3,7 +3,10 @@
 import asyncio
 import os
 import ssl
+import threading
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
 
 from scalers.contract import EndpointError
 
@@ -20,7 +23,7 @@ class Tls:
 
     async def context(self) -> ssl.SSLContext:
         """Costs tens of milliseconds, so it is built off the loop and the caller keeps it."""
-        return await asyncio.to_thread(self._build)
+        return await asyncio.to_thread(_plain if self == Tls() else self._build)
 
     def _build(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
@@ -51,3 +54,18 @@ class Tls:
                 raise EndpointError(
                     "cert and key are not a matching PEM pair, or keyPassword does not open the key"
                 ) from None
+
+
+_building = threading.Lock()
+
+
+def _plain() -> ssl.SSLContext:
+    """Shared, since every request to a vault or an issuer needs one. A changed SSL_CERT_FILE is noticed."""
+    paths = ssl.get_default_verify_paths()
+    with _building:
+        return _trusting(paths, Path(paths.cafile).stat().st_mtime_ns if paths.cafile else 0)
+
+
+@lru_cache(maxsize=1)
+def _trusting(*_key: object) -> ssl.SSLContext:
+    return Tls()._build()

@@ -7,9 +7,12 @@ import pytest
 
 from sandbox import SandboxError, daemon, java, neutral_environment, tools
 from sandbox.cluster import run_cluster
+from sandbox.issuer import run_issuer
 from sandbox.kafka import run_kafka
+from sandbox.pki import Pki
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
+from sandbox.vault import run_vault
 from tests.scene import Scene
 
 
@@ -55,10 +58,30 @@ def kafka(kafka_jars, tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def vault(tmp_path_factory):
+    with run_vault(tools.install(), tmp_path_factory.mktemp("servers") / "vault") as running:
+        yield running
+
+
 @pytest.fixture
 def name():
     """For a topic and a group that no other test has."""
     return f"test-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def trusted(tmp_path_factory, monkeypatch):
+    """A CA that this process, and the daemons that it starts, trust through SSL_CERT_FILE."""
+    pki = Pki(tmp_path_factory.mktemp("pki"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(pki.ca))
+    return pki
+
+
+@pytest.fixture
+def entra(trusted):
+    with run_issuer(trusted) as running:
+        yield running
 
 
 @pytest.fixture

@@ -104,10 +104,10 @@ class Scene(ExitStack):
     def secret(self, name="broker", **values):
         self.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values})
 
-    def authentication(self, **spec):
+    def authentication(self, name="broker", **spec):
         spec = spec or {"secretTargetRef": [{"parameter": "host", "name": "broker", "key": "host"}]}
         kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
-        self.create({**kind, "metadata": {"name": "broker"}, "spec": spec})
+        self.create({**kind, "metadata": {"name": name}, "spec": spec})
 
     def freeze(self, group, resource, path):
         """Has the API server refuse updates such as one to `path`. Returns what allows them again."""

@@ -23,11 +23,7 @@ _SHORTEST = 60
 async def assume(role: str, url: URL, form: Mapping[str, str] | None = None) -> Issued[Session]:
     """Posts the form, or without one gets the URL, which is then signed."""
     async with visit(url) as client:
-        status, body = await client.send("POST" if form else "GET", url, form=form)
-    fields = {}
-    with suppress(ElementTree.ParseError, ValueError, LookupError):
-        elements = ElementTree.fromstring(bytes(body)).iter()
-        fields = {element.tag.rpartition("}")[2]: (element.text or "").strip() for element in elements}
+        status, fields = await client.request("POST" if form else "GET", url, form=form, parse=_xml)
     # The message is left out: it can quote the request.
     code = fields["Code"] if re.fullmatch(r"\w{1,60}", fields.get("Code", "")) else f"HTTP {status}"
     if status in (400, 403) and code not in ("Throttling", "IDPCommunicationError"):
@@ -47,6 +43,14 @@ async def ask_agent(url: URL, token: str) -> Issued[Session]:
         except StatusError as error:
             raise SourceError(f"cannot get keys from the EKS Pod Identity agent: {error}") from None
     return _session(url, reply if isinstance(reply, dict) else {}, "Token")
+
+
+def _xml(_address: str, status: int, body: bytearray) -> tuple[int, dict[str, str]]:
+    """The text of each element, by its name."""
+    with suppress(ElementTree.ParseError, ValueError, LookupError):
+        elements = ElementTree.fromstring(bytes(body)).iter()
+        return status, {each.tag.rpartition("}")[2]: (each.text or "").strip() for each in elements}
+    return status, {}
 
 
 def _session(url: URL, fields: Mapping[str, str], token: str) -> Issued[Session]:

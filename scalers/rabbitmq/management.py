@@ -12,6 +12,7 @@ from yarl import URL
 from scalers.batch import fetch_distinct
 from scalers.contract import EndpointError, Meter, Result, SourceError
 from scalers.http import JsonClient, StatusError
+from scalers.identity.renewal import Grant, renewing
 from scalers.rabbitmq.broker import Broker
 from scalers.rabbitmq.modes import Figures, combine, measure
 
@@ -34,6 +35,8 @@ _WITH_RATES = {
 class ManagementEndpoint:
     broker: Broker
     timeout: float
+    #: In place of the broker's username and password.
+    tokens: Grant[str] | None = None
     cheap = False
 
     @property
@@ -41,7 +44,7 @@ class ManagementEndpoint:
         return self.broker.address
 
     def connection(self) -> "ManagementConnection":
-        return ManagementConnection(self.broker, self.timeout)
+        return ManagementConnection(self.broker, self.timeout, self.tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +64,11 @@ def _query(trigger: "RabbitMQ") -> _Query:
 
 
 class ManagementConnection:
-    def __init__(self, broker: Broker, timeout: float) -> None:
+    def __init__(self, broker: Broker, timeout: float, tokens: Grant[str] | None) -> None:
         self._broker = broker
+        self._token = renewing(tokens) if tokens else None
         login = b64encode(f"{broker.username}:{broker.password or ''}".encode()).decode()
-        headers = {"Authorization": f"Basic {login}"} if broker.username else {}
+        headers = {"Authorization": f"Basic {login}"} if broker.username and not tokens else {}
         self._client = JsonClient(broker.address, headers, broker.tls, timeout)
         self._queues = (
             f"{broker.address}{quote(broker.prefix, safe='/%')}/api/queues/{_segment(broker.vhost)}"
@@ -91,7 +95,9 @@ class ManagementConnection:
         arguments = urlencode(
             {**options, **(_WITH_RATES if query.rates else _WITHOUT_RATES)}, quote_via=quote
         )
-        return await self._client.get(URL(f"{self._queues}{path}?{arguments}", encoded=True), meter, served)
+        url = URL(f"{self._queues}{path}?{arguments}", encoded=True)
+        headers = {"Authorization": f"Bearer {await self._token.get()}"} if self._token else None
+        return await self._client.get(url, meter, served, headers)
 
     async def _matches(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any]:
         queues = await self._list(query, meter, served)
@@ -169,6 +175,12 @@ class ManagementConnection:
         broker = self._broker
         doubt = f", or the management API is not under {broker.prefix}/api" if broker.prefix else ""
         match error.status:
+            case 401 if self._token:
+                self._token.refused()
+                return EndpointError(
+                    f"{broker.address} refused the token: check its audience, and that its scopes give "
+                    f"a management tag and permissions in vhost `{broker.vhost}`"
+                )
             case 401:
                 return EndpointError(
                     f"{broker.address} refused the login: check the username and password, and that the user "

@@ -7,8 +7,13 @@ from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import quote_plus
 
 from pydantic import Field, FiniteFloat, SecretStr, field_validator, model_validator
+from yarl import URL
 
-from scalers.contract import Endpoint, From, Origin, Scaler, Signal
+from scalers.contract import Endpoint, From, Origin, ParameterError, Scaler, Signal
+from scalers.identity.azure import AzureIdentity, scope_of
+from scalers.identity.oauth import ClientCredentials
+from scalers.identity.renewal import Grant
+from scalers.parameters import AuthSecret, reveal
 from scalers.rabbitmq.amqp import AmqpEndpoint
 from scalers.rabbitmq.broker import Broker, parse_host
 from scalers.rabbitmq.management import ManagementEndpoint
@@ -19,39 +24,63 @@ _DEFAULT_QUEUE_LENGTH = 20
 _DEFAULT_TIMEOUT_MS = 3000
 _MAX_NAME_BYTES = 255
 
-_Auth = Annotated[SecretStr | None, From(Origin.AUTH)]
 _Login = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)]
 _MANAGEMENT_ONLY = "needs the management API: use an http:// or https:// host"
 
 
 class RabbitMQ(Scaler):
     label: ClassVar[str] = "rabbitMQScaler"
-    unsupported: ClassVar[Mapping[str, str]] = dict.fromkeys(
-        ("workloadIdentityResource", "oauthTokenURI"), "use a password or a client certificate"
-    )
+    unsupported: ClassVar[Mapping[str, str]] = {"oauthTokenURI": "use the TriggerAuthentication's oauth2"}
 
     host: Annotated[SecretStr, From(Origin.METADATA, Origin.AUTH, Origin.ENV)]
+    """`amqp://user:password@name:5672/vhost` or `http://user:password@name:15672/prefix/vhost`."""
     protocol: Annotated[Literal["auto", "amqp", "http"], From(Origin.METADATA, Origin.AUTH)] = "auto"
+    """`amqp` or `http`. It must agree with `host`."""
     vhost_name: Annotated[str | None, From(Origin.METADATA, Origin.AUTH)] = None
+    """The vhost. Without it, the one in `host`, or `/`."""
     queue_name: str
+    """The queue, or with `useRegex` a pattern."""
     mode: Mode | None = None
+    """One of the [modes](#modes), given together with `value`. Without it, `QueueLength`."""
     # KEDA reads 0 as absent in these two.
-    value: FiniteFloat = Field(0, ge=0)
-    queue_length: FiniteFloat = Field(0, ge=0)
+    value: FiniteFloat | None = Field(None, ge=0)
+    """The target. Without it, 20."""
+    queue_length: FiniteFloat | None = Field(None, ge=0)
+    """The old form of `mode: QueueLength` with `value`."""
     activation_value: FiniteFloat = 0
+    """The trigger is active above this."""
     use_regex: bool = False
+    """Read every queue that `queueName` [matches](#patterns). Management API only."""
     operation: Operation = "sum"
+    """How the matched queues combine: `sum`, `max` or `avg`."""
     page_size: int = Field(100, gt=0)
+    """Queues per request; more than 500 counts as 500."""
     exclude_unacknowledged: bool = False
-    timeout: int = Field(0, ge=0, le=3_600_000)
+    """Count ready messages only. Management API only."""
+    timeout: int | None = Field(None, ge=0, le=3_600_000)
+    """Milliseconds per request, or a duration such as `10s`. Without it, 3 s. Management API only."""
     username: _Login = None
+    """Replaces the one in `host`. Give it together with `password`."""
     password: _Login = None
+    """Replaces the one in `host`."""
+    workload_identity_resource: AuthSecret = None
+    """The Entra application that stands for the broker, to log in with [a token](#tokens)."""
+    pod_identity: Annotated[
+        AzureIdentity | None, From(Origin.IDENTITY, only_with="workloadIdentityResource")
+    ] = None
+    oauth2: Annotated[ClientCredentials | None, From(Origin.IDENTITY)] = None
     tls: Annotated[Literal["enable", "disable"], From(Origin.AUTH)] = "disable"
-    ca: _Auth = None
-    cert: _Auth = None
-    key: _Auth = None
-    key_password: _Auth = None
+    """Accepted for KEDA's sake. The scheme of `host` turns TLS on."""
+    ca: AuthSecret = None
+    """PEM, trusted beside the system's CAs."""
+    cert: AuthSecret = None
+    """A client certificate, as PEM. Over AMQP without a password, it logs in by SASL EXTERNAL."""
+    key: AuthSecret = None
+    """The key of `cert`, as PEM."""
+    key_password: AuthSecret = None
+    """Opens an encrypted `key`."""
     unsafe_ssl: bool = False
+    """Don't verify the broker's certificate."""
 
     def signal(self) -> Signal:
         mode = self.mode or "QueueLength"
@@ -70,11 +99,14 @@ class RabbitMQ(Scaler):
         broker = self._broker()
         if broker.protocol == "amqp":
             return AmqpEndpoint(broker)
-        return ManagementEndpoint(broker, (self.timeout or _DEFAULT_TIMEOUT_MS) / 1000)
+        return ManagementEndpoint(broker, (self.timeout or _DEFAULT_TIMEOUT_MS) / 1000, self._tokens(broker))
 
     def warnings(self) -> Iterator[str]:
-        if not self._broker().secure and (self.tls == "enable" or self.ca or self.cert):
+        broker = self._broker()
+        if not broker.secure and (self.tls == "enable" or self.ca or self.cert):
             yield "the connection is not encrypted: TLS needs an amqps:// or https:// host"
+        if broker.username and self._tokens(broker):
+            yield "the username and password are ignored: the login is by token"
 
     @field_validator("timeout", mode="before")
     @classmethod
@@ -85,7 +117,7 @@ class RabbitMQ(Scaler):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if faults := [*self._target_faults(), *self._connection_faults()]:
+        if faults := [*self._target_faults(), *self._login_faults(), *self._connection_faults()]:
             raise ValueError("; ".join(faults))
         return self
 
@@ -99,14 +131,22 @@ class RabbitMQ(Scaler):
         if not self.use_regex and len(self.queue_name.encode()) > _MAX_NAME_BYTES:
             yield f"queueName is longer than RabbitMQ's {_MAX_NAME_BYTES} bytes"
 
-    def _connection_faults(self) -> Iterator[str]:
+    def _login_faults(self) -> Iterator[str]:
         if bool(self.username) != bool(self.password):
             yield "username and password must be given together"
+        if self.oauth2 and (self.username or self.workload_identity_resource):
+            yield "oauth2 cannot be combined with username and password, or with workloadIdentityResource"
+        elif self.workload_identity_resource and not self.pod_identity:
+            yield "workloadIdentityResource needs podIdentity azure-workload in the TriggerAuthentication"
+
+    def _connection_faults(self) -> Iterator[str]:
         if bool(self.cert) != bool(self.key):
             yield "cert and key must be given together"
         try:
             broker = self._broker()
-        except ValueError as error:
+            if broker.protocol == "http":
+                self._tokens(broker)
+        except (ValueError, ParameterError) as error:
             yield str(error)
             return
         if len(broker.vhost.encode()) > _MAX_NAME_BYTES:
@@ -119,21 +159,28 @@ class RabbitMQ(Scaler):
                 "useRegex": self.use_regex,
                 "excludeUnacknowledged": self.exclude_unacknowledged,
                 "timeout": self.timeout,
+                "oauth2": self.oauth2,
+                "workloadIdentityResource": self.workload_identity_resource,
             }
             yield from (f"{name} {_MANAGEMENT_ONLY}" for name, given in wanted.items() if given)
 
+    def _tokens(self, broker: Broker) -> Grant[str] | None:
+        if self.oauth2:
+            return replace(self.oauth2, tls=self._tls())
+        if self.pod_identity and (resource := reveal(self.workload_identity_resource)):
+            return self.pod_identity.grant(scope_of(resource), URL(broker.address))
+        return None
+
+    def _tls(self) -> Tls:
+        ca, cert, key, key_password = map(reveal, (self.ca, self.cert, self.key, self.key_password))
+        return Tls(ca, cert, key, key_password, verify=not self.unsafe_ssl)
+
     def _broker(self) -> Broker:
         broker = parse_host(self.host.get_secret_value())
-        ca, cert, key, key_password = map(_reveal, (self.ca, self.cert, self.key, self.key_password))
-        tls = Tls(ca, cert, key, key_password, verify=not self.unsafe_ssl)
         return replace(
             broker,
             vhost=self.vhost_name or broker.vhost,
-            username=_reveal(self.username) or broker.username,
-            password=_reveal(self.password) or broker.password,
-            tls=tls if broker.secure else None,
+            username=reveal(self.username) or broker.username,
+            password=reveal(self.password) or broker.password,
+            tls=self._tls() if broker.secure else None,
         )
-
-
-def _reveal(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None

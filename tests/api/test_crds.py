@@ -82,6 +82,20 @@ def test_both_accept_what_keda_accepts_and_it_is_stored_as_written(cluster, toke
     assert ScaledObjectSpec.parse(manifest["spec"]).scale_target_ref.kind == "Deployment"
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"podIdentity": {}, "oauth2": {}, "boundServiceAccountToken": [{}]},
+        {"podIdentity": {"provider": "azure", "identityOwner": ""}},
+        {"hashiCorpVault": {"authentication": "approle", "secrets": []}},
+        {"azureKeyVault": {"credentials": {"clientSecret": {}}}, "oauth2": {"type": "password"}},
+    ],
+)
+def test_an_incomplete_provider_is_stored_as_written(cluster, token, spec):
+    kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
+    assert dry_run(cluster, kind | {"metadata": {"name": "a"}, "spec": spec})["spec"] == spec
+
+
 @pytest.mark.skipif(not PUBLIC.is_dir(), reason="needs a copy of KEDA's CRDs")
 def test_the_specs_have_kedas_fields_and_no_others():
     for ours in definitions():

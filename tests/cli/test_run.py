@@ -78,7 +78,17 @@ def test_a_refused_token_and_a_missing_right_are_told_apart(cluster, token, tmp_
     assert 'cannot list resource "scaledobjects"' in failure("--kubeconfig", powerless)
 
 
-@pytest.mark.parametrize("option", ["--listen=8080", "--listen=a:99999", "--namespace=../x", "--pace=slow"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--listen=8080",
+        "--listen=a:99999",
+        "--namespace=../x",
+        "--pace=slow",
+        "--identity-hosts=a/b",
+        "--identity-grants=team",
+    ],
+)
 def test_a_bad_option_is_named(option):
     done = subprocess.run(
         [*daemon.SCALER, "run", "--kubeconfig=/absent", option], capture_output=True, text=True

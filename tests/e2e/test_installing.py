@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from sandbox import CHECKOUT, daemon
-from sandbox.cluster import DAEMON_NAMESPACE
 
 #: With the user's proxy, which pip may need and which is gone by the time a test runs.
 OWN_ENVIRONMENT = dict(os.environ)
@@ -62,18 +61,9 @@ def test_an_installed_copy_does_the_job(scene, tmp_path, package):
 
 
 def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(scene, tmp_path):
-    (tmp_path / "token").write_text(scene.token)
-    (tmp_path / "namespace").write_text(DAEMON_NAMESPACE)
-    # Only root could put the files where a pod has them.
-    launcher = f"""
-from kubernetes_asyncio.config import incluster_config as pod
-pod.SERVICE_TOKEN_FILENAME, pod.SERVICE_CERT_FILENAME = "{tmp_path}/token", "{scene.cluster.pki.ca}"
-import scaler.__main__
-"""
+    command = daemon.as_in_a_pod(scene.cluster, scene.token, tmp_path)
     env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(scene.cluster.port)}
     env["SCALER_NAMESPACE"] = f"{scene.namespace},kube-public"
     scene.workload(messages=30)
-    scene.daemon = scene.enter_context(
-        daemon.Daemon(tmp_path, command=[sys.executable, "-c", launcher], env=env)
-    )
+    scene.daemon = scene.enter_context(daemon.Daemon(tmp_path, command=command, env=env))
     scene.wait_replicas(3)

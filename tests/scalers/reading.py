@@ -36,11 +36,11 @@ class Tally:
         self.request()
 
 
-def rabbitmq(host="amqp://broker/", queue="orders", *, auth=None, env=None, **metadata):
+def rabbitmq(host="amqp://broker/", queue="orders", *, auth=None, env=None, identity=None, **metadata):
     return bind(
         registry.find("rabbitmq"),
         {"host": host, "queueName": queue, **metadata},
-        Given(auth or {}, env or {}),
+        Given(auth or {}, env or {}, identity),
     )
 
 

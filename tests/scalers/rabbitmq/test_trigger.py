@@ -57,7 +57,8 @@ def test_the_host_is_taken_apart_as_keda_does(host, address, prefix, vhost):
         ({"queue": "ü" * 128}, "longer than RabbitMQ's 255 bytes"),
         ({"auth": {"password": "hush"}}, "username and password must be given together"),
         ({"auth": {"key": "hush"}}, "cert and key must be given together"),
-        ({"auth": {"workloadIdentityResource": "hush"}}, "workloadIdentityResource is not supported"),
+        ({"auth": {"workloadIdentityResource": "hush"}}, "workloadIdentityResource needs podIdentity"),
+        ({"auth": {"oauthTokenURI": "hush"}}, "oauthTokenURI is not supported"),
     ],
 )
 def test_a_bad_trigger_is_explained_without_its_credentials(arguments, saying):

@@ -1,0 +1,22 @@
+import re
+
+import pytest
+
+from docs.tables import PAGES, with_tables
+from scalers import registry
+
+TEXTS = {path.name: path.read_text() for path in PAGES.glob("*.md")}
+
+
+@pytest.mark.parametrize("page", sorted(TEXTS))
+def test_every_page_is_current(page):
+    assert with_tables(TEXTS[page]) == TEXTS[page], "run make format"
+
+
+@pytest.mark.parametrize("trigger_type", registry._BUILT_IN)
+def test_every_built_in_trigger_has_a_table_in_which_each_parameter_has_a_meaning(trigger_type):
+    marker = f"<!-- parameters of {trigger_type} -->\n"
+    table = with_tables(marker).removeprefix(marker)
+    # Types whose tables are the same, word for word, may share one.
+    assert any(table in text for text in TEXTS.values())
+    assert re.findall(r"^\| `(\w+)` .*\| +\|$", table, re.MULTILINE) == []

@@ -1,0 +1,97 @@
+import subprocess
+import sys
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from yarl import URL
+
+from sandbox.sts import run_sts, signature
+from scalers.contract import ParameterError, SourceError
+from scalers.identity.aws import AwsIdentity, AwsKeys, presign
+from scalers.identity.hosts import Hosts
+
+OWN, OTHER = (f"arn:aws:iam::123456789012:role/{name}" for name in ("scaler", "team+a=b"))
+
+
+@pytest.fixture
+def sts():
+    with run_sts() as running:
+        running.trusts[OWN] = "hush"
+        yield running
+
+
+@pytest.fixture
+def irsa(sts, tmp_path):
+    (tmp_path / "token").write_text("hush\n")
+    return AwsIdentity(Hosts(listed=("127.0.0.1",)), tmp_path / "token", OWN, sts_url=URL(sts.url))
+
+
+async def role_of(identity, sts):
+    issued = await identity.grant("eu-west-1").fetch()
+    assert 3000 < issued.seconds <= 3600
+    return sts.signer(presign(issued.value, "sqs", "eu-west-1", f"{sts.url}/?Action=Any", 60))
+
+
+@pytest.mark.parametrize("agent", [False, True])
+async def test_the_daemon_acts_as_its_own_role_or_one_that_trusts_that(sts, irsa, agent):
+    identity = replace(irsa, own=URL(f"{sts.url}/agent")) if agent else irsa
+    assert await role_of(identity, sts) == OWN
+
+    sts.trusts[OTHER], sts.external_ids[OTHER] = OWN, "a b&c"
+    assert await role_of(replace(identity, role_arn=OTHER, external_id="a b&c"), sts) == OTHER
+    with pytest.raises(SourceError, match=r"refused to let the daemon assume .*team.* \(AccessDenied\)"):
+        await role_of(replace(identity, role_arn=OTHER), sts)
+
+
+async def test_a_role_that_trusts_the_service_account_is_assumed_in_one_step(sts, irsa):
+    sts.trusts[OTHER] = "hush"
+    assert await role_of(replace(irsa, role_arn=OTHER), sts) == OTHER
+    assert len(sts.sessions) == 1
+
+
+async def test_a_refusal_does_not_quote_the_token(sts, irsa):
+    sts.trusts.clear()
+    with pytest.raises(SourceError, match="trust policy") as caught:
+        await role_of(irsa, sts)
+    assert "hush" not in str(caught.value)
+
+
+async def test_the_agent_is_not_asked_through_a_proxy(sts, irsa, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
+    assert await role_of(replace(irsa, own=URL(f"{sts.url}/agent")), sts) == OWN
+
+
+@pytest.mark.parametrize("region", ["", "s3", "eu-west-1.example.com/", "eu-west-1\n"])
+def test_a_region_cannot_change_the_host(irsa, region):
+    with pytest.raises(ParameterError, match="must be a name such as"):
+        irsa.grant(region)
+
+
+def test_sts_is_the_regions_own_and_must_be_an_allowed_host(irsa):
+    official = replace(irsa, hosts=Hosts(), sts_url=None)
+    assert official.grant("us-gov-west-1").url.host == "sts.us-gov-west-1.amazonaws.com"
+    assert official.grant("cn-north-1").url.host == "sts.cn-north-1.amazonaws.com.cn"
+    with pytest.raises(ParameterError, match="--identity-hosts"):
+        replace(irsa, hosts=Hosts()).grant("eu-west-1")
+
+
+def test_a_presigned_url_keeps_its_query():
+    url = "https://kafka.eu-west-1.amazonaws.com/?Action=kafka-cluster%3AConnect"
+    signed = presign(keys := AwsKeys("id", "hush"), "kafka-cluster", "eu-west-1", url, 900)
+    query = dict(parse_qsl(urlsplit(signed).query))
+    assert (query["Action"], query["X-Amz-Expires"]) == ("kafka-cluster:Connect", "900")
+    assert query["X-Amz-Credential"].endswith("/eu-west-1/kafka-cluster/aws4_request")
+    assert query["X-Amz-Signature"] == signature(signed, "hush")
+    assert "hush" not in repr(keys)
+
+
+def test_a_missing_extra_comes_with_the_command_that_installs_it(irsa, monkeypatch):
+    monkeypatch.setitem(sys.modules, "botocore.auth", None)
+    with pytest.raises(ParameterError, match=r"pip install 'event-scaler\[aws\]'"):
+        irsa.grant("eu-west-1")
+
+
+def test_the_daemon_starts_without_importing_botocore():
+    program = "import sys, scaler.daemon; print('botocore' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
