@@ -19,12 +19,11 @@ from scaler.kube.client import Client
 from scaler.kube.errors import KubeError
 from scaler.kube.events import timestamp
 from scaler.kube.informer import Informer
-from scaler.kube.resources import CONFIG_MAPS, SECRETS, Json, Key, Resource
+from scaler.kube.resources import CONFIG_MAPS, PODS, SECRETS, Json, Key, Resource
 
 NAME = "sandbox"
 
 _NODES = Resource("v1", "Node", "nodes")
-_PODS = Resource("v1", "Pod", "pods")
 _CAPACITY = {"cpu": "1000", "memory": "1000Gi", "pods": "10000"}
 
 
@@ -33,7 +32,7 @@ class Pod:
         self.ending = asyncio.Event()
         self._client, self._metadata, self._spec = client, document["metadata"], document["spec"]
         self._container = self._spec["containers"][0]
-        self._path = _PODS.path(self._metadata["namespace"], self._metadata["name"])
+        self._path = PODS.path(self._metadata["namespace"], self._metadata["name"])
         self._restarts = 0
 
     async def run(self) -> None:
@@ -135,7 +134,7 @@ async def main(kubeconfig: str) -> None:
             "conditions": [{"type": "Ready", "status": "True"}],
         }
         await client.request("POST", _NODES.path(), {"metadata": {"name": NAME}, "status": status})
-        tasks.create_task(Informer(client, _PODS, dict, changed).run())
+        tasks.create_task(Informer(client, PODS, dict, changed).run())
 
 
 if __name__ == "__main__":

@@ -13,8 +13,7 @@ import structlog
 
 from scaler import __version__
 from scaler.control.context import Context
-from scaler.control.fleet import Fleet
-from scaler.control.rivals import Rivals
+from scaler.control.objects.fleet import ObjectFleet
 from scaler.credentials.authentications import Authentications
 from scaler.credentials.documents import Documents
 from scaler.credentials.identities import Identities
@@ -27,7 +26,6 @@ from scaler.kube.events import Recorder
 from scaler.kube.informer import Informer
 from scaler.kube.status import StatusWriter
 from scaler.polling.poller import Poller
-from scaler.targets.scale import Targets
 from scaler.telemetry.board import Board
 from scaler.telemetry.server import beat, serve
 
@@ -114,12 +112,9 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
                 settings.endpoint_budget,
                 {"azure-servicebus": settings.servicebus_budget},
             ),
-            targets=Targets(client, tasks, settings.namespaces),
-            rivals=Rivals(),
             board=board,
-            pace=settings.pace,
         )
-        fleet = Fleet(context, tasks, settings.namespaces)
+        fleet = ObjectFleet(context, tasks, settings.namespaces, settings.pace)
         board.resources = {
             "scaled_object": fleet.objects.keys,
             "trigger_authentication": authentications.namespaced.keys,

@@ -21,6 +21,12 @@ class _Kind:
     status: type[Model]
     columns: list[Schema]
     scope: str = "Namespaced"
+    group: str = "keda.sh"
+
+    @property
+    def plural(self) -> str:
+        singular = self.name.lower()
+        return f"{singular[:-1]}ies" if singular.endswith("y") else f"{singular}s"
 
 
 def _column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> Schema:
@@ -82,13 +88,12 @@ def definitions() -> list[Schema]:
 
 
 def _definition(kind: _Kind) -> Schema:
-    singular = kind.name.lower()
     schema = {
         "type": "object",
         "description": kind.description,
         "required": ["spec"],
         "properties": {
-            "apiVersion": {"type": "string", "description": "keda.sh/v1alpha1."},
+            "apiVersion": {"type": "string", "description": f"{kind.group}/v1alpha1."},
             "kind": {"type": "string", "description": f"{kind.name}."},
             "metadata": {"type": "object"},
             "spec": _schema(kind.spec),
@@ -98,15 +103,15 @@ def _definition(kind: _Kind) -> Schema:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{singular}s.keda.sh"},
+        "metadata": {"name": f"{kind.plural}.{kind.group}"},
         "spec": {
-            "group": "keda.sh",
+            "group": kind.group,
             "scope": kind.scope,
             "names": {
                 "kind": kind.name,
                 "listKind": f"{kind.name}List",
-                "singular": singular,
-                "plural": f"{singular}s",
+                "singular": kind.name.lower(),
+                "plural": kind.plural,
                 "shortNames": kind.short_names,
             },
             "versions": [

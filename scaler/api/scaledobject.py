@@ -6,13 +6,10 @@ from pydantic import ConfigDict, Field, model_validator
 
 from scaler.api.behavior import Behavior
 from scaler.api.model import Count, Model, Positive, cel
-from scaler.api.trigger import Trigger
-
-MAX_TRIGGERS = 100
+from scaler.api.trigger import MAX_TRIGGERS, NAMES_REPEAT, UNIQUE_NAMES, Trigger, names_repeat
 
 _MIN_ABOVE_MAX = "minReplicaCount must not be above maxReplicaCount (100 by default)"
 _IDLE_NOT_BELOW_MIN = "idleReplicaCount must be below minReplicaCount"
-_NAMES_REPEAT = "trigger names must be unique"
 
 
 class ScaleTargetRef(Model):
@@ -82,11 +79,7 @@ class ScaledObjectSpec(Model):
                 "(has(self.minReplicaCount) && self.idleReplicaCount < self.minReplicaCount)",
                 _IDLE_NOT_BELOW_MIN,
             ),
-            (
-                "self.triggers.all(a, !has(a.name) || a.name == '' || "
-                "self.triggers.exists_one(b, has(b.name) && b.name == a.name))",
-                _NAMES_REPEAT,
-            ),
+            UNIQUE_NAMES,
         )
     )
 
@@ -113,12 +106,11 @@ class ScaledObjectSpec(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        names = [trigger.name for trigger in self.triggers if trigger.name]
         formula = self.advanced.scaling_modifiers != ScalingModifiers()
         faults = {
             _MIN_ABOVE_MAX: self.min_replica_count > self.max_replica_count,
             _IDLE_NOT_BELOW_MIN: (self.idle_replica_count or 0) >= max(1, self.min_replica_count),
-            _NAMES_REPEAT: len(set(names)) < len(names),
+            NAMES_REPEAT: names_repeat(self.triggers),
             "advanced.scalingModifiers is not supported": formula,
             "fallback.behavior scalingModifiers is not supported": (
                 self.fallback is not None and self.fallback.behavior == "scalingModifiers"

@@ -1,4 +1,4 @@
-"""The status of a ScaledObject: KEDA's fields, and a few of our own."""
+"""The status of the scalable kinds: KEDA's fields, and a few of our own."""
 
 from typing import Annotated
 
@@ -51,19 +51,34 @@ class TargetResource(_Status):
     """The kind's plural."""
 
 
-class ScaledObjectStatus(_Status):
-    """Written when something changes, not at every poll. Live values are at /metrics and /explain."""
+class Status(_Status):
+    """What every scalable kind has."""
 
     conditions: tuple[Condition, ...] = ()
     """Ready, Active, Fallback and Paused."""
-    current_replicas: Count | None = None
-    """The workload's spec.replicas."""
-    desired_replicas: Count | None = None
-    """The count last decided."""
     decision: str | None = None
     """Why that count was decided."""
     observed_generation: int | None = None
     """The metadata.generation that this status is about."""
+    last_active_time: Timestamp | None = None
+    """When a trigger was last active, as of this status."""
+    external_metric_names: tuple[str, ...] | None = None
+    """Each trigger's `metric` label at /metrics."""
+    triggers_activity: dict[str, Activity] | None = None
+    """Each trigger's activity, by its name or else its metric name."""
+    triggers_types: str | None = None
+    """The types of the triggers."""
+    authentications_types: str | None = None
+    """The names of the authentications that they use."""
+
+
+class ScaledObjectStatus(Status):
+    """Written when something changes, not at every poll. Live values are at /metrics and /explain."""
+
+    current_replicas: Count | None = None
+    """The workload's spec.replicas."""
+    desired_replicas: Count | None = None
+    """The count last decided."""
     original_target: str | None = None
     """The kind and name of the workload that originalReplicaCount belongs to."""
     scale_target_kind: str | None = None
@@ -74,15 +89,5 @@ class ScaledObjectStatus(_Status):
     """The workload's count before this object first scaled it."""
     paused_replica_count: Count | None = None
     """The count that the paused-replicas annotation holds."""
-    last_active_time: Timestamp | None = None
-    """When a trigger was last active, as of this status."""
-    external_metric_names: tuple[str, ...] | None = None
-    """Each trigger's `metric` label at /metrics."""
     health: dict[str, Health] | None = None
     """Each trigger's failures, by metric name, if fallback is set."""
-    triggers_activity: dict[str, Activity] | None = None
-    """Each trigger's activity, by its name or else its metric name."""
-    triggers_types: str | None = None
-    """The types of the triggers."""
-    authentications_types: str | None = None
-    """The names of the authentications that they use."""

@@ -1,12 +1,22 @@
 """A trigger, as a manifest gives it."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, Protocol
 
 from pydantic import Field
 
 from scaler.api.model import Model
 
 MetricType = Literal["AverageValue", "Value", "Utilization"]
+
+MAX_TRIGGERS = 100
+NAMES_REPEAT = "trigger names must be unique"
+#: The CEL twin of `names_repeat`, with its message.
+UNIQUE_NAMES = (
+    "self.triggers.all(a, !has(a.name) || a.name == '' || "
+    "self.triggers.exists_one(b, has(b.name) && b.name == a.name))",
+    NAMES_REPEAT,
+)
 
 
 class AuthenticationRef(Model):
@@ -33,3 +43,21 @@ class Trigger(Model):
     """AverageValue (the default) makes the target a share per replica; Value, a level to hold."""
     use_cached_metrics: bool = False
     """Keep to pollingInterval while the workload runs, instead of polling at least every 15 s."""
+
+
+class Scalable(Protocol):
+    """The spec of any kind that has triggers."""
+
+    @property
+    def triggers(self) -> tuple[Trigger, ...]: ...
+
+    @property
+    def min_replica_count(self) -> int: ...
+
+    @property
+    def max_replica_count(self) -> int: ...
+
+
+def names_repeat(triggers: Sequence[Trigger]) -> bool:
+    names = [trigger.name for trigger in triggers if trigger.name]
+    return len(set(names)) < len(names)

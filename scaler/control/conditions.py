@@ -4,13 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from scaler.api.annotations import Overrides
-from scaler.decide.decision import Decision, Stage
+from scaler.decide.decision import Outcome, Stage
 from scaler.decide.inputs import Observation
 from scaler.kube.events import Event
 
-CHECK_FAILED = "ScaledObjectCheckFailed"
-WRITE_FAILED = "FailedUpdateScale"
 _MAX_MESSAGE = 2000
+#: By kind: a condition, and how the reasons end of the Events that say it has begun and ceased to hold.
+_ANNOUNCED = {
+    "ScaledObject": (
+        ("Paused", "Paused", "Unpaused"),
+        ("Fallback", "FallbackActivated", "FallbackDeactivated"),
+    ),
+}
 
 
 class Verdict(NamedTuple):
@@ -21,16 +26,15 @@ class Verdict(NamedTuple):
 
 Conditions = Mapping[str, Verdict]
 
-_READY = Verdict("True", "ScaledObjectReady", "The object is valid and its workload is being scaled")
 _NO_FALLBACK = Verdict("False", "NoFallbackFound", "No trigger is falling back")
 
 
-def of_blocked(cause: str, overrides: Overrides) -> Conditions:
-    paused = _paused(overrides)
+def of_blocked(kind: str, cause: str, overrides: Overrides) -> Conditions:
+    paused = _paused(kind, overrides)
     if overrides.paused_replicas is not None:
         paused = paused._replace(message="paused-replicas is not applied while the object is not Ready")
     return {
-        "Ready": Verdict("False", CHECK_FAILED, cause[:_MAX_MESSAGE]),
+        "Ready": Verdict("False", f"{kind}CheckFailed", cause[:_MAX_MESSAGE]),
         "Active": Verdict("Unknown", "UnknownState", "No trigger is polled while the object is not Ready"),
         "Fallback": _NO_FALLBACK,
         "Paused": paused,
@@ -38,30 +42,35 @@ def of_blocked(cause: str, overrides: Overrides) -> Conditions:
 
 
 def of_decision(
-    decision: Decision, observations: Sequence[Observation], overrides: Overrides, write_failure: str | None
+    kind: str,
+    decision: Outcome,
+    observations: Sequence[Observation],
+    overrides: Overrides,
+    refusal: Verdict | None,
 ) -> Conditions:
+    """`refusal` is the Ready condition while the API server won't take the decision's write."""
     falling = [need.basis for need in decision.needs if need.fallback]
     return {
-        "Ready": Verdict("False", WRITE_FAILED, write_failure) if write_failure else _ready(observations),
+        "Ready": refusal or _ready(kind, observations),
         "Active": _active(decision, overrides),
         "Fallback": Verdict("True", "FallbackExists", f"Using {falling[0]}") if falling else _NO_FALLBACK,
-        "Paused": _paused(overrides),
+        "Paused": _paused(kind, overrides),
     }
 
 
-def _ready(observations: Sequence[Observation]) -> Verdict:
+def _ready(kind: str, observations: Sequence[Observation]) -> Verdict:
     failed = [observation for observation in observations if observation.failed]
     if not failed:
-        return _READY
+        return Verdict("True", f"{kind}Ready", "The object is valid and its workload is being scaled")
     message = "; ".join(f"{observation.title}: {observation.result}" for observation in failed)[:_MAX_MESSAGE]
     if any(observation.misconfigured for observation in failed):
-        return Verdict("False", CHECK_FAILED, message)
+        return Verdict("False", f"{kind}CheckFailed", message)
     if len(failed) < len(observations):
         return Verdict("Unknown", "PartialTriggerError", message)
     return Verdict("False", "TriggerError", message)
 
 
-def _active(decision: Decision, overrides: Overrides) -> Verdict:
+def _active(decision: Outcome, overrides: Overrides) -> Verdict:
     if overrides.paused:
         return Verdict("Unknown", "UnknownState", "No trigger is polled while the object is paused")
     if overrides.forced_active:
@@ -75,34 +84,29 @@ def _active(decision: Decision, overrides: Overrides) -> Verdict:
     return Verdict("False", "ScalerNotActive", "No trigger is active")
 
 
-def _paused(overrides: Overrides) -> Verdict:
+def _paused(kind: str, overrides: Overrides) -> Verdict:
     if overrides.paused:
-        return Verdict("True", "ScaledObjectPaused", "Scaling is paused by an annotation")
+        return Verdict("True", f"{kind}Paused", "Scaling is paused by an annotation")
     ways = [
         way
         for way, paused in (("in", overrides.scale_in_paused), ("out", overrides.scale_out_paused))
         if paused
     ]
     if ways:
-        return Verdict(
-            "True", "ScaledObjectPaused", f"Scaling {' and '.join(ways)} is paused by an annotation"
-        )
-    return Verdict("False", "ScaledObjectUnpaused", "No annotation pauses scaling")
+        return Verdict("True", f"{kind}Paused", f"Scaling {' and '.join(ways)} is paused by an annotation")
+    return Verdict("False", f"{kind}Unpaused", "No annotation pauses scaling")
 
 
-def transitions(old: Conditions, new: Conditions) -> Iterator[Event]:
+def transitions(kind: str, old: Conditions, new: Conditions) -> Iterator[Event]:
     ready, before = new["Ready"], old.get("Ready")
     if ready.status == "True":
         if before is None or before.status != "True":
-            yield Event("ScaledObjectReady", ready.message)
-    elif ready != before and ready.reason != WRITE_FAILED:
-        yield Event(
-            CHECK_FAILED if ready.reason == CHECK_FAILED else "KEDAScalerFailed", ready.message, warning=True
-        )
-    for kind, begun, ended in (
-        ("Paused", "ScaledObjectPaused", "ScaledObjectUnpaused"),
-        ("Fallback", "ScaledObjectFallbackActivated", "ScaledObjectFallbackDeactivated"),
-    ):
-        holds = new[kind].status == "True"
-        if holds != (kind in old and old[kind].status == "True"):
-            yield Event(begun if holds else ended, new[kind].message)
+            yield Event(ready.reason, ready.message)
+    # A refused write has an Event of its own.
+    elif ready != before and ready.reason.endswith(("CheckFailed", "TriggerError")):
+        reason = "KEDAScalerFailed" if ready.reason.endswith("TriggerError") else ready.reason
+        yield Event(reason, ready.message, warning=True)
+    for condition, begun, ended in _ANNOUNCED[kind]:
+        holds = new[condition].status == "True"
+        if holds != (condition in old and old[condition].status == "True"):
+            yield Event(kind + (begun if holds else ended), new[condition].message)

@@ -1,29 +1,35 @@
-"""Runs one reconciler for each ScaledObject."""
+"""Runs one reconciler for each object of a kind."""
 
 import asyncio
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Generic
 
 from scaler.control.context import Context
-from scaler.control.manifest import Manifest, parse_manifest
-from scaler.control.reconciler import Reconciler
-from scaler.control.rivals import autoscaler_claim
+from scaler.control.reconciler import M, Reconciler
 from scaler.kube.informer import Informer
-from scaler.kube.resources import AUTOSCALERS, SCALED_OBJECTS, Key
+from scaler.kube.resources import Json, Key, Resource
 
 
-class Fleet:
-    def __init__(self, context: Context, tasks: asyncio.TaskGroup, namespaces: Sequence[str]) -> None:
+class Fleet(ABC, Generic[M]):
+    def __init__(
+        self,
+        context: Context,
+        tasks: asyncio.TaskGroup,
+        namespaces: Sequence[str],
+        resource: Resource,
+        parse: Callable[[Json], M],
+        on_health: Callable[[], None] = lambda: None,
+    ) -> None:
         self._context, self._tasks = context, tasks
-        client = context.client
-        self.objects = Informer(client, SCALED_OBJECTS, parse_manifest, self._changed, namespaces=namespaces)
-        self.autoscalers = Informer(
-            client, AUTOSCALERS, autoscaler_claim, context.rivals.autoscaler_changed, namespaces=namespaces
+        self.objects = Informer(
+            context.client, resource, parse, self._changed, on_health, namespaces=namespaces
         )
-        self._running: dict[Key, tuple[Reconciler, asyncio.Task[None]]] = {}
+        self._running: dict[Key, tuple[Reconciler[M], asyncio.Task[None]]] = {}
         self._started = False
 
     def start(self) -> None:
-        """Call once the caches have synced: until then, a rival might still be unknown."""
+        """Call once the caches have synced: until then, a rival or an authentication might be unknown."""
         self._started = True
         for key in self.objects.items:
             self._begin(key, inherited=True)
@@ -33,7 +39,11 @@ class Fleet:
         for _, task in self._running.values():
             task.cancel()
 
-    def _changed(self, key: Key, old: Manifest | None, new: Manifest | None) -> None:
+    @abstractmethod
+    def _reconciler(self, key: Key, *, inherited: bool) -> Reconciler[M]:
+        """`inherited` is for an object that was there before this process."""
+
+    def _changed(self, key: Key, old: M | None, new: M | None) -> None:
         if not self._started:
             return
         if old and new and old.subject.uid == new.subject.uid:
@@ -47,5 +57,5 @@ class Fleet:
             self._begin(key, inherited=False)
 
     def _begin(self, key: Key, *, inherited: bool) -> None:
-        reconciler = Reconciler(self._context, lambda: self.objects.items[key], inherited=inherited)
+        reconciler = self._reconciler(key, inherited=inherited)
         self._running[key] = reconciler, self._tasks.create_task(reconciler.run())

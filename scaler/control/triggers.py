@@ -8,8 +8,8 @@ from itertools import islice
 from scaler.api.trigger import Trigger
 from scaler.control.context import Context
 from scaler.credentials.resolver import Pod, Resolver
-from scaler.decide.inputs import Observation, Rules
-from scaler.decide.timing import Cadence, cadence, keda_period
+from scaler.decide.inputs import Observation
+from scaler.decide.timing import Cadence
 from scaler.kube.interest import Listener
 from scaler.telemetry.board import TriggerReport
 from scalers import registry
@@ -18,12 +18,20 @@ from scalers.parameters import ignored
 
 _MAX_WARNINGS = 10
 
+#: From a trigger, and whether its endpoint is cheap.
+CadenceOf = Callable[[Trigger, bool], Cadence]
+
 
 def identity(trigger: Trigger) -> int:
     """Stays the same when the trigger moves in the list, and changes when it is edited."""
     return hash(
         (trigger.type, frozenset(trigger.metadata.items()), trigger.authentication_ref, trigger.metric_type)
     )
+
+
+def next_unpolled(observations: Iterable[Observation]) -> float | None:
+    """Seconds until a trigger that can't be set up fails again. No poll will wake anyone to count that."""
+    return min((each.interval for each in observations if each.signal is None and each.failed), default=None)
 
 
 def _title(index: int, trigger: Trigger) -> str:
@@ -38,21 +46,22 @@ class Triggers:
         self._resolved_from: tuple[tuple[Trigger, ...], Pod] | None = None
         self._warned: frozenset[str] = frozenset()
 
-    def observe(self, rules: Rules, pod: Pod, replicas: int, now: float) -> list[Observation]:
-        """Fits the polls to the manifest and the replica count, and returns their latest results."""
+    def observe(
+        self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: CadenceOf, period: float, now: float
+    ) -> list[Observation]:
+        """Fits the polls to the manifest, and returns their latest results.
 
-        def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
-            return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
-
-        if self._resolved_from != (rules.spec.triggers, pod):
-            self._resolve(rules.spec.triggers, pod, cadence_of)
+        A trigger that can't be set up has no polls, and is taken to fail every `period` seconds.
+        """
+        if self._resolved_from != (triggers, pod):
+            self._resolve(triggers, pod, cadence_of)
         observations = []
         for report in self.reports:
             if polls := report.subscription:
                 self._poller.retime(polls, cadence_of(report.spec, report.cheap))
                 observations.append(_observation(report, polls.result, polls.at, polls.interval))
             else:
-                observations.append(_observation(report, report.fault, now, keda_period(rules, replicas)))
+                observations.append(_observation(report, report.fault, now, period))
         return observations
 
     def stop(self) -> None:
@@ -64,9 +73,7 @@ class Triggers:
         self._resolved_from = None
         self._wake()
 
-    def _resolve(
-        self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: Callable[[Trigger, bool], Cadence]
-    ) -> None:
+    def _resolve(self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: CadenceOf) -> None:
         outcomes = self._resolver.resolve(triggers, pod)
         running = {
             (report.index, report.subscription.scaler): report

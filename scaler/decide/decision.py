@@ -1,5 +1,6 @@
 """What a decision gives back: a count, its reasons, and the state for the next one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -59,14 +60,34 @@ class Step:
     until: float | None = None
 
 
+class Trail:
+    """The count on its way through the stages, with a step for each that changed it."""
+
+    def __init__(self, first: Step) -> None:
+        self.steps = [first]
+
+    @property
+    def replicas(self) -> int:
+        return self.steps[-1].replicas
+
+    def at_least(self, replicas: int, stage: Stage, note: str, until: float | None = None) -> None:
+        if self.replicas < replicas:
+            self.steps.append(Step(stage, replicas, note, until))
+
+    def at_most(self, replicas: int, stage: Stage, note: str, until: float | None = None) -> None:
+        if self.replicas > replicas:
+            self.steps.append(Step(stage, replicas, note, until))
+
+
 @dataclass(frozen=True, slots=True)
-class Decision:
+class Outcome(ABC):
+    """What the decisions of every kind have in common."""
+
     steps: tuple[Step, ...]
     #: One for each trigger; none while paused.
     needs: tuple[Need, ...]
     #: None when no trigger is known to be active, and some are unknown.
     active: bool | None
-    state: State
 
     @property
     def replicas(self) -> int:
@@ -76,6 +97,15 @@ class Decision:
     def stage(self) -> Stage:
         """The stage that had the last word."""
         return self.steps[-1].stage
+
+    @property
+    @abstractmethod
+    def sentence(self) -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Decision(Outcome):
+    state: State
 
     @property
     def sentence(self) -> str:

@@ -9,32 +9,13 @@ from dataclasses import replace
 
 from scaler.decide import behavior
 from scaler.decide.behavior import History
-from scaler.decide.decision import Decision, Stage, State, Step
+from scaler.decide.decision import Decision, Stage, State, Step, Trail
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
 from scaler.decide.timing import JITTER
 
 _NO_MEMORY = Memory()
 _BETWEEN_STEPS = "held until the next 15 s step"
-
-
-class _Trail:
-    """The count on its way through the stages, with a step for each that changed it."""
-
-    def __init__(self, first: Step) -> None:
-        self.steps = [first]
-
-    @property
-    def replicas(self) -> int:
-        return self.steps[-1].replicas
-
-    def at_least(self, replicas: int, stage: Stage, note: str, until: float | None = None) -> None:
-        if self.replicas < replicas:
-            self.steps.append(Step(stage, replicas, note, until))
-
-    def at_most(self, replicas: int, stage: Stage, note: str, until: float | None = None) -> None:
-        if self.replicas > replicas:
-            self.steps.append(Step(stage, replicas, note, until))
 
 
 def decide(
@@ -113,12 +94,12 @@ def _most(needs: Iterable[Need]) -> int:
     return max((need.replicas or 0 for need in needs), default=0)
 
 
-def _demand(needs: Sequence[Need], current: int) -> _Trail:
+def _demand(needs: Sequence[Need], current: int) -> Trail:
     known = [need for need in needs if need.replicas is not None]
     if not known:
-        return _Trail(Step(Stage.UNKNOWN, current, f"held while {needs[0].basis}"))
+        return Trail(Step(Stage.UNKNOWN, current, f"held while {needs[0].basis}"))
     top = max(known, key=lambda need: need.latest)
-    trail = _Trail(Step(Stage.FALLBACK if top.fallback else Stage.DEMAND, top.latest, top.basis))
+    trail = Trail(Step(Stage.FALLBACK if top.fallback else Stage.DEMAND, top.latest, top.basis))
     counted = _most(known)
     trail.at_most(counted, Stage.PACE, _BETWEEN_STEPS)
     trail.at_least(counted, Stage.PACE, _BETWEEN_STEPS)
@@ -144,14 +125,12 @@ def _has_passed(cooldown: Step | None, observations: Sequence[Observation]) -> b
     return until is None or all(observation.at >= until for observation in observations)
 
 
-def _rest(trail: _Trail, rules: Rules) -> None:
+def _rest(trail: Trail, rules: Rules) -> None:
     trail.at_most(rules.resting, Stage.INACTIVE, "no trigger is above its activation threshold")
     trail.at_least(rules.resting, Stage.BOUNDS, "held by idleReplicaCount")
 
 
-def _from_sleep(
-    trail: _Trail, rules: Rules, needs: Sequence[Need], active: bool | None, granted: int
-) -> None:
+def _from_sleep(trail: Trail, rules: Rules, needs: Sequence[Need], active: bool | None, granted: int) -> None:
     if not active:
         _rest(trail, rules)
         return
@@ -162,7 +141,7 @@ def _from_sleep(
     _keep_awake(trail, rules, None)
 
 
-def _keep_awake(trail: _Trail, rules: Rules, cooldown: Step | None) -> None:
+def _keep_awake(trail: Trail, rules: Rules, cooldown: Step | None) -> None:
     if cooldown and rules.resting < rules.lowest:
         trail.at_least(rules.lowest, cooldown.stage, cooldown.note, cooldown.until)
     elif rules.spec.min_replica_count:
@@ -181,7 +160,7 @@ def _with_own_change(rules: Rules, state: State, current: int) -> History:
 
 
 def _shape(
-    trail: _Trail, rules: Rules, needs: Sequence[Need], state: State, current: int, granted: int, now: float
+    trail: Trail, rules: Rules, needs: Sequence[Need], state: State, current: int, granted: int, now: float
 ) -> History:
     """Applies everything that slows a change down."""
     history, config = _with_own_change(rules, state, current), rules.behavior

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from base64 import urlsafe_b64decode
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
@@ -65,11 +65,14 @@ class Client:
         async with self._slots, self._exchange(method, path, body, query) as reply:
             return _parse(await reply.read())
 
-    async def watch(self, path: str, query: Mapping[str, str]) -> AsyncGenerator[Json]:
+    async def watch(
+        self, path: str, query: Mapping[str, str], opened: Callable[[], None] = lambda: None
+    ) -> AsyncGenerator[Json]:
         """Yields events until the server ends the watch, which it is asked to do about once a minute."""
         seconds = random.randint(*_WATCH_SECONDS)
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         async with self._exchange("GET", path, query=query, timeout=seconds + REQUEST_TIMEOUT) as reply:
+            opened()
             rest = b""
             async for chunk in reply.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")

@@ -31,6 +31,9 @@ class Subject:
     name: str
     uid: str
 
+    def path(self, *subresource: str) -> str:
+        return self.resource.path(self.namespace, self.name, *subresource)
+
 
 @dataclass(frozen=True, slots=True)
 class Event:

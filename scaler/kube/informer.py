@@ -28,6 +28,8 @@ class Informer(Generic[T]):
 
     `on_change` gets the key, the old value and the new one, with None for an absent object. `on_health`
     is called when `synced` or `error` changes. Neither may block or raise.
+
+    `name` narrows it to one object, and `selector` to those whose labels match.
     """
 
     def __init__(
@@ -40,12 +42,14 @@ class Informer(Generic[T]):
         *,
         namespaces: Sequence[str] = (),
         name: str | None = None,
+        selector: str | None = None,
     ) -> None:
         self.resource = resource
         self.items: dict[Key, T] = {}
         self._client, self._slim, self._on_change, self._on_health = client, slim, on_change, on_health
         self._namespaces = tuple(namespaces) or ("",)
         self._query = {"fieldSelector": f"metadata.name={name}"} if name else {}
+        self._query |= {"labelSelector": selector} if selector else {}
         self._unlisted = set(self._namespaces)
         self._errors: dict[str, KubeError] = {}
 
@@ -121,7 +125,10 @@ class Informer(Generic[T]):
 
     async def _watch(self, namespace: str, position: "_Position") -> None:
         query: Mapping[str, str] = {**self._query, "resourceVersion": position.version or ""}
-        async with aclosing(self._client.watch(self.resource.path(namespace), query)) as events:
+        watch = self._client.watch(
+            self.resource.path(namespace), query, lambda: self._report(namespace, None)
+        )
+        async with aclosing(watch) as events:
             async for event in events:
                 document = event["object"]
                 position.version = document["metadata"]["resourceVersion"]

@@ -100,7 +100,7 @@ class StatusWriter:
 
     async def _write(self, slot: _Slot, status: Json) -> None:
         subject = slot.subject
-        path = subject.resource.path(subject.namespace, subject.name, "status")
+        path = subject.path("status")
         try:
             await self._client.patch(
                 path, {"metadata": {"uid": subject.uid}, "status": _replacing(slot.stored, status)}

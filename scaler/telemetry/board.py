@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from scaler.api.scaledobject import ScaledObjectSpec
-from scaler.api.trigger import Trigger
-from scaler.decide.decision import Decision
+from scaler.api.trigger import Scalable, Trigger
+from scaler.decide.decision import Outcome
 from scaler.decide.inputs import Workload
 from scaler.kube.resources import Key
 from scaler.polling.subscription import Subscription
@@ -37,9 +36,10 @@ class TriggerReport:
 
 @dataclass(frozen=True, slots=True)
 class Report:
+    kind: str
     namespace: str
     name: str
-    spec: ScaledObjectSpec | None = None
+    spec: Scalable | None = None
     paused: bool = False
     #: The Ready condition's status, reason and message, once every trigger has a result.
     ready: tuple[str, str, str] | None = None
@@ -47,7 +47,7 @@ class Report:
     errors: int = 0
     workload: Workload | None = None
     triggers: Sequence[TriggerReport] = ()
-    decision: Decision | None = None
+    decision: Outcome | None = None
 
 
 @dataclass(slots=True)
@@ -62,4 +62,6 @@ class Board:
     heartbeat: float = field(default_factory=time.monotonic)
 
     def snapshot(self) -> list[Report]:
-        return sorted(self.reports.copy().values(), key=lambda report: (report.namespace, report.name))
+        return sorted(
+            self.reports.copy().values(), key=lambda report: (report.namespace, report.name, report.kind)
+        )

@@ -16,7 +16,7 @@ def explain(board: Board, namespace: str | None, name: str | None) -> Json:
 
 
 def _object(report: Report, now: float) -> Json:
-    document: Json = {"kind": "ScaledObject", "namespace": report.namespace, "name": report.name}
+    document: Json = {"kind": report.kind, "namespace": report.namespace, "name": report.name}
     if report.ready:
         document["ready"] = dict(zip(("status", "reason", "message"), report.ready, strict=True))
     if (decision := report.decision) and report.workload:

@@ -83,7 +83,7 @@ def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
         if report.ready:
             ready.add_metric(key, report.ready[0] == "True")
         if delays := [trigger.subscription.lateness for trigger in report.triggers if trigger.subscription]:
-            lateness.add_metric((*key, "scaledobject"), max(delays))
+            lateness.add_metric((*key, report.kind.lower()), max(delays))
         if report.spec:
             replicas["min"].add_metric(key, report.spec.min_replica_count)
             replicas["max"].add_metric(key, report.spec.max_replica_count)
@@ -110,7 +110,13 @@ def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
             if polls is None or (result := polls.result) is None:
                 continue
             owner, name = (report.namespace, report.name), trigger.spec.name
-            key = (*owner, name or polls.scaler.label, str(trigger.index), trigger.metric, "scaledobject")
+            key = (
+                *owner,
+                name or polls.scaler.label,
+                str(trigger.index),
+                trigger.metric,
+                report.kind.lower(),
+            )
             if isinstance(result, Reading):
                 value.add_metric(key, result.value)
                 active.add_metric(key, result.active)

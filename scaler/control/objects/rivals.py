@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from scaler.control.manifest import Manifest
+from scaler.control.objects.manifest import ScaledObject
 from scaler.kube.interest import Listener
 from scaler.kube.resources import Json, Key
 
@@ -24,7 +24,7 @@ def autoscaler_claim(document: Json) -> Claim:
     )
 
 
-def rank(manifest: Manifest) -> Rank:
+def rank(manifest: ScaledObject) -> Rank:
     """Taken when an object is first seen; the lowest wins.
 
     Creation times are whole seconds. Within one second, the object that has scaled before comes first,
@@ -55,7 +55,7 @@ class Rivals:
             self._contests.setdefault(new, _Contest()).autoscalers.add(key[1])
             self._changed(new)
 
-    def enter(self, listener: Listener, manifest: Manifest, seniority: Rank) -> None:
+    def enter(self, listener: Listener, manifest: ScaledObject, seniority: Rank) -> None:
         target = manifest.target
         claim = (
             _claim(manifest.subject.namespace, target.api_version, target.kind, target.name)

@@ -4,18 +4,22 @@ import asyncio
 import time
 from dataclasses import replace
 
+from scaler.api.status import ScaledObjectStatus
+from scaler.api.trigger import Trigger
 from scaler.backoff import Backoff
 from scaler.control.context import Context
-from scaler.control.manifest import Manifest
-from scaler.control.overwrites import Overwrites
-from scaler.control.reporter import Reporter
-from scaler.control.triggers import Triggers, identity
+from scaler.control.objects.manifest import ScaledObject
+from scaler.control.objects.overwrites import Overwrites
+from scaler.control.objects.reporter import ObjectReporter
+from scaler.control.triggers import Triggers, identity, next_unpolled
 from scaler.credentials.resolver import Pod
 from scaler.decide.decision import Decision, State
 from scaler.decide.fallback import Failures
-from scaler.decide.inputs import Rules, Workload
+from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory
+from scaler.decide.pace import Pace
 from scaler.decide.replicas import decide
+from scaler.decide.timing import Cadence, cadence, keda_period
 from scaler.kube.client import FIELD_MANAGER
 from scaler.kube.errors import ConflictError, KubeError
 from scaler.kube.events import Event
@@ -30,16 +34,23 @@ _TRUCE = 1
 
 class Scaling:
     def __init__(
-        self, context: Context, manifest: Manifest, reporter: Reporter, wake: Listener, *, inherited: bool
+        self,
+        context: Context,
+        pace: Pace,
+        manifest: ScaledObject,
+        reporter: ObjectReporter,
+        wake: Listener,
+        *,
+        inherited: bool,
     ) -> None:
         """`inherited` is for an object that was there before this process."""
-        self._pace, self._reporter, self._inherited = context.pace, reporter, inherited
+        self._pace, self._reporter, self._inherited = pace, reporter, inherited
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, time.time() - manifest.created - 1)
-        self._triggers = Triggers(context, wake, self._warn)
+        self._triggers = Triggers(context, wake, reporter.warn)
         self._state: State | None = None
-        stored = manifest.stored_status()
+        stored = manifest.stored(ScaledObjectStatus)
         self._has_past = bool(stored.conditions or stored.last_active_time)
         self._stored_failures = {
             name.partition("-")[0]: h.number_of_failures for name, h in (stored.health or {}).items()
@@ -50,21 +61,13 @@ class Scaling:
         self._not_before = float("-inf")
         self._write_failure: str | None = None
 
-    async def step(self, manifest: Manifest, rules: Rules, target: Target, seen: Observed) -> float | None:
+    async def step(
+        self, manifest: ScaledObject, rules: Rules, target: Target, seen: Observed
+    ) -> float | None:
         """One decision and at most one write. Returns the seconds until the next is due without any news."""
         now = self._clock()
         workload = Workload(seen.replicas, seen.ready)
-        pod = Pod(
-            manifest.subject.namespace,
-            seen.containers,
-            rules.spec.scale_target_ref.env_source_container_name,
-            seen.service_account,
-        )
-        if rules.overrides.paused:
-            self._triggers.stop()
-        observations = (
-            [] if rules.overrides.paused else self._triggers.observe(rules, pod, seen.replicas, now)
-        )
+        observations = self._observe(manifest, rules, seen, now)
         before = self._state or self._first_state(rules, seen, now)
         decision = decide(rules, observations, workload, before, now)
         self._state = decision.state
@@ -84,11 +87,9 @@ class Scaling:
         )
         if decision.replicas != seen.replicas:
             return max(0, self._not_before - self._clock())
-        # A trigger that can't be set up has no polls, and its failures must still be counted.
-        unpolled = (each.interval for each in observations if each.signal is None and each.failed)
-        return min(unpolled, default=None)
+        return next_unpolled(observations)
 
-    def rules(self, manifest: Manifest) -> Rules | None:
+    def rules(self, manifest: ScaledObject) -> Rules | None:
         return Rules(manifest.spec, manifest.overrides, self._created, self._pace) if manifest.spec else None
 
     def stop(self) -> None:
@@ -97,6 +98,22 @@ class Scaling:
         if self._state:
             self._has_past = self._state.last_active is not None
         self._state = self._write_failure = None
+
+    def _observe(self, manifest: ScaledObject, rules: Rules, seen: Observed, now: float) -> list[Observation]:
+        def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
+            return cadence(rules, seen.replicas, cheap=cheap, cached=trigger.use_cached_metrics)
+
+        if rules.overrides.paused:
+            self._triggers.stop()
+            return []
+        spec = rules.spec
+        pod = Pod(
+            manifest.subject.namespace,
+            seen.containers,
+            spec.scale_target_ref.env_source_container_name,
+            seen.service_account,
+        )
+        return self._triggers.observe(spec.triggers, pod, cadence_of, keda_period(rules, seen.replicas), now)
 
     def _first_state(self, rules: Rules, seen: Observed, now: float) -> State:
         # Replicas are written before status, so after a crash the workload may be the only witness.
@@ -132,9 +149,6 @@ class Scaling:
         self._not_before = self._clock() + (_TRUCE if self._overwrites.recurring(self._clock()) else 0)
         self._reporter.event(Event(done, f"Scaled {change}. {decision.sentence}"))
         return True
-
-    def _warn(self, message: str) -> None:
-        self._reporter.event(Event("KEDAScalerInfo", message, warning=True))
 
 
 def _reasons(rules: Rules, old: int, new: int) -> tuple[str, str]:

@@ -1,0 +1,44 @@
+"""A ScaledObject as the watch delivers it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from scaler.api.annotations import Overrides, parse_overrides
+from scaler.api.model import ManifestError
+from scaler.api.scaledobject import ScaledObjectSpec, ScaleTargetRef
+from scaler.control.manifest import Manifest, envelope
+from scaler.kube.resources import SCALED_OBJECTS, Json
+
+
+@dataclass(frozen=True, slots=True)
+class ScaledObject(Manifest):
+    spec: ScaledObjectSpec | None
+    #: Seconds since the epoch, rounded down.
+    created: float
+    # An object with a fault still has a claim on its target, and may still have to restore it.
+    target: ScaleTargetRef | None
+    restores: bool
+
+
+def parse_scaled_object(document: Json) -> ScaledObject:
+    metadata, raw = document["metadata"], document.get("spec") or {}
+    # Only paused-replicas can be malformed, and whoever set it meant a pause.
+    spec, fault, overrides, target = None, None, Overrides(paused=True), None
+    try:
+        overrides = parse_overrides(metadata.get("annotations") or {})
+        spec = ScaledObjectSpec.parse(raw)
+        target = spec.scale_target_ref
+    except ManifestError as error:
+        fault = str(error)
+        with suppress(ManifestError):
+            target = ScaleTargetRef.parse(raw.get("scaleTargetRef"))
+    return ScaledObject(
+        **envelope(SCALED_OBJECTS, document),
+        spec=spec,
+        fault=fault,
+        overrides=overrides,
+        created=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
+        target=target,
+        restores=(raw.get("advanced") or {}).get("restoreToOriginalReplicaCount") is True,
+    )

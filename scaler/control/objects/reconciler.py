@@ -1,0 +1,96 @@
+"""The life of one ScaledObject: checks that it may scale, lets it, and cleans up after it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from scaler.api.model import ManifestError
+from scaler.api.scaledobject import ScaleTargetRef
+from scaler.control.context import Context
+from scaler.control.finalizer import FINALIZER, Finalizer
+from scaler.control.objects.manifest import ScaledObject
+from scaler.control.objects.reporter import ObjectReporter
+from scaler.control.objects.restore import Original
+from scaler.control.objects.rivals import rank
+from scaler.control.objects.scaling import Scaling
+from scaler.control.objects.shared import Shared
+from scaler.control.reconciler import Reconciler
+from scaler.kube.discovery import NotScalableError
+from scaler.kube.events import Event
+from scaler.targets.protocol import MissingTargetError, Target, TargetError
+
+
+class ObjectReconciler(Reconciler[ScaledObject]):
+    def __init__(
+        self, context: Context, shared: Shared, latest: Callable[[], ScaledObject], *, inherited: bool
+    ) -> None:
+        super().__init__(latest)
+        manifest = latest()
+        self._targets, self._rivals = shared.targets, shared.rivals
+        self._rank = rank(manifest)
+        self._finalizer = Finalizer(context.client)
+        self._original = Original(context.client, manifest, self._finalizer)
+        self._reporter = reporter = ObjectReporter(context, manifest, self._original)
+        self._scaling = Scaling(context, shared.pace, manifest, reporter, self._wake, inherited=inherited)
+        self._target: Target | None = None
+        self._reference: ScaleTargetRef | None = None
+        self.edited()
+
+    def edited(self) -> None:
+        manifest = self._latest()
+        if manifest.deleting and FINALIZER not in manifest.finalizers:
+            # Another controller's finalizer may keep it here for long, and its successor need not wait.
+            self._rivals.leave(self._wake)
+        else:
+            self._rivals.enter(self._wake, manifest, self._rank)
+        super().edited()
+
+    def deleted(self) -> None:
+        self._rivals.leave(self._wake)
+        super().deleted()
+
+    async def _reconcile(self, manifest: ScaledObject) -> float | None:
+        rules = self._scaling.rules(manifest)
+        if rules is None:
+            raise ManifestError(manifest.fault)
+        reference = rules.spec.scale_target_ref
+        if rival := self._rivals.rival(self._wake):
+            raise TargetError(f"{reference} is already scaled by {rival}")
+        target = await self._find(manifest, reference)
+        seen = await target.observe()
+        self._original.note(reference, seen.replicas)
+        await self._original.secure(manifest)
+        if self._latest() != manifest or self._rivals.rival(self._wake):
+            # Something changed while we waited for the API server, and has already woken us.
+            return None
+        delay = await self._scaling.step(manifest, rules, target, seen)
+        if not manifest.restores:
+            await self._finalizer.tidy(manifest)
+        return delay
+
+    async def _finalize(self, manifest: ScaledObject) -> None:
+        reference = manifest.target if manifest.restores and not self._rivals.rival(self._wake) else None
+        if reference and (replicas := self._original.of(reference)) is not None:
+            with suppress(MissingTargetError, NotScalableError):
+                target = await self._find(manifest, reference)
+                seen = await target.observe()
+                if seen.replicas != replicas:
+                    await target.apply(replicas, seen)
+                    message = f"Restored {reference} from {seen.replicas} to {replicas}"
+                    self._reporter.event(Event("SuccessfulRescale", message))
+        await self._finalizer.remove(manifest)
+
+    async def _find(self, manifest: ScaledObject, reference: ScaleTargetRef) -> Target:
+        if self._target is None or reference != self._reference:
+            self._let_go()
+            self._target = await self._targets.find(manifest.subject.namespace, reference, self._wake)
+            self._reference = reference
+        return self._target
+
+    def _stop(self) -> None:
+        self._scaling.stop()
+
+    def _let_go(self) -> None:
+        self._stop()
+        if self._target:
+            self._target.release()
+            self._target = None

@@ -1,0 +1,70 @@
+"""What a ScaledObject's status has beyond the common part."""
+
+from collections.abc import Sequence
+
+from scaler.api.status import Health, ScaledObjectStatus, TargetResource
+from scaler.control.conditions import Verdict
+from scaler.control.context import Context
+from scaler.control.objects.manifest import ScaledObject
+from scaler.control.objects.restore import Original
+from scaler.control.reporter import Reporter
+from scaler.decide.decision import Decision
+from scaler.decide.inputs import Observation, Workload
+from scaler.kube.resources import Resource
+from scaler.telemetry.board import TriggerReport
+
+
+class ObjectReporter(Reporter):
+    _model = ScaledObjectStatus
+    _held = "replicas are left as they are"
+    _counts = ("currentReplicas", "desiredReplicas")
+
+    def __init__(self, context: Context, manifest: ScaledObject, original: Original) -> None:
+        super().__init__(context, manifest)
+        self._original = original
+
+    def decided(
+        self,
+        manifest: ScaledObject,
+        resource: Resource,
+        workload: Workload,
+        triggers: Sequence[TriggerReport],
+        observations: Sequence[Observation],
+        decision: Decision,
+        write_failure: str | None,
+    ) -> None:
+        fallback = manifest.spec.fallback if manifest.spec else None
+        failures = [
+            min(need.memory.failures.count, fallback.failure_threshold + 1) if fallback else 0
+            for need in decision.needs
+        ]
+
+        def status() -> ScaledObjectStatus:
+            health = {
+                trigger.metric: Health(number_of_failures=count, status="Failing" if count else "Happy")
+                for trigger, count in zip(triggers, failures, strict=True)
+            }
+            return ScaledObjectStatus(
+                current_replicas=workload.replicas,
+                desired_replicas=decision.replicas,
+                scale_target_kind=f"{resource.api_version}.{resource.kind}",
+                scale_target_gvkr=TargetResource(
+                    group=resource.group,
+                    version=resource.version,
+                    kind=resource.kind,
+                    resource=resource.plural,
+                ),
+                paused_replica_count=manifest.overrides.paused_replicas,
+                health=health if fallback and health else None,
+            )
+
+        refusal = Verdict("False", "FailedUpdateScale", write_failure) if write_failure else None
+        facts = workload.replicas, failures
+        self._decided(manifest, triggers, observations, decision, refusal, status, facts, workload)
+
+    def _kept(self) -> ScaledObjectStatus:
+        replicas = self._original.replicas
+        return ScaledObjectStatus(
+            original_replica_count=replicas,
+            original_target=None if replicas is None else self._original.target,
+        )

@@ -1,0 +1,14 @@
+"""What the reconcilers of ScaledObjects share, beside the Context."""
+
+from dataclasses import dataclass
+
+from scaler.control.objects.rivals import Rivals
+from scaler.decide.pace import Pace
+from scaler.targets.scale import Targets
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    targets: Targets
+    rivals: Rivals
+    pace: Pace
