@@ -61,12 +61,12 @@ async def test_an_informer_pages_and_catches_up_when_its_watch_has_expired(
         create(cluster, namespace, name, size="x" * 500_000)
     watch, expired = client.watch, []
 
-    def miss_changes_once(path, query):
+    def miss_changes_once(path, query, opened):
         if not expired:
             expired.append(True)
             cluster.request("DELETE", CONFIG_MAPS.path(namespace, "a"))
             query = {**query, "resourceVersion": "1"}
-        return watch(path, query)
+        return watch(path, query, opened)
 
     monkeypatch.setattr(client, "watch", miss_changes_once)
     changes = []
