@@ -1,7 +1,8 @@
 """A stand-in for the kubelet: runs each pod's command as a local process and reports on it.
 
 Images are ignored. Commands run in examples/, where `python` is the sandbox's own. A pod without a
-command is reported as running, at no cost.
+command is reported as running, at no cost. A command that exits is run again or ends its pod, as
+restartPolicy says.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from pathlib import Path
 from sandbox import CHECKOUT, LOOPBACK
 from sandbox.process import die_with_parent
 from scaler.kube.client import Client
-from scaler.kube.errors import KubeError
+from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import timestamp
 from scaler.kube.informer import Informer
 from scaler.kube.resources import CONFIG_MAPS, PODS, SECRETS, Json, Key, Resource
@@ -25,6 +26,8 @@ NAME = "sandbox"
 
 _NODES = Resource("v1", "Node", "nodes")
 _CAPACITY = {"cpu": "1000", "memory": "1000Gi", "pods": "10000"}
+#: Exit codes: of a command that can't be started, and what is added to the number of a fatal signal.
+_CANNOT_START = _SIGNALLED = 128
 
 
 class Pod:
@@ -34,45 +37,65 @@ class Pod:
         self._container = self._spec["containers"][0]
         self._path = PODS.path(self._metadata["namespace"], self._metadata["name"])
         self._restarts = 0
+        self._start_time = timestamp(time.time())
 
     async def run(self) -> None:
+        policy = self._spec["restartPolicy"]
         while not self.ending.is_set():
             try:
-                await self._run_once()
-            except (KubeError, OSError, KeyError) as error:
+                code = await self._run_once(await self._environment())
+            except (KubeError, KeyError) as error:
                 print(f"{self._metadata['name']}: {error!r}", flush=True)
-            self._restarts += 1
+                waiting = {"waiting": {"reason": "CreateContainerConfigError"}}
+                await self._report("Running" if self._restarts else "Pending", waiting)
+            else:
+                reason = "Error" if code else "Completed"
+                ended = {
+                    "terminated": {"exitCode": code, "reason": reason, "finishedAt": timestamp(time.time())}
+                }
+                if self.ending.is_set() or policy == "Never" or (policy == "OnFailure" and not code):
+                    await self._report("Failed" if code else "Succeeded", ended)
+                    await self.ending.wait()
+                    break
+                await self._report("Running", ended)
+                self._restarts += 1
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.ending.wait(), 1)
         with suppress(KubeError):
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._metadata["uid"]}}
             await self._client.request("DELETE", self._path, options)
 
-    async def _run_once(self) -> None:
+    async def _run_once(self, env: dict[str, str]) -> int:
+        """Returns the exit code, as a container runtime gives it."""
+        running = {"running": {"startedAt": timestamp(time.time())}}
         if "command" not in self._container:
-            await self._report(running=True)
+            await self._report("Running", running)
             await self.ending.wait()
-            return
-        process = await asyncio.create_subprocess_exec(
-            *self._container["command"],
-            *self._container.get("args", ()),
-            env=await self._environment(),
-            cwd=CHECKOUT / "examples",
-            preexec_fn=die_with_parent,
-        )
-        waits = [asyncio.create_task(process.wait()), asyncio.create_task(self.ending.wait())]
+            return _SIGNALLED + signal.SIGTERM
         try:
-            await self._report(running=True)
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            process = await asyncio.create_subprocess_exec(
+                *self._container["command"],
+                *self._container.get("args", ()),
+                env=env,
+                cwd=CHECKOUT / "examples",
+                preexec_fn=die_with_parent,
+            )
+        except OSError as error:
+            print(f"{self._metadata['name']}: {error!r}", flush=True)
+            return _CANNOT_START
+        exited, ending = asyncio.create_task(process.wait()), asyncio.create_task(self.ending.wait())
+        try:
+            await self._report("Running", running)
+            await asyncio.wait([exited, ending], return_when=asyncio.FIRST_COMPLETED)
             with suppress(ProcessLookupError):
                 process.terminate()
-            await asyncio.wait(waits[:1], timeout=self._spec.get("terminationGracePeriodSeconds", 30))
+            await asyncio.wait([exited], timeout=self._spec.get("terminationGracePeriodSeconds", 30))
         finally:
-            waits[1].cancel()
+            ending.cancel()
             with suppress(ProcessLookupError):
                 process.kill()
-            await waits[0]
-        await self._report(running=False)
+            code = await exited
+        return code if code >= 0 else _SIGNALLED - code
 
     async def _environment(self) -> dict[str, str]:
         env = {
@@ -91,26 +114,43 @@ class Pod:
                     env[variable["name"]] = variable.get("value", "")
         return env
 
-    async def _report(self, *, running: bool) -> None:
-        now = timestamp(time.time())
+    async def _report(self, phase: str, state: Json) -> None:
+        ready, now = "running" in state, timestamp(time.time())
         container = {
             "name": self._container["name"],
             "image": self._container["image"],
             "imageID": "",
-            "ready": running,
+            "ready": ready,
+            "started": ready,
             "restartCount": self._restarts,
-            "state": {"running": {"startedAt": now} if running else None, "waiting": None if running else {}},
+            "state": state,
         }
+        conditions = [
+            *((kind, True, self._start_time) for kind in ("PodScheduled", "Initialized")),
+            ("PodReadyToStartContainers", phase in ("Pending", "Running"), self._start_time),
+            *((kind, ready, now) for kind in ("ContainersReady", "Ready")),
+        ]
         status = {
-            "phase": "Running",
+            "phase": phase,
             "podIP": LOOPBACK,
-            "startTime": now,
-            "conditions": [{"type": "Ready", "status": str(running), "lastTransitionTime": now}],
+            "startTime": self._start_time,
+            "conditions": [
+                {"type": kind, "status": str(holds), "lastTransitionTime": since}
+                for kind, holds, since in conditions
+            ],
             "containerStatuses": [container],
         }
-        await self._client.patch(
-            f"{self._path}/status", {"metadata": {"uid": self._metadata["uid"]}, "status": status}
-        )
+        changes = {"metadata": {"uid": self._metadata["uid"]}, "status": status}
+        while True:
+            try:
+                await self._client.patch(f"{self._path}/status", changes)
+                return
+            except KubeError as error:
+                print(f"{self._metadata['name']}: {error!r}", flush=True)
+                # Any other answer means that the pod is gone, or will never take this status.
+                if isinstance(error, ApiError) and error.status < 429:
+                    return
+            await asyncio.sleep(1)
 
 
 async def main(kubeconfig: str) -> None:
