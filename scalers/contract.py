@@ -54,6 +54,10 @@ class Reading:
     note: str | None = None
     #: By name, the parts that have a backlog. Given only if those that are stuck should be left out.
     parts: Mapping[str, Part] | None = None
+    #: The part of `value` that is in flight: 0 if it leaves such work out, or the source can't tell.
+    taken: float = 0
+    #: Seconds by which `value` may trail what has happened at the source.
+    lag: float = 0
 
 
 Result = Reading | ScalerError

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 MAX_PAGES = 1000
 _MAX_PAGE_SIZE = 500
 _LIST_ATTEMPTS = 3
+#: Seconds by which a quorum queue's counts, and anything read with rates, can be out of date.
+_QUORUM_LAG, _RATES_LAG = 5, 10
 
-_COUNTS = "name,messages,messages_ready,messages_unacknowledged"
+_COUNTS = "name,type,messages,messages_ready,messages_unacknowledged"
 # Without statistics the broker does far less work, and its counts are current instead of up to 10 s old.
 _WITHOUT_RATES = {"disable_stats": "true", "enable_queue_totals": "true", "columns": _COUNTS}
 _WITH_RATES = {
@@ -151,7 +153,9 @@ class ManagementConnection:
         except SourceError as error:
             return error
         mode = trigger.mode or "QueueLength"
-        return measure(combine(figures, trigger.operation), mode, trigger.activation_value)
+        reading = measure(combine(figures, trigger.operation), mode, trigger.activation_value)
+        quorum = any(queue.get("type") == "quorum" for queue in queues)
+        return replace(reading, lag=_RATES_LAG if _query(trigger).rates else _QUORUM_LAG if quorum else 0)
 
     def _figures(self, trigger: "RabbitMQ", queue: Any) -> Figures:
         field = "messages_ready" if trigger.exclude_unacknowledged else "messages"
@@ -169,6 +173,7 @@ class ManagementConnection:
             # A queue has no message_stats until its first message.
             published=_number(queue, "message_stats", "publish_details", "rate") or 0,
             delivered=_number(queue, "message_stats", "deliver_get_details", "rate") or 0,
+            taken=0 if trigger.exclude_unacknowledged else min(unacknowledged or 0, messages),
         )
 
     def _explain(self, error: StatusError, query: _Query) -> SourceError:

@@ -33,6 +33,8 @@ class Figures:
     #: Messages a second.
     published: float = 0
     delivered: float = 0
+    #: How many of `messages` are unacknowledged.
+    taken: float = 0
 
 
 def combine(queues: Sequence[Figures], operation: Operation) -> Figures:
@@ -41,11 +43,13 @@ def combine(queues: Sequence[Figures], operation: Operation) -> Figures:
             return sum(values)
         return max(values) if operation == "max" else fmean(values)
 
+    messages = over([queue.messages for queue in queues])
     return Figures(
-        messages=over([queue.messages for queue in queues]),
+        messages=messages,
         unacknowledged=sum(queue.unacknowledged or 0 for queue in queues),
         published=over([queue.published for queue in queues]),
         delivered=over([queue.delivered for queue in queues]),
+        taken=messages - over([queue.messages - queue.taken for queue in queues]),
     )
 
 
@@ -70,4 +74,4 @@ def measure(figures: Figures, mode: Mode, activation: float) -> Reading:
         # As in KEDA, this starts a consumer, whose rate then gives the next reading its meaning.
         return Reading(activation, True, figures.unacknowledged, unmeasured="nothing is being delivered")
     active = value > activation or (mode == "MessageRate" and messages > activation)
-    return Reading(value, active, figures.unacknowledged)
+    return Reading(value, active, figures.unacknowledged, taken=figures.taken if mode == "QueueLength" else 0)

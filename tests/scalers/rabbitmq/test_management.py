@@ -53,6 +53,25 @@ async def test_a_regex_may_match_nothing_but_must_be_valid(host, channel):
     assert "refused `(` as a regular expression" in str(await read(rabbitmq(host, "(", useRegex="true")))
 
 
+@pytest.mark.parametrize(
+    ("metadata", "value", "taken"),
+    [({}, 9, 4), ({"excludeUnacknowledged": "true"}, 5, 0), ({"operation": "max"}, 5, 1)],
+)
+async def test_a_reading_says_how_much_of_its_value_is_in_flight(host, channel, metadata, value, taken):
+    publish(channel, "busy", 5)
+    publish(channel, "waiting", 4)
+    for _ in range(4):
+        assert channel.basic_get("busy")[0]
+    trigger = rabbitmq(host, ".", useRegex="true", **metadata)
+    reading = await eventually(trigger, lambda each: (each.in_flight, each.value) == (4, value))
+    assert (reading.taken, reading.lag) == (taken, 0)
+
+
+async def test_a_reading_of_a_quorum_queue_says_that_it_may_be_old(host, channel):
+    channel.queue_declare("orders", durable=True, arguments={"x-queue-type": "quorum"})
+    assert (await eventually(rabbitmq(host), lambda _: True)).lag == 5
+
+
 async def test_consumption_time_is_inactive_when_empty_and_active_with_no_consumer(host, channel):
     trigger = rabbitmq(host, mode="ExpectedQueueConsumptionTime", value="10")
     publish(channel, "orders", 0)
