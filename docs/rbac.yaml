@@ -16,12 +16,27 @@ metadata:
   name: event-scaler
 rules:
   - apiGroups: [keda.sh]
-    resources: [scaledobjects, triggerauthentications, clustertriggerauthentications]
+    resources: [scaledobjects, scaledjobs, triggerauthentications, clustertriggerauthentications]
     verbs: [list, watch]
   # The object itself is patched only for the finalizer of restoreToOriginalReplicaCount.
   - apiGroups: [keda.sh]
     resources: [scaledobjects, scaledobjects/status]
     verbs: [patch]
+  # A ScaledJob is read before Jobs are created, and patched to keep the name of the next one.
+  - apiGroups: [keda.sh]
+    resources: [scaledjobs, scaledjobs/status]
+    verbs: [get, patch]
+  # Some clusters, such as OpenShift, ask this of whoever makes a ScaledJob the owner of a Job.
+  - apiGroups: [keda.sh]
+    resources: [scaledjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch, create, delete]
+  # For the ScaledJob strategies `accurate` and `eager`.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   # Repeat these two rules for each custom resource that is a target.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]

@@ -43,6 +43,22 @@ def scaled_object(name: str, *triggers: Json, **spec: object) -> Json:
     }
 
 
+def scaled_job(name: str, job: Json, *triggers: Json, **spec: object) -> Json:
+    return {
+        "apiVersion": "keda.sh/v1alpha1",
+        "kind": "ScaledJob",
+        "metadata": {"name": name},
+        "spec": {"jobTargetRef": job, "triggers": list(triggers), **spec},
+    }
+
+
+def job(script: str | None = None, pod: Json | None = None, **spec: object) -> Json:
+    """A Job's spec, with one try at a shell script. Without a script, its pod runs until it is deleted."""
+    container = {"name": "main", "image": "none", **({"command": ["sh", "-c", script]} if script else {})}
+    own = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 2, "containers": [container]}
+    return {"backoffLimit": 0, "template": {"spec": own | (pod or {})}, **spec}
+
+
 def collection(manifest: Json, namespace: str) -> str:
     """The path to which the manifest is posted."""
     version = manifest["apiVersion"]

@@ -13,6 +13,7 @@ import structlog
 
 from scaler import __version__
 from scaler.control.context import Context
+from scaler.control.jobs.fleet import JobFleet
 from scaler.control.objects.fleet import ObjectFleet
 from scaler.credentials.authentications import Authentications
 from scaler.credentials.documents import Documents
@@ -115,14 +116,17 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
             board=board,
         )
         fleet = ObjectFleet(context, tasks, settings.namespaces, settings.pace)
+        jobs = JobFleet(context, tasks, settings.namespaces)
         board.resources = {
+            "scaled_job": jobs.objects.keys,
             "scaled_object": fleet.objects.keys,
             "trigger_authentication": authentications.namespaced.keys,
             "cluster_trigger_authentication": authentications.cluster_wide.keys,
         }
-        # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind.
+        # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind,
+        # and one that was upgraded may lack the CRD of ScaledJobs or the rights to it.
         required: list[Informer[Any]] = [fleet.objects, fleet.autoscalers, authentications.namespaced]
-        for informer in (*required, authentications.cluster_wide):
+        for informer in (*required, authentications.cluster_wide, jobs.objects):
             tasks.create_task(informer.run())
         for chore in (beat(board), client.guard_connections(), events.run(), statuses.run()):
             tasks.create_task(chore)
@@ -130,6 +134,7 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
         async def start() -> None:
             await _synced(required)
             fleet.start()
+            jobs.start()
             board.synced = True
             listen = f"{settings.host}:{settings.port}"
             log.info(
@@ -144,6 +149,7 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
         await stop.wait()
         starting.cancel()
         fleet.stop()
+        jobs.stop()
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_SECONDS):
                 await statuses.drain()

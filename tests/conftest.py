@@ -13,6 +13,7 @@ from sandbox.pki import Pki
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
 from sandbox.vault import run_vault
+from scaler.kube.client import Client
 from tests.scene import Scene
 
 
@@ -33,6 +34,12 @@ def cluster(tmp_path_factory):
 def token(cluster):
     """The daemon's, once the CRDs and its RBAC are installed."""
     return daemon.install(cluster)
+
+
+@pytest.fixture
+async def client(cluster):
+    async with Client.open(str(cluster.kubeconfig)) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

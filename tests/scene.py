@@ -14,6 +14,8 @@ WORKER = "worker"
 PAUSED = "autoscaling.keda.sh/paused"
 API_VERSIONS = {
     "ScaledObject": "keda.sh/v1alpha1",
+    "ScaledJob": "keda.sh/v1alpha1",
+    "Job": "batch/v1",
     "Deployment": "apps/v1",
     "StatefulSet": "apps/v1",
     "HorizontalPodAutoscaler": "autoscaling/v2",
@@ -35,6 +37,8 @@ class Scene(ExitStack):
         self.channel, self.folder = channel, folder
         self.namespace = f"test-{secrets.token_hex(4)}"
         self.daemon = None
+        #: The kind whose status and annotations are meant.
+        self.kind = "ScaledObject"
         self.host = broker.url("amqp", vhost)
         cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": self.namespace}})
         self.callback(self._clean_up)
@@ -84,7 +88,7 @@ class Scene(ExitStack):
         return self.cluster.http.get(self.cluster.url + path, timeout=10).status_code != 404
 
     def annotate(self, key, value, name=WORKER):
-        self.patch("ScaledObject", {"metadata": {"annotations": {key: value}}}, name)
+        self.patch(self.kind, {"metadata": {"annotations": {key: value}}}, name)
 
     def workload(self, *triggers, name=WORKER, replicas=0, messages=0, container=None, **spec):
         """A queue, a Deployment and a ScaledObject of one name. `messages=None` leaves the queue out."""
@@ -138,7 +142,7 @@ spec: {{policyName: {self.namespace}, validationActions: [Deny]}}
         return lambda: self.cluster.kubectl("delete", "-f", "-", stdin=policy)
 
     def status(self, name=WORKER):
-        return self.get("ScaledObject", name).get("status", {})
+        return self.get(self.kind, name).get("status", {})
 
     def condition(self, kind, name=WORKER):
         return next((each for each in self.status(name).get("conditions", ()) if each["type"] == kind), {})

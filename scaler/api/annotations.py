@@ -1,4 +1,4 @@
-"""The annotations that override a ScaledObject's triggers."""
+"""The annotations that override an object's triggers."""
 
 import re
 from collections.abc import Mapping
@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from scaler.api.model import INT32_MAX, ManifestError
 
 PREFIX = "autoscaling.keda.sh/"
+#: A ScaledJob knows only `paused`.
+IGNORED_BY_JOBS = {
+    PREFIX + name for name in ("paused-replicas", "paused-scale-in", "paused-scale-out", "force-activation")
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +23,12 @@ class Overrides:
     forced_active: bool = False
 
 
-def parse_overrides(annotations: Mapping[str, str]) -> Overrides:
-    def flag(name: str) -> bool:
-        # As in KEDA, a value that is not a boolean counts as true: whoever set it meant something.
-        return annotations.get(PREFIX + name, "false").strip().lower() not in ("false", "f", "0")
+def flag(annotations: Mapping[str, str], name: str) -> bool:
+    # As in KEDA, a value that is not a boolean counts as true: whoever set it meant something.
+    return annotations.get(PREFIX + name, "false").strip().lower() not in ("false", "f", "0")
 
+
+def parse_overrides(annotations: Mapping[str, str]) -> Overrides:
     count = annotations.get(f"{PREFIX}paused-replicas")
     if count is not None and not (
         re.fullmatch(r"\+?[0-9]{1,10}", count := count.strip()) and int(count) <= INT32_MAX
@@ -32,9 +37,9 @@ def parse_overrides(annotations: Mapping[str, str]) -> Overrides:
             f'{PREFIX}paused-replicas must be a whole number of 0 or more, got "{count[:64]}"'
         )
     return Overrides(
-        paused=count is not None or flag("paused"),
+        paused=count is not None or flag(annotations, "paused"),
         paused_replicas=None if count is None else int(count),
-        scale_in_paused=flag("paused-scale-in"),
-        scale_out_paused=flag("paused-scale-out"),
-        forced_active=flag("force-activation"),
+        scale_in_paused=flag(annotations, "paused-scale-in"),
+        scale_out_paused=flag(annotations, "paused-scale-out"),
+        forced_active=flag(annotations, "force-activation"),
     )

@@ -6,8 +6,9 @@ from typing import Any
 
 from scaler.api.authentication import AuthenticationSpec, AuthenticationStatus
 from scaler.api.model import INT32_MAX, Model
+from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
-from scaler.api.status import ScaledObjectStatus
+from scaler.api.status import ScaledJobStatus, ScaledObjectStatus
 
 Schema = dict[str, Any]
 
@@ -38,6 +39,14 @@ def _condition(name: str) -> Schema:
 
 
 _AGE = _column("Age", ".metadata.creationTimestamp", "date")
+_BOUNDS = [
+    _column("Min", ".spec.minReplicaCount", "integer"),
+    _column("Max", ".spec.maxReplicaCount", "integer"),
+]
+_REASONS = [
+    _column("Triggers", ".status.triggersTypes", wide=True),
+    _column("Decision", ".status.decision", wide=True),
+]
 _AUTHENTICATION_COLUMNS = [
     _column("Secret", ".spec.secretTargetRef[*].name"),
     _column("ConfigMap", ".spec.configMapTargetRef[*].name"),
@@ -53,14 +62,29 @@ _KINDS = (
         ScaledObjectStatus,
         [
             _column("Target", ".spec.scaleTargetRef.name"),
-            _column("Min", ".spec.minReplicaCount", "integer"),
-            _column("Max", ".spec.maxReplicaCount", "integer"),
+            *_BOUNDS,
             _column("Current", ".status.currentReplicas", "integer"),
             _column("Desired", ".status.desiredReplicas", "integer"),
             *map(_condition, ("Ready", "Active", "Fallback", "Paused")),
             _AGE,
-            _column("Triggers", ".status.triggersTypes", wide=True),
-            _column("Decision", ".status.decision", wide=True),
+            *_REASONS,
+        ],
+    ),
+    _Kind(
+        "ScaledJob",
+        "Runs Jobs for events, each to its end.",
+        ["sj"],
+        ScaledJobSpec,
+        ScaledJobStatus,
+        [
+            *_BOUNDS,
+            _column("Running", ".status.runningJobs", "integer"),
+            _column("Desired", ".status.desiredJobs", "integer"),
+            *map(_condition, ("Ready", "Active", "Paused")),
+            _AGE,
+            _column("Pending", ".status.pendingJobs", "integer", wide=True),
+            _column("Strategy", ".spec.scalingStrategy.strategy", wide=True),
+            *_REASONS,
         ],
     ),
     _Kind(

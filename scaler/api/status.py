@@ -91,3 +91,14 @@ class ScaledObjectStatus(Status):
     """The count that the paused-replicas annotation holds."""
     health: dict[str, Health] | None = None
     """Each trigger's failures, by metric name, if fallback is set."""
+
+
+class ScaledJobStatus(Status):
+    """Written when something changes, not at every poll. Live values are at /metrics and /explain."""
+
+    running_jobs: Count | None = None
+    """The Jobs that have not finished."""
+    pending_jobs: Count | None = None
+    """Those of them that have not started, if the strategy is accurate or eager."""
+    desired_jobs: Count | None = None
+    """The running Jobs, and those that are still to be created."""

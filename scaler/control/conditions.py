@@ -15,6 +15,7 @@ _ANNOUNCED = {
         ("Paused", "Paused", "Unpaused"),
         ("Fallback", "FallbackActivated", "FallbackDeactivated"),
     ),
+    "ScaledJob": (("Paused", "Paused", "Unpaused"), ("Active", "Active", "Inactive")),
 }
 
 

@@ -47,6 +47,10 @@ class Stage(StrEnum):
     PACE = "Pace"
     BOUNDS = "Bounds"
     PAUSE = "Pause"
+    # For Jobs.
+    STRATEGY = "Strategy"
+    BACKOFF = "Backoff"
+    RUNNING = "Running"
 
 
 @dataclass(frozen=True, slots=True)

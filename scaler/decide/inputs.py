@@ -71,6 +71,11 @@ class Observation:
         return self.result if fresh and isinstance(self.result, Reading) else None
 
     @property
+    def as_of(self) -> float:
+        """The result takes in whatever happened at the source before this time."""
+        return self.at - (self.result.lag if isinstance(self.result, Reading) else 0)
+
+    @property
     def failed(self) -> bool:
         return self.result is not None and not isinstance(self.result, Reading)
 

@@ -64,8 +64,7 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
         memory = Memory(failures, paced_at=memory.paced_at)
         replicas = fallback_need(rules.spec.fallback, failures, current) if observation.failed else None
         if replicas is None:
-            state = "cannot be read" if observation.failed else "has no recent reading"
-            return Need(None, None, f"{observation.title} {state}", memory)
+            return Need(None, None, absence(observation), memory)
         basis = f"fallback, since {observation.title} keeps failing"
         return Need(replicas, not rules.asleep(replicas), basis, memory, direct, fallback=True)
 
@@ -113,11 +112,15 @@ def _paced(found: Need, replicas: int, before: Memory, at: float, current: int |
 
 
 def _basis(value: float, signal: Signal, observation: Observation, ready: int) -> str:
-    measured, target = f"{_figure(value)} {signal.unit}", _figure(signal.target)
+    measured, target = f"{figure(value)} {signal.unit}", figure(signal.target)
     if observation.metric_type == "AverageValue":
         return f"{measured} at {target} each"
     return f"{measured} against a target of {target}, with {ready} ready pod{'' if ready == 1 else 's'}"
 
 
-def _figure(value: float) -> str:
+def absence(observation: Observation) -> str:
+    return f"{observation.title} {'cannot be read' if observation.failed else 'has no recent reading'}"
+
+
+def figure(value: float) -> str:
     return f"{value:,.3f}".rstrip("0").rstrip(".")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from scaler.api.scaledjob import ScaledJobSpec
 from scaler.decide.inputs import Rules
 
 #: KEDA's default pollingInterval, and the HPA's sync period.
@@ -27,5 +28,17 @@ def keda_period(rules: Rules, replicas: int) -> float:
 
 
 def cadence(rules: Rules, replicas: int, *, cheap: bool, cached: bool) -> Cadence:
-    longest = keda_period(rules, 0 if cached else replicas)
-    return Cadence(1 if cheap and rules.spec.polling_interval is None else longest, longest)
+    return _cadence(rules.spec.polling_interval, keda_period(rules, 0 if cached else replicas), cheap)
+
+
+def job_period(spec: ScaledJobSpec) -> float:
+    """How often KEDA would look at a ScaledJob's triggers."""
+    return spec.polling_interval or KEDA_INTERVAL
+
+
+def job_cadence(spec: ScaledJobSpec, *, cheap: bool) -> Cadence:
+    return _cadence(spec.polling_interval, job_period(spec), cheap)
+
+
+def _cadence(polling_interval: int | None, longest: float, cheap: bool) -> Cadence:
+    return Cadence(1 if cheap and polling_interval is None else longest, longest)

@@ -40,6 +40,7 @@ def key_of(document: Json) -> Key:
 
 
 SCALED_OBJECTS = Resource("keda.sh/v1alpha1", "ScaledObject", "scaledobjects")
+SCALED_JOBS = Resource("keda.sh/v1alpha1", "ScaledJob", "scaledjobs")
 AUTHENTICATIONS = Resource("keda.sh/v1alpha1", "TriggerAuthentication", "triggerauthentications")
 CLUSTER_AUTHENTICATIONS = Resource(
     "keda.sh/v1alpha1", "ClusterTriggerAuthentication", "clustertriggerauthentications"
@@ -50,5 +51,6 @@ SECRETS = Resource("v1", "Secret", "secrets")
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
 SERVICES = Resource("v1", "Service", "services")
 SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
+JOBS = Resource("batch/v1", "Job", "jobs")
 PODS = Resource("v1", "Pod", "pods")
 EVENTS = Resource("v1", "Event", "events")

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-import orjson
-
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.discovery import Discovery
@@ -14,6 +12,7 @@ from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, Listeners, OnDemand
 from scaler.kube.resources import Json, Key, Resource
 from scaler.targets.protocol import MissingTargetError, Observed, Target, TargetError
+from scaler.targets.templates import dig, environments, service_account
 
 #: In these API groups the counts are where we expect them. For any other, only /scale knows.
 _BUILT_IN = ("apps", "")
@@ -116,36 +115,22 @@ def _is_newer(version: str, than: str) -> bool:
 
 
 def _slim(document: Json) -> Observed:
-    containers = _field(document, "spec", "template", "spec", "containers")
-    environments = [
-        {key: container[key] for key in ("name", "env", "envFrom") if key in container}
-        for container in (containers if isinstance(containers, list) else ())
-        if isinstance(container, dict)
-    ]
     ready = _count(document, "status", "readyReplicas")
-    account = _field(document, "spec", "template", "spec", "serviceAccountName")
     return Observed(
         version=document["metadata"]["resourceVersion"],
         replicas=_count(document, "spec", "replicas") or 0,
         ready=_UNSTATED if ready is None else ready,
         manager=_replicas_manager(document["metadata"].get("managedFields") or []),
-        containers=orjson.dumps(environments),
-        service_account=account if isinstance(account, str) else None,
+        containers=environments(document.get("spec")),
+        service_account=service_account(document.get("spec")),
     )
 
 
 def _replicas_manager(entries: list[Json]) -> str | None:
-    owners = [entry for entry in entries if _field(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
+    owners = [entry for entry in entries if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
     return max(owners, key=lambda entry: entry.get("time") or "").get("manager") if owners else None
 
 
 def _count(document: Json, *path: str) -> int | None:
-    value = _field(document, *path)
+    value = dig(document, *path)
     return value if isinstance(value, int) else None
-
-
-def _field(document: object, *path: str) -> object:
-    """A custom resource can have any shape."""
-    for key in path:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document

@@ -2,7 +2,9 @@
 
 import time
 
-from scaler.decide.decision import Step
+from scaler.decide.decision import Outcome, Step
+from scaler.decide.inputs import Workload
+from scaler.decide.jobs.count import JobDecision
 from scaler.decide.needs import Need
 from scaler.kube.resources import Json
 from scaler.telemetry.board import Board, Report, TriggerReport
@@ -19,17 +21,23 @@ def _object(report: Report, now: float) -> Json:
     document: Json = {"kind": report.kind, "namespace": report.namespace, "name": report.name}
     if report.ready:
         document["ready"] = dict(zip(("status", "reason", "message"), report.ready, strict=True))
-    if (decision := report.decision) and report.workload:
+    if decision := report.decision:
         needs = zip(report.triggers, decision.needs, strict=True)
         document |= {
             "decision": decision.sentence,
-            "currentReplicas": report.workload.replicas,
-            "readyReplicas": report.workload.ready,
-            "desiredReplicas": decision.replicas,
+            **_counts(decision, report.workload),
             "triggers": [_trigger(trigger, need, now) for trigger, need in needs],
             "steps": [_step(step, now) for step in decision.steps],
         }
     return document
+
+
+def _counts(decision: Outcome, workload: Workload | None) -> Json:
+    if isinstance(decision, JobDecision):
+        pending = {} if decision.pending is None else {"pendingJobs": decision.pending}
+        return {"runningJobs": decision.running, **pending, "desiredJobs": decision.replicas}
+    seen = {"currentReplicas": workload.replicas, "readyReplicas": workload.ready} if workload else {}
+    return seen | {"desiredReplicas": decision.replicas}
 
 
 def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:

@@ -14,11 +14,14 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from scaler import __version__
+from scaler.decide.jobs.count import JobDecision
+from scaler.kube.resources import SCALED_JOBS, SCALED_OBJECTS
 from scaler.polling.traffic import DURATION_BUCKETS, Traffic
 from scaler.telemetry.board import Board, Report
 from scalers.contract import Reading
 
 _OBJECT = ("namespace", "scaledObject")
+_JOB = ("namespace", "scaledJob")
 _TRIGGER = (*_OBJECT, "scaler", "triggerIndex", "metric", "type")
 _REQUEST = ("namespace", "scaled_resource", "scaler", "trigger_name", "metric_name", "status_code")
 
@@ -37,7 +40,9 @@ class _BoardCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         reports = self._board.snapshot()
         yield from _inventory(self._board, reports)
-        yield from _objects(reports)
+        yield from _loops(reports)
+        yield from _objects([report for report in reports if report.kind == SCALED_OBJECTS.kind])
+        yield from _jobs([report for report in reports if report.kind == SCALED_JOBS.kind])
         yield from _triggers(reports)
         yield from _traffic(self._board.traffic)
 
@@ -57,15 +62,27 @@ def _inventory(board: Board, reports: Sequence[Report]) -> Iterator[Metric]:
     yield from (build, resources, triggers)
 
 
-def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
-    paused = Gauge("keda_scaled_object_paused", "1 while the object is paused.", labels=_OBJECT)
-    errors = Count("keda_scaled_object_errors", "Attempts to decide that found it not Ready.", labels=_OBJECT)
+def _loops(reports: Sequence[Report]) -> Iterator[Metric]:
     lateness = Gauge(
         "keda_internal_scale_loop_latency_seconds",
         "How far behind schedule the last poll began.",
         labels=("namespace", "resource", "type"),
     )
-    ready = Gauge("eventscaler_ready", "1 while the Ready condition is True.", labels=_OBJECT)
+    # One family for both kinds, so that one alert covers them.
+    ready = Gauge("eventscaler_ready", "1 while the Ready condition is True.")
+    for report in reports:
+        key = report.namespace, report.name
+        if report.ready:
+            labels = dict(zip(_JOB if report.kind == SCALED_JOBS.kind else _OBJECT, key, strict=True))
+            ready.add_sample(ready.name, labels, report.ready[0] == "True")
+        if delays := [trigger.subscription.lateness for trigger in report.triggers if trigger.subscription]:
+            lateness.add_metric((*key, report.kind.lower()), max(delays))
+    yield from (lateness, ready)
+
+
+def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
+    paused = Gauge("keda_scaled_object_paused", "1 while the object is paused.", labels=_OBJECT)
+    errors = Count("keda_scaled_object_errors", "Attempts to decide that found it not Ready.", labels=_OBJECT)
     replicas = {
         name: Gauge(f"eventscaler_{name}_replicas", text, labels=_OBJECT)
         for name, text in (
@@ -80,10 +97,6 @@ def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
         key = report.namespace, report.name
         paused.add_metric(key, report.paused)
         errors.add_metric(key, report.errors)
-        if report.ready:
-            ready.add_metric(key, report.ready[0] == "True")
-        if delays := [trigger.subscription.lateness for trigger in report.triggers if trigger.subscription]:
-            lateness.add_metric((*key, report.kind.lower()), max(delays))
         if report.spec:
             replicas["min"].add_metric(key, report.spec.min_replica_count)
             replicas["max"].add_metric(key, report.spec.max_replica_count)
@@ -91,7 +104,35 @@ def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
             replicas["desired"].add_metric(key, report.decision.replicas)
             replicas["current"].add_metric(key, report.workload.replicas)
             replicas["ready"].add_metric(key, report.workload.ready)
-    yield from (paused, errors, lateness, ready, *replicas.values())
+    yield from (paused, errors, *replicas.values())
+
+
+def _jobs(reports: Sequence[Report]) -> Iterator[Metric]:
+    errors = Count("keda_scaled_job_errors", "Attempts to decide that found it not Ready.", labels=_JOB)
+    paused = Gauge("eventscaler_scaled_job_paused", "1 while the ScaledJob is paused.", labels=_JOB)
+    jobs = {
+        name: Gauge(f"eventscaler_{name}_jobs", text, labels=_JOB)
+        for name, text in (
+            ("desired", "The running Jobs, and those still to be created."),
+            ("running", "Jobs that have not finished."),
+            ("pending", "Running Jobs that have not started, if the strategy asks."),
+            ("min", "minReplicaCount."),
+            ("max", "maxReplicaCount."),
+        )
+    }
+    for report in reports:
+        key = report.namespace, report.name
+        errors.add_metric(key, report.errors)
+        paused.add_metric(key, report.paused)
+        if report.spec:
+            jobs["min"].add_metric(key, report.spec.min_replica_count)
+            jobs["max"].add_metric(key, report.spec.max_replica_count)
+        if isinstance(decision := report.decision, JobDecision):
+            jobs["desired"].add_metric(key, decision.replicas)
+            jobs["running"].add_metric(key, decision.running)
+            if decision.pending is not None:
+                jobs["pending"].add_metric(key, decision.pending)
+    yield from (errors, paused, *jobs.values())
 
 
 def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
@@ -103,6 +144,8 @@ def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
     errors = Count("keda_scaler_detail_errors", "Polls that failed.", labels=_TRIGGER)
     requests = Count("keda_scaler_http_requests", "HTTP requests that served the trigger.", labels=_REQUEST)
     age = Gauge("eventscaler_poll_age_seconds", "Time since the last poll that succeeded.", labels=_TRIGGER)
+    # These labels don't tell a ScaledJob from a ScaledObject of the same name, and no series may repeat.
+    served: Counter[tuple[str, ...]] = Counter()
     now = time.monotonic()
     for report in reports:
         for trigger in report.triggers:
@@ -124,7 +167,9 @@ def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
             errors.add_metric(key, polls.errors)
             age.add_metric(key, max(0, now - polls.succeeded_at))
             for status, count in polls.http_requests.copy().items():
-                requests.add_metric((*owner, trigger.spec.type, name or "", trigger.metric, status), count)
+                served[(*owner, trigger.spec.type, name or "", trigger.metric, status)] += count
+    for labels, count in served.items():
+        requests.add_metric(labels, count)
     yield from (value, active, latency, errors, requests, age)
 
 

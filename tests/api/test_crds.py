@@ -4,6 +4,7 @@ import yaml
 from sandbox import CHECKOUT, SandboxError, manifests
 from scaler.api.crds import definitions
 from scaler.api.model import ManifestError
+from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
 
 PUBLIC = CHECKOUT.parent / "shared" / "data"
@@ -109,3 +110,42 @@ def test_the_specs_have_kedas_fields_and_no_others():
         )
         assert own.keys() == {path for path in kedas if not path.startswith(opaque)}
         assert ours["spec"]["names"] == theirs["spec"]["names"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "saying", "by_server"),
+    [
+        ({"scalingStrategy": {"strategy": "fast"}}, "spec.scalingStrategy.strategy", True),
+        ({"rolloutStrategy": "now"}, "spec.rolloutStrategy", True),
+        ({"failedJobsHistoryLimit": -1}, "spec.failedJobsHistoryLimit", True),
+        ({"triggers": [TRIGGER | {"name": "a"}] * 2}, "trigger names must be unique", True),
+        ({"triggers": [TRIGGER | {"metricType": "Value"}]}, "take no metricType", False),
+        ({"jobTargetRef": {"spec": {}}}, "spec.jobTargetRef: needs a pod's spec in template.spec", False),
+        ({"jobTargetRef": {"template": {"spec": {}, "metadata": {"labels": [1]}}}}, "must be maps", False),
+    ],
+)
+def test_a_faulty_scaled_job_is_refused_with_the_cause(cluster, token, spec, saying, by_server):
+    manifest = manifests.scaled_job("worker", manifests.job(), TRIGGER, **spec)
+    with pytest.raises(ManifestError, match=saying):
+        ScaledJobSpec.parse(manifest["spec"])
+    if by_server:
+        with pytest.raises(SandboxError, match=saying):
+            dry_run(cluster, manifest)
+
+
+def test_a_scaled_job_is_stored_as_written_with_fields_of_a_job_that_we_do_not_know(cluster, token):
+    options = {
+        "rollout": {"strategy": "default"},
+        "scalingStrategy": {"strategy": ""},
+        "minReplicaCount": 200,
+    }
+    manifest = manifests.scaled_job("worker", manifests.job(future={"field": [1]}), TRIGGER, **options)
+    assert dry_run(cluster, manifest)["spec"] == manifest["spec"]
+    assert ScaledJobSpec.parse(manifest["spec"]).job_target_ref == manifest["spec"]["jobTargetRef"]
+
+
+@pytest.mark.skipif(not PUBLIC.is_dir(), reason="needs a copy of public manifests")
+def test_a_scaled_job_from_the_wild_parses():
+    documents = yaml.safe_load_all((PUBLIC / "manifests" / "030.yaml").read_text())
+    (spec,) = (each["spec"] for each in documents if each and each["kind"] == "ScaledJob")
+    assert ScaledJobSpec.parse(spec).max_replica_count == 10

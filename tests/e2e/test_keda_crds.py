@@ -4,6 +4,7 @@ import pytest
 
 from sandbox import CHECKOUT, daemon, tools
 from sandbox.cluster import run_cluster
+from tests.jobs import Jobs
 from tests.scene import Scene
 
 CRDS = CHECKOUT.parent / "shared" / "data" / "keda-crds"
@@ -18,8 +19,12 @@ def test_it_scales_without_a_write_loop_and_names_a_spec_that_they_let_through(
         with Scene(cluster, token, broker, vhost, channel, tmp_path) as scene:
             scene.workload(messages=30)
             scene.workload(name="bad", idleReplicaCount=3)
+            jobs = Jobs(scene)
+            jobs.add(name="jobs", messages=2, metadata={"finalizers": ["finalizer.keda.sh"]})
             scene.start()
 
+            scene.wait_condition("Active", "True", name="jobs")
+            scene.kind = "ScaledObject"
             scene.wait_condition(
                 "Ready", "False", "idleReplicaCount must be below minReplicaCount", name="bad"
             )
@@ -29,3 +34,6 @@ def test_it_scales_without_a_write_loop_and_names_a_spec_that_they_let_through(
             scene.wait_polls(5)
             assert scene.counts() == [0, 3]
             assert scene.writes() == before
+            assert len(jobs.list("jobs")) == 2
+            scene.delete("ScaledJob", "jobs")
+            assert not scene.exists(scene.path("ScaledJob", "jobs"))

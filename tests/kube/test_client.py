@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from sandbox.proxy import Proxy
 from scaler.credentials import documents
 from scaler.kube import informer
 from scaler.kube.client import Client
@@ -19,12 +20,6 @@ def namespace(cluster):
     name = f"test-{secrets.token_hex(4)}"
     cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
     return name
-
-
-@pytest.fixture
-async def client(cluster):
-    async with Client.open(str(cluster.kubeconfig)) as opened:
-        yield opened
 
 
 @asynccontextmanager
@@ -82,6 +77,26 @@ async def test_an_informer_pages_and_catches_up_when_its_watch_has_expired(
         create(cluster, namespace, "f", size="x" * 900_000)
         await until(lambda: ("f", None, 900_000) in changes)
     assert [name for name, old, _ in changes if old is None and len(name) == 1] == list("abcdef")
+
+
+async def test_an_informer_keeps_to_its_selector_and_is_well_as_soon_as_its_watch_is_back(
+    cluster, namespace, tmp_path
+):
+    create(cluster, namespace, "other")
+    cluster.request("POST", CONFIG_MAPS.path(namespace), {"metadata": {"name": "ours", "labels": {"a": "b"}}})
+    with Proxy(cluster.port) as proxy:
+        kubeconfig = cluster.write_kubeconfig(tmp_path / "config", {"token": cluster.token}, proxy.port)
+        async with Client.open(str(kubeconfig)) as client:
+            cache = informer.Informer(
+                client, CONFIG_MAPS, dict, lambda *_: None, namespaces=[namespace], selector="a"
+            )
+            async with running(cache.run()):
+                await until(cache.synced)
+                proxy.stop()
+                await until(cache.error)
+                proxy.start()
+                await until(lambda: not cache.error())
+    assert cache.keys() == [(namespace, "ours")]
 
 
 async def test_documents_past_the_limit_on_watches_are_polled(cluster, client, namespace, monkeypatch):

@@ -1,0 +1,55 @@
+"""Deletes the Jobs that a rollout replaces, and those past the history limits."""
+
+import asyncio
+from collections.abc import Sequence
+
+from scaler.api.scaledjob import ScaledJobSpec
+from scaler.backoff import Backoff
+from scaler.control.jobs.reporter import JobReporter
+from scaler.decide.jobs.cleanup import Revision, outdated, surplus
+from scaler.decide.jobs.job import Job
+from scaler.decide.timing import KEDA_INTERVAL
+from scaler.kube.errors import ApiError
+from scaler.kube.events import Event
+from scaler.targets.jobs.ledger import Ledger
+
+#: History is trimmed a little at a time, so that no new Job waits for it. Each deletion wakes us again.
+_AT_ONCE = 20
+
+
+class Janitor:
+    """A refusal here is an Event, and doesn't stop the scaling."""
+
+    def __init__(self, ledger: Ledger, reporter: JobReporter) -> None:
+        self._ledger, self._reporter = ledger, reporter
+        self._clock = asyncio.get_running_loop().time
+        self._backoff = Backoff(1, KEDA_INTERVAL)
+        self._not_before = float("-inf")
+
+    async def sweep(self, spec: ScaledJobSpec, revision: Revision, jobs: Sequence[Job]) -> None:
+        if self._clock() < self._not_before:
+            return
+        replaced = outdated(spec, revision, jobs)
+        reason = "ScaledJobRolloutCleanupFailed"
+        try:
+            if replaced:
+                await self._roll_out(spec, replaced)
+            reason = "ScaledJobHistoryCleanupFailed"
+            for job in surplus(spec, revision.uid, jobs)[:_AT_ONCE]:
+                await self._ledger.delete(job, "background")
+        except ApiError as error:
+            self._not_before = self._clock() + self._backoff.next()
+            self._reporter.event(Event(reason, f"cannot delete a Job: {error}", warning=True))
+        else:
+            self._backoff.reset()
+
+    async def _roll_out(self, spec: ScaledJobSpec, jobs: Sequence[Job]) -> None:
+        what = f"{len(jobs)} running job{'' if len(jobs) == 1 else 's'} of an earlier jobTargetRef"
+        self._reporter.event(
+            Event(
+                "ScaledJobRolloutCleanupStarted", f"Deleting {what}, since the rollout strategy is immediate"
+            )
+        )
+        for job in jobs:
+            await self._ledger.delete(job, spec.rollout.propagation_policy)
+        self._reporter.event(Event("ScaledJobRolloutCleanupCompleted", f"Deleted {what}"))

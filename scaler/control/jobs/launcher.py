@@ -1,0 +1,76 @@
+"""Creates the Jobs that a decision asks for, and backs off while the API server refuses them."""
+
+import asyncio
+from collections.abc import Callable
+
+from scaler.api.scaledjob import ScaledJobSpec
+from scaler.backoff import Backoff
+from scaler.control.jobs.manifest import ScaledJob, parse_scaled_job
+from scaler.control.jobs.reporter import CREATE_FAILED, JobReporter
+from scaler.control.jobs.template import job_document
+from scaler.decide.jobs.count import JobDecision
+from scaler.decide.timing import KEDA_INTERVAL
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, ConflictError, NotFoundError
+from scaler.kube.events import Event
+from scaler.kube.interest import PendingError
+from scaler.targets.jobs.ledger import Ledger
+
+#: Seconds for which a decision is acted on. A process that was frozen for longer must look again.
+_VALID_FOR = 10
+
+
+class Launcher:
+    def __init__(
+        self, client: Client, ledger: Ledger, reporter: JobReporter, latest: Callable[[], ScaledJob]
+    ) -> None:
+        #: Why the last attempt was refused, and when the next may be made.
+        self.failure: str | None = None
+        self.not_before = float("-inf")
+        self._client, self._ledger, self._reporter, self._latest = client, ledger, reporter, latest
+        self._clock = asyncio.get_running_loop().time
+        self._backoff = Backoff(1, KEDA_INTERVAL)
+
+    def forgive(self) -> None:
+        self.failure, self.not_before = None, float("-inf")
+        self._backoff.reset()
+
+    async def launch(
+        self, manifest: ScaledJob, spec: ScaledJobSpec, decision: JobDecision, now: float
+    ) -> bool:
+        """True if there is something new to decide on."""
+        count = min(decision.create, self._ledger.room)
+        if not count or now < self.not_before:
+            return False
+        job, created, failure = job_document(manifest, spec), 0, None
+        try:
+            if await self._behind(manifest):
+                return True
+            for _ in range(count):
+                if self._latest() != manifest or self._clock() > now + _VALID_FOR:
+                    break
+                created += await self._ledger.create(job)
+        except ConflictError:
+            raise
+        except ApiError as error:
+            failure = f"cannot create a Job: {error}"
+        finally:
+            if created:
+                message = f"Created {created} job{'' if created == 1 else 's'}. {decision.sentence}"
+                self._reporter.event(Event("KEDAJobsCreated", message))
+                self.forgive()
+        if failure:
+            if failure != self.failure:
+                self._reporter.event(Event(CREATE_FAILED, failure, warning=True))
+            self.failure, self.not_before = failure, self._clock() + self._backoff.next()
+        return True
+
+    async def _behind(self, manifest: ScaledJob) -> bool:
+        """A watch can lag, so the API server is asked whether the object still stands as we know it."""
+        try:
+            stored = parse_scaled_job(await self._client.get(manifest.subject.path()))
+        except NotFoundError:
+            raise PendingError from None
+        if stored != manifest:
+            raise ConflictError(409, "the ScaledJob has been edited")
+        return self._ledger.note(stored.next_job)

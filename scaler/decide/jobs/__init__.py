@@ -1,0 +1,1 @@
+"""The rules of ScaledJobs: how many Jobs to create, and which to delete."""

@@ -1,0 +1,89 @@
+"""How many Jobs the triggers ask for, before any that exist are counted."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from scaler.api.scaledjob import ScaledJobSpec
+from scaler.decide import stalls
+from scaler.decide.decision import Stage, Step, Trail
+from scaler.decide.demand import shares
+from scaler.decide.inputs import Observation
+from scaler.decide.needs import absence, figure
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """One trigger's part."""
+
+    #: In Jobs, not rounded: two triggers that each fill half a Job sum to one. None when unknown.
+    share: float | None
+    active: bool | None
+    basis: str
+    stalled: stalls.Stalls = field(default_factory=dict)
+
+    @property
+    def jobs(self) -> int | None:
+        return None if self.share is None else _whole(self.share)
+
+
+def ask(
+    spec: ScaledJobSpec, observation: Observation, stalled: stalls.Stalls, now: float, *, served: bool
+) -> Ask:
+    """`served` says whether any Job is at work."""
+    reading, signal = observation.reading(now), observation.signal
+    if reading is None or signal is None:
+        return Ask(None, None, absence(observation))
+    if reading.unmeasured:
+        # One consumer gives the next reading its meaning.
+        return Ask(1, reading.active, f"no measure of {signal.unit}, since {reading.unmeasured}")
+    stalled = stalls.follow(stalled, reading, observation.at, served=served)
+    reading = stalls.discount(reading, signal, stalled, observation.at)
+    # These strategies add Jobs to the running ones, so they must not count what those already hold.
+    taken = reading.taken if spec.scaling_strategy.counts_pending else 0
+    share = shares(reading.value - taken, signal.target)
+    basis = f"{figure(reading.value)} {signal.unit}"
+    basis += f", less {figure(taken)} in flight," if taken else ""
+    basis += f" at {figure(signal.target)} each"
+    if reading.useful and share > reading.useful[0][-1]:
+        share, basis = reading.useful[0][-1], f"{basis}, capped by {reading.useful[1]}"
+    return Ask(share, reading.active, f"{basis} ({reading.note})" if reading.note else basis, stalled)
+
+
+def demand(spec: ScaledJobSpec, observations: Sequence[Observation], asks: Sequence[Ask]) -> Trail:
+    calculation = spec.scaling_strategy.multiple_scalers_calculation
+    if calculation in ("min", "avg"):
+        # Otherwise whichever trigger answers first would decide alone.
+        for observation in observations:
+            if observation.result is None:
+                return Trail(Step(Stage.UNKNOWN, 0, absence(observation)))
+
+    active = [(each.share, each.basis) for each in asks if each.active and each.share is not None]
+    if not active:
+        return _idle(asks)
+    if len(active) == 1 or calculation in ("max", "min"):
+        share, basis = min(active) if calculation == "min" else max(active)
+    else:
+        parts = " and ".join(basis for _, basis in active)
+        if calculation == "sum":
+            share, basis = sum(share for share, _ in active), f"the sum of {parts}"
+        else:
+            # As in KEDA, no trigger weighs more than the Jobs that it could have.
+            room = spec.max_replica_count - spec.standing
+            share, basis = fmean(min(share, room) for share, _ in active), f"the average of {parts}"
+    return Trail(Step(Stage.DEMAND, _whole(share), basis))
+
+
+def _idle(asks: Sequence[Ask]) -> Trail:
+    if unknown := next((each for each in asks if each.share is None), None):
+        return Trail(Step(Stage.UNKNOWN, 0, unknown.basis))
+    top = max(asks, key=lambda each: each.share or 0)
+    trail = Trail(Step(Stage.DEMAND, top.jobs or 0, top.basis))
+    trail.at_most(0, Stage.INACTIVE, "no trigger is above its activation threshold")
+    return trail
+
+
+def _whole(share: float) -> int:
+    # 0.1 + 0.2 + 0.7 is one Job, whatever the last bit says.
+    return math.ceil(round(share, 9))

@@ -1,0 +1,232 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scalers.contract import Part, Reading
+from tests.decide.jobs.yard import Yard, custom, spec_of
+from tests.decide.world import DOWN
+
+STRATEGIES = ["default", "accurate", "eager", custom("0.5"), custom("0", 1), custom("2", -1)]
+
+
+def when(created):
+    """The polls, counted from 1, that created Jobs."""
+    return [poll for poll, count in enumerate(created, 1) if count]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "value", "target", "most", "running", "pending", "created"),
+    [
+        ("default", 10, 1, 3, 0, 0, 3),
+        ("default", 10, 2, 3, 0, 0, 3),
+        ("default", 10, 1, 3, 1, 0, 2),
+        ("default", 10, 1, 100, 0, 0, 10),
+        ("default", 4, 5, 3, 0, 0, 1),
+        ("default", 2, 1, 10, 5, 0, 0),
+        ("default", 2.1, 0.3, 10, 0, 0, 7),
+        ("accurate", 3, 1, 10, 3, 0, 3),
+        ("accurate", 3, 1, 10, 3, 2, 1),
+        ("accurate", 9, 1, 10, 3, 1, 7),
+        ("eager", 3, 1, 10, 3, 0, 3),
+        ("eager", 9, 1, 10, 3, 2, 5),
+        (custom("0.5", 1), 10, 1, 100, 5, 0, 7),
+        (custom("0.5"), 100, 1, 10, 10, 0, 0),
+        (custom("0.5"), 100, 1, 10, 8, 0, 2),
+        (custom(None, 1), 10, 1, 100, 5, 0, 5),
+        (custom("half", 1), 10, 1, 100, 5, 0, 5),
+        (custom("nan", 1), 10, 1, 100, 5, 0, 5),
+    ],
+)
+def test_each_strategy_follows_kedas_formula(strategy, value, target, most, running, pending, created):
+    yard = Yard(strategy, targets=[target], maxReplicaCount=most, running=running, pending=pending)
+    assert yard.poll(value) == created
+
+
+@pytest.mark.parametrize(
+    ("calculation", "values", "created"),
+    [
+        ("max", (30, 8, 0), 8),
+        ("min", (30, 8, 0), 3),
+        ("avg", (30, 8, 0), 6),
+        ("sum", (30, 8, 0), 11),
+        ("sum", (5, 0, 2), 1),
+        ("avg", (20, 1000, 0), 11),
+        ("max", (30, DOWN, 0), 3),
+        ("min", (30, DOWN, 0), 3),
+        ("max", (30, None, 0), 3),
+        ("min", (30, None, 0), 0),
+        ("avg", (30, None, 0), 0),
+    ],
+)
+def test_the_needs_of_the_active_triggers_combine(calculation, values, created):
+    yard = Yard({"multipleScalersCalculation": calculation}, targets=(10, 1, 4), maxReplicaCount=20)
+    assert yard.poll(*values) == created
+
+
+@pytest.mark.parametrize(
+    ("strategy", "reading", "running", "created"),
+    [
+        ("accurate", Reading(1, True, 1, taken=1), 1, 0),
+        ("eager", Reading(1, True, 1, taken=1), 1, 0),
+        ("eager", Reading(6, True, 3, taken=3), 3, 3),
+        ("accurate", Reading(3, True, 3), 3, 3),
+        ("default", Reading(6, True, 3, taken=3), 3, 3),
+        ("default", Reading(50, True, useful=((1, 2, 4), "4 partitions")), 1, 3),
+        ("default", Reading(3, True, useful=((1, 2, 4), "4 partitions")), 0, 3),
+        ("default", Reading(0, True, unmeasured="nothing is being delivered"), 0, 1),
+        ("default", Reading(4, False), 0, 0),
+    ],
+)
+def test_what_else_the_source_knows_is_used(strategy, reading, running, created):
+    assert Yard(strategy, running=running).poll(reading) == created
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "value", "created"),
+    [(2, 10, 0, 2), (2, 10, 3, 5), (2, 4, 3, 4), (9, 4, 0, 4), (2, 9, DOWN, 2)],
+)
+def test_the_minimum_is_on_top_of_the_need_and_within_the_maximum(least, most, value, created):
+    assert Yard(minReplicaCount=least, maxReplicaCount=most).poll(value) == created
+
+
+@pytest.mark.parametrize("strategy", ["eager", custom("0.5")])
+@pytest.mark.parametrize(("interval", "polls"), [(None, [1, 31]), (20, [1, 21])])
+def test_the_same_backlog_is_counted_again_only_after_a_polling_interval(strategy, interval, polls):
+    assert when(Yard(strategy, pollingInterval=interval).polls(39, 4)) == polls
+
+
+@pytest.mark.parametrize("strategy", ["default", "accurate", "eager", custom("0.5")])
+def test_a_backlog_that_grows_does_not_wait_and_a_restart_adds_nothing(strategy):
+    yard = Yard(strategy)
+    assert [yard.poll(4), yard.poll(4), yard.poll(6)] == [4, 0, 2]
+    yard.state = None
+    assert yard.poll(6) == 0
+
+
+def test_accurate_waits_for_pending_pods_and_then_gives_them_time_to_take_their_work():
+    yard = Yard("accurate")
+    assert when(yard.polls(100, 6)) == [1]
+    assert yard.start() == 0
+    assert when(yard.polls(20, 6)) == [15]
+
+
+@pytest.mark.parametrize("strategy", ["default", "accurate", "eager", custom("0")])
+@pytest.mark.parametrize(("lag", "poll"), [(0, 1), (4.5, 5)])
+def test_a_finished_job_is_replaced_only_on_a_reading_that_can_know_of_it(strategy, lag, poll):
+    yard, reading = Yard(strategy, maxReplicaCount=1), Reading(1, True, lag=lag)
+    yard.poll(reading)
+    assert yard.end() == 0
+    assert when(yard.polls(9, reading)) == [poll]
+
+
+def test_a_part_that_running_jobs_do_not_move_asks_for_no_more_of_them():
+    yard, stuck = Yard(), Reading(3, True, parts={"partition 0": Part(7, 3)})
+    assert [yard.poll(stuck), yard.start()] == [3, 0]
+    yard.polls(70, stuck)
+    yard.end(count=2)
+    assert yard.poll(stuck) == 0
+    assert "stuck in partition 0" in yard.decision.sentence
+
+
+def test_a_job_that_vanishes_counts_as_one_that_finished():
+    yard = Yard(running=1)
+    yard.poll(1)
+    yard.jobs, yard.now = [], yard.now + 0.5
+    assert [yard.decide(), yard.poll(1)] == [0, 1]
+
+
+def waits(yard, value, ending, rounds):
+    """Ends every Job in each round, and returns how many polls passed before they were replaced."""
+    found = []
+    for _ in range(rounds):
+        polls, created = 0, yard.end(ending)
+        while not created:
+            polls, created = polls + 1, yard.poll(value)
+        found.append(polls)
+    return found
+
+
+def test_failing_jobs_back_off_to_30_seconds_until_one_succeeds_or_the_spec_is_edited():
+    yard = Yard(pollingInterval=1)
+    yard.poll(3)
+    assert waits(yard, 3, "Failed", 7) == pytest.approx([1, 2, 4, 8, 16, 30, 30], abs=1)
+    assert waits(yard, 3, "Complete", 1) == [1]
+    assert waits(yard, 3, "Failed", 4) == pytest.approx([1, 2, 4, 8], abs=1)
+    yard.end("Failed")
+    yard.spec = spec_of(maxReplicaCount=5)
+    assert yard.poll(3) == 3
+
+
+def test_a_failed_job_holds_back_only_its_own_replacement():
+    yard = Yard()
+    yard.poll(1)
+    waits(yard, 1, "Failed", 5)
+    yard.end("Failed")
+    assert yard.poll(4) == 3
+    assert "after a backoff" in yard.decision.sentence
+
+
+def test_standing_jobs_that_exit_at_once_are_replaced_ever_more_slowly_unless_work_comes():
+    yard = Yard(minReplicaCount=2)
+    yard.poll(0)
+    assert waits(yard, 0, "Complete", 7) == pytest.approx([1, 2, 4, 8, 16, 30, 30], abs=1)
+    assert [yard.end(), yard.poll(1)] == [0, 3]
+
+
+def test_a_pause_creates_nothing_not_even_the_minimum():
+    yard = Yard(minReplicaCount=2, running=1)
+    yard.paused = True
+    assert yard.poll() == 0
+    assert yard.decision.sentence == "1 Job: held by the paused annotation"
+
+
+@pytest.mark.parametrize(
+    ("yard", "values", "sentence"),
+    [
+        (Yard(maxReplicaCount=5), [9], "5 Jobs: 9 in `a` at 1 each; held by maxReplicaCount"),
+        (Yard(minReplicaCount=2), [1], "3 Jobs: 1 in `a` at 1 each; plus 2 for minReplicaCount"),
+        (Yard(running=2), [DOWN], "2 Jobs: trigger 0 cannot be read; running Jobs are left to finish"),
+        (
+            Yard("accurate", running=3, pending=1),
+            [Reading(5, True, taken=2)],
+            "5 Jobs: 5 in `a`, less 2 in flight, at 1 each; "
+            "by the accurate strategy, with 3 running, and 1 yet to take their work",
+        ),
+        (
+            Yard({"multipleScalersCalculation": "sum"}),
+            [1, 2],
+            "3 Jobs: the sum of 1 in `a` at 1 each and 2 in `b` at 1 each",
+        ),
+    ],
+)
+def test_a_decision_has_a_sentence(yard, values, sentence):
+    yard.poll(*values)
+    assert yard.decision.sentence == sentence
+
+
+@given(
+    strategy=st.sampled_from(STRATEGIES),
+    least=st.integers(0, 6),
+    most=st.integers(1, 20),
+    running=st.integers(0, 8),
+    interval=st.sampled_from([None, 1, 3]),
+    events=st.lists(st.integers(0, 30) | st.sampled_from([DOWN, "start", "Complete", "Failed"]), max_size=30),
+)
+def test_no_history_passes_the_maximum_or_acts_twice_on_one_reading(
+    strategy, least, most, running, interval, events
+):
+    yard = Yard(
+        strategy, running=running, minReplicaCount=least, maxReplicaCount=most, pollingInterval=interval
+    )
+    yard.poll(0)
+    for event in events:
+        if event == "start":
+            created = yard.start()
+        elif isinstance(event, str):
+            created = yard.end(event, count=2)
+        else:
+            created = yard.poll(event)
+        assert created >= 0
+        if created:
+            assert len(yard.unfinished) <= (least if event in (0, DOWN) else most)
+        assert yard.decide() == 0
