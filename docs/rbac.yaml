@@ -33,9 +33,12 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch, create, delete]
-  # For the ScaledJob strategies `accurate` and `eager`.
+  # For busy pods, of which only labels and annotations are patched, and for a ScaledJob's pending ones.
   - apiGroups: [""]
     resources: [pods]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [replicasets]
     verbs: [list, watch]
   # Repeat these two rules for each custom resource that is a target.
   - apiGroups: [apps]
@@ -44,6 +47,12 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
     verbs: [get, patch]
+  - apiGroups: [eventscaler.io]
+    resources: [scalingpolicies]
+    verbs: [list, watch]
+  - apiGroups: [eventscaler.io]
+    resources: [scalingpolicies/status]
+    verbs: [patch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

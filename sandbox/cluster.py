@@ -30,7 +30,7 @@ class Cluster:
         self.port = free_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
         self.kubectl_path = tools / "bin" / "kubectl"
-        self.token = secrets.token_hex(16)
+        self.token, self.manager_token = secrets.token_hex(16), secrets.token_hex(16)
         self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
         self.http = requests.Session()
         self.http.trust_env = False
@@ -123,14 +123,15 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
         api.wait_until(lambda: cluster.http.get(f"{cluster.url}/api/v1/namespaces/default", timeout=5).ok)
         if controllers:
             shared = (
-                f"--kubeconfig={cluster.kubeconfig}",
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=300",
                 "--kube-api-burst=500",
             )
+            as_manager = cluster.write_kubeconfig(folder / "manager", {"token": cluster.manager_token})
             start(
                 "kube-controller-manager",
+                f"--kubeconfig={as_manager}",
                 *shared,
                 # The simulated node sends no heartbeats.
                 "--controllers=*,-nodelifecycle",
@@ -139,7 +140,7 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
                 "--feature-gates=HPAConfigurableTolerance=true",
                 f"--flex-volume-plugin-dir={folder / 'volumes'}",
             )
-            start("kube-scheduler", *shared)
+            start("kube-scheduler", f"--kubeconfig={cluster.kubeconfig}", *shared)
             node = Process(
                 [sys.executable, "-m", "sandbox.node", cluster.kubeconfig],
                 folder / "node.log",
@@ -152,7 +153,9 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
 
 def _api_flags(cluster: Cluster) -> list[str]:
     folder, pki = cluster.folder, cluster.pki
-    (folder / "tokens.csv").write_text(f"{cluster.token},admin,admin,system:masters\n")
+    users = {cluster.token: "admin", cluster.manager_token: "system:kube-controller-manager"}
+    rows = (f"{token},{user},{user},system:masters\n" for token, user in users.items())
+    (folder / "tokens.csv").write_text("".join(rows))
     audit = {
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",

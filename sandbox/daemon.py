@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import requests
+import yaml
 
-from sandbox import CHECKOUT, LOOPBACK, neutral_environment
+from sandbox import CHECKOUT, LOOPBACK, manifests, neutral_environment
 from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster
 from sandbox.process import Process, free_port, wait_for
+from scaler.api.marks import BUSY
 
 SCALER = (sys.executable, "-m", "scaler")
 
@@ -22,6 +24,26 @@ def install(cluster: Cluster, crds: str | None = None) -> str:
     # The authorizer learns of a new binding through a cache.
     wait_for(lambda: _may_list_scaled_objects(cluster), "the daemon's rights to take effect")
     return token.strip()
+
+
+def install_guard(cluster: Cluster, namespace: str = "default") -> None:
+    """For one namespace, and in force on return."""
+    *_, policy, binding = yaml.safe_load_all(subprocess.check_output([*SCALER, "crds", "--guard"], text=True))
+    binding["metadata"]["name"] = namespace
+    scope = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+    binding["spec"]["matchResources"] = {"namespaceSelector": scope}
+    cluster.kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump_all([policy, binding]))
+
+    pods, trial = f"/api/v1/namespaces/{namespace}/pods", manifests.owned_pod("guard-trial", {BUSY: "true"})
+    cluster.request("POST", pods, trial)
+    url, as_manager = (
+        f"{cluster.url}{pods}/guard-trial?dryRun=All",
+        {"Authorization": f"Bearer {cluster.manager_token}"},
+    )
+    wait_for(
+        lambda: BUSY in cluster.http.delete(url, headers=as_manager).json().get("message", ""), "the guard"
+    )
+    cluster.request("DELETE", f"{pods}/guard-trial")
 
 
 def _may_list_scaled_objects(cluster: Cluster) -> bool:

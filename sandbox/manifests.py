@@ -1,6 +1,16 @@
 """Small manifests for tests and benchmarks."""
 
+import re
+
 from sandbox.cluster import Json
+
+#: Scales in as soon as it may, so that a count that holds is held by something else.
+EAGER: Json = {
+    "cooldownPeriod": 0,
+    "advanced": {
+        "horizontalPodAutoscalerConfig": {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 0}}}
+    },
+}
 
 
 def deployment(name: str, replicas: int = 0, *, scheduled: bool = True, **container: object) -> Json:
@@ -59,9 +69,27 @@ def job(script: str | None = None, pod: Json | None = None, **spec: object) -> J
     return {"backoffLimit": 0, "template": {"spec": own | (pod or {})}, **spec}
 
 
+def policy(name: str, **protection: object) -> Json:
+    return {
+        "apiVersion": "eventscaler.io/v1alpha1",
+        "kind": "ScalingPolicy",
+        "metadata": {"name": name},
+        "spec": {"scaledObject": name, "protection": protection},
+    }
+
+
+def owned_pod(name: str, labels: Json, kind: str = "ReplicaSet") -> Json:
+    """A pod that never runs. Its owner's group doesn't exist, so the garbage collector can't judge it."""
+    owner = {"apiVersion": "sandbox.invalid/v1", "kind": kind, "name": name, "uid": name}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "labels": labels, "ownerReferences": [owner]},
+        "spec": deployment(name, scheduled=False)["spec"]["template"]["spec"],
+    }
+
+
 def collection(manifest: Json, namespace: str) -> str:
     """The path to which the manifest is posted."""
-    version = manifest["apiVersion"]
-    return (
-        f"/{'apis' if '/' in version else 'api'}/{version}/namespaces/{namespace}/{manifest['kind'].lower()}s"
-    )
+    version, plural = manifest["apiVersion"], re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")
+    return f"/{'apis' if '/' in version else 'api'}/{version}/namespaces/{namespace}/{plural}"

@@ -2,16 +2,19 @@
 
 Images are ignored. Commands run in examples/, where `python` is the sandbox's own. A pod without a
 command is reported as running, at no cost. A command that exits is run again or ends its pod, as
-restartPolicy says.
+restartPolicy says. Each pod has a loopback address of its own. One that names a ServiceAccount finds that
+account's files in the folder that SERVICE_ACCOUNT names.
 """
 
 import asyncio
 import os
+import random
 import signal
 import sys
 import time
 from base64 import b64decode
 from contextlib import suppress
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from sandbox import CHECKOUT, LOOPBACK
@@ -20,7 +23,7 @@ from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import timestamp
 from scaler.kube.informer import Informer
-from scaler.kube.resources import CONFIG_MAPS, PODS, SECRETS, Json, Key, Resource
+from scaler.kube.resources import CONFIG_MAPS, PODS, SECRETS, SERVICE_ACCOUNTS, Json, Key, Resource
 
 NAME = "sandbox"
 
@@ -31,11 +34,13 @@ _CANNOT_START = _SIGNALLED = 128
 
 
 class Pod:
-    def __init__(self, client: Client, document: Json) -> None:
+    def __init__(self, client: Client, document: Json, folder: Path) -> None:
         self.ending = asyncio.Event()
         self._client, self._metadata, self._spec = client, document["metadata"], document["spec"]
         self._container = self._spec["containers"][0]
         self._path = PODS.path(self._metadata["namespace"], self._metadata["name"])
+        self._folder = folder
+        self._address = str(IPv4Address("127.1.0.0") + random.randrange(250 << 16))
         self._restarts = 0
         self._start_time = timestamp(time.time())
 
@@ -110,9 +115,32 @@ class Pod:
                 case {"configMapKeyRef": {"name": name, "key": key}}:
                     config = await self._client.get(CONFIG_MAPS.path(self._metadata["namespace"], name))
                     env[variable["name"]] = config["data"][key]
+                case {"fieldRef": {"fieldPath": "status.podIP"}}:
+                    env[variable["name"]] = self._address
+                case {"fieldRef": {"fieldPath": path}}:
+                    env[variable["name"]] = self._metadata[path.removeprefix("metadata.")]
                 case _:
                     env[variable["name"]] = variable.get("value", "")
+        if "command" in self._container and (account := self._spec.get("serviceAccountName")):
+            env |= await self._mount(account)
         return env
+
+    async def _mount(self, account: str) -> dict[str, str]:
+        namespace, name, uid = (self._metadata[key] for key in ("namespace", "name", "uid"))
+        request = {"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid}}}
+        issued = await self._client.request(
+            "POST", SERVICE_ACCOUNTS.path(namespace, account, "token"), request
+        )
+        files = {"token": issued["status"]["token"], "namespace": namespace}
+        (mount := self._folder / "pods" / uid).mkdir(parents=True, exist_ok=True)
+        for file, text in (files | {"ca.crt": (self._folder / "ca.pem").read_text()}).items():
+            (mount / file).write_text(text)
+        port = self._client.server.rpartition(":")[2]
+        return {
+            "SERVICE_ACCOUNT": str(mount),
+            "KUBERNETES_SERVICE_HOST": LOOPBACK,
+            "KUBERNETES_SERVICE_PORT": port,
+        }
 
     async def _report(self, phase: str, state: Json) -> None:
         ready, now = "running" in state, timestamp(time.time())
@@ -132,7 +160,7 @@ class Pod:
         ]
         status = {
             "phase": phase,
-            "podIP": LOOPBACK,
+            "podIP": self._address,
             "startTime": self._start_time,
             "conditions": [
                 {"type": kind, "status": str(holds), "lastTransitionTime": since}
@@ -163,7 +191,7 @@ async def main(kubeconfig: str) -> None:
                 gone.ending.set()
             if new and uid and new["spec"].get("nodeName") == NAME:
                 if uid not in pods:
-                    pods[uid] = Pod(client, new)
+                    pods[uid] = Pod(client, new, Path(kubeconfig).parent)
                     tasks.create_task(pods[uid].run())
                 if "deletionTimestamp" in new["metadata"]:
                     pods[uid].ending.set()

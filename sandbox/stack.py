@@ -5,46 +5,53 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from sandbox import SandboxError, daemon, java, tools
-from sandbox.cluster import Cluster, run_cluster
+from sandbox.cluster import Json, run_cluster
 from sandbox.kafka import Kafka, run_kafka
 from sandbox.rabbitmq import Broker, run_rabbitmq
 
 
-@dataclass(frozen=True)
 class Stack:
-    cluster: Cluster
-    daemon: daemon.Daemon
-    _folder: Path
-    _owner: ExitStack
-    _say: Callable[[str], None]
+    def __init__(self, folder: Path, owner: ExitStack, say: Callable[[str], None]) -> None:
+        self.folder, self._owner, self._say = folder, owner, say
+        say("Starting etcd, the Kubernetes control plane and a simulated node")
+        self.cluster = owner.enter_context(run_cluster(tools.install(), folder / "cluster"))
+        say("Installing the CRDs and starting the daemon")
+        self._kubeconfig = daemon.write_kubeconfig(self.cluster, daemon.install(self.cluster), folder)
+        self.daemon = self._start_daemon()
+
+    def restart_daemon(self) -> None:
+        """As after a crash."""
+        self.daemon.stop()
+        self.daemon = self._start_daemon()
+
+    def explain(self, name: str) -> Json:
+        explained: Json = self.daemon.get(f"/explain?name={name}").json()["objects"][0]
+        return explained
 
     @cached_property
     def rabbitmq(self) -> Broker:
         self._say("Starting RabbitMQ")
-        return self._owner.enter_context(run_rabbitmq(tools.install(), self._folder / "rabbitmq"))
+        return self._owner.enter_context(run_rabbitmq(tools.install(), self.folder / "rabbitmq"))
 
     @cached_property
     def kafka(self) -> Kafka:
         self._say("Starting Kafka")
-        return self._owner.enter_context(run_kafka(java.install(), self._folder / "kafka"))
+        return self._owner.enter_context(run_kafka(java.install(), self.folder / "kafka"))
+
+    def _start_daemon(self) -> "daemon.Daemon":
+        started = self._owner.enter_context(daemon.Daemon(self.folder, "--kubeconfig", self._kubeconfig))
+        started.wait_ready()
+        return started
 
 
 @contextmanager
 def run_stack(say: Callable[[str], None]) -> Iterator[Stack]:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="event-scaler-")))
-        say("Starting etcd, the Kubernetes control plane and a simulated node")
-        cluster = stack.enter_context(run_cluster(tools.install(), folder / "cluster"))
-        say("Installing the CRDs and starting the daemon")
-        kubeconfig = daemon.write_kubeconfig(cluster, daemon.install(cluster), folder)
-        scaler = stack.enter_context(daemon.Daemon(folder, "--kubeconfig", kubeconfig))
-        scaler.wait_ready()
-        yield Stack(cluster, scaler, folder, stack, say)
+    with tempfile.TemporaryDirectory(prefix="event-scaler-") as folder, ExitStack() as owner:
+        yield Stack(Path(folder), owner, say)
 
 
 @contextmanager

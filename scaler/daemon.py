@@ -126,7 +126,7 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
         # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind,
         # and one that was upgraded may lack the CRD of ScaledJobs or the rights to it.
         required: list[Informer[Any]] = [fleet.objects, fleet.autoscalers, authentications.namespaced]
-        for informer in (*required, authentications.cluster_wide, jobs.objects):
+        for informer in (*required, authentications.cluster_wide, jobs.objects, *fleet.optional):
             tasks.create_task(informer.run())
         for chore in (beat(board), client.guard_connections(), events.run(), statuses.run()):
             tasks.create_task(chore)

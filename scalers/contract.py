@@ -81,6 +81,8 @@ class Signal:
     scale_out_gap: float = 0
     #: Whether the useful counts are one for each of a reading's parts, so that a stuck part takes one away.
     replica_per_part: bool = False
+    #: Whether its endpoint is `scalers.tracing.Traceable`.
+    traceable: bool = False
 
 
 class Origin(Enum):

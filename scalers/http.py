@@ -2,22 +2,28 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import aiohttp
 import orjson
 from yarl import URL
 
-from scalers.contract import EndpointError, Meter, Scaler, SourceError
+from scalers.contract import EndpointError, SourceError
 from scalers.network import describe
 from scalers.proxies import proxy_for
 from scalers.tls import Tls
 
 MAX_REPLY_BYTES = 10_000_000
 _CONCURRENCY = 8
+
+#: Is told a request's status, or None if no reply came, and its seconds.
+Count = Callable[[int | None, float], None]
+
+
+def uncounted(status: int | None, seconds: float) -> None:
+    """For a request that is no poll."""
 
 
 class StatusError(SourceError):
@@ -120,12 +126,6 @@ class JsonClient:
         self._opening = asyncio.Lock()
         self._slots = asyncio.Semaphore(_CONCURRENCY)
 
-    async def get(
-        self, url: URL, meter: Meter, served: Iterable[Scaler], headers: Mapping[str, str] | None = None
-    ) -> Any:
-        """A request on behalf of triggers, which their metrics count."""
-        return await self.request("GET", url, headers, count=partial(meter.http_request, served))
-
     async def request(
         self,
         method: str,
@@ -134,7 +134,7 @@ class JsonClient:
         *,
         form: Mapping[str, str] | None = None,
         json: object = None,
-        count: Callable[[int | None, float], None] = lambda *_: None,
+        count: Count = uncounted,
         parse: Callable[[str, int, bytearray], Any] = _json,
     ) -> Any:
         session = await self._open()

@@ -16,6 +16,9 @@ API_VERSIONS = {
     "ScaledObject": "keda.sh/v1alpha1",
     "ScaledJob": "keda.sh/v1alpha1",
     "Job": "batch/v1",
+    "ScalingPolicy": "eventscaler.io/v1alpha1",
+    "CronJob": "batch/v1",
+    "DaemonSet": "apps/v1",
     "Deployment": "apps/v1",
     "StatefulSet": "apps/v1",
     "HorizontalPodAutoscaler": "autoscaling/v2",
@@ -26,8 +29,7 @@ def behavior(**directions):
     return {"horizontalPodAutoscalerConfig": {"behavior": directions}}
 
 
-#: Scales in as soon as it may, so that a count that holds is held by what the test is about.
-EAGER = {"cooldownPeriod": 0, "advanced": behavior(scaleDown={"stabilizationWindowSeconds": 0})}
+EAGER = manifests.EAGER
 
 
 class Scene(ExitStack):

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.markup import escape
 
 from sandbox import CHECKOUT, SandboxError
+from sandbox.demo import protection
 from sandbox.demo.sources import BURST, ORDERS, SOURCES, Source
 from sandbox.process import wait_for
 from sandbox.stack import Stack, as_program, run_stack
@@ -34,6 +35,8 @@ def main() -> None:
             with stack.daemon.frozen():
                 source.publish_burst()
             _follow(stack)
+            if options.source == "rabbitmq":
+                protection.show(stack, console)
             console.print("\n$ kubectl get scaledobjects", style="bold")
             console.print(stack.cluster.kubectl("get", "scaledobjects"), markup=False)
             if options.keep:
@@ -63,7 +66,7 @@ def _follow(stack: Stack) -> None:
     console.print(f"{'time':>6}  {'backlog':<24} {'replicas':<23} ready  why", style="bold")
     started, shown, shown_at, woke = time.monotonic(), None, 0.0, False
     while (elapsed := time.monotonic() - started) < _TIMEOUT:
-        (explained,) = stack.daemon.get(f"/explain?name={_WORKER}").json()["objects"]
+        explained = stack.explain(_WORKER)
         backlog, (replicas, ready) = int(explained["triggers"][0].get("value", 0)), _replicas(stack)
         woke = woke or bool(backlog and replicas)
         done = woke and (backlog, replicas, ready) == (0, 0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from scaler.api.authentication import AuthenticationSpec, AuthenticationStatus
 from scaler.api.model import INT32_MAX, Model
+from scaler.api.policy import ScalingPolicySpec, ScalingPolicyStatus
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.api.status import ScaledJobStatus, ScaledObjectStatus
@@ -103,6 +104,20 @@ _KINDS = (
         AuthenticationStatus,
         _AUTHENTICATION_COLUMNS,
         scope="Cluster",
+    ),
+    _Kind(
+        "ScalingPolicy",
+        "Adds to a ScaledObject what KEDA's spec has no place for.",
+        [],
+        ScalingPolicySpec,
+        ScalingPolicyStatus,
+        [
+            _column("ScaledObject", ".spec.scaledObject"),
+            _condition("Ready"),
+            _column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+            _AGE,
+        ],
+        group="eventscaler.io",
     ),
 )
 

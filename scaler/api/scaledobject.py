@@ -18,7 +18,7 @@ class ScaleTargetRef(Model):
     api_version: str = "apps/v1"
     """Default: apps/v1."""
     kind: str = "Deployment"
-    """Any kind with a /scale subresource. Default: Deployment."""
+    """Any kind with a /scale subresource, CronJob or DaemonSet. Default: Deployment."""
     env_source_container_name: str | None = None
     """The container whose environment *FromEnv parameters read. Default: the first."""
 

@@ -79,6 +79,8 @@ class ScaledObjectStatus(Status):
     """The workload's spec.replicas."""
     desired_replicas: Count | None = None
     """The count last decided."""
+    busy_pods: tuple[str, ...] | None = None
+    """The pods that hold a scale-in, or the first 20 of them."""
     original_target: str | None = None
     """The kind and name of the workload that originalReplicaCount belongs to."""
     scale_target_kind: str | None = None

@@ -47,6 +47,7 @@ class Stage(StrEnum):
     PACE = "Pace"
     BOUNDS = "Bounds"
     PAUSE = "Pause"
+    PROTECTION = "Protection"
     # For Jobs.
     STRATEGY = "Strategy"
     BACKOFF = "Backoff"
@@ -101,6 +102,11 @@ class Outcome(ABC):
     def stage(self) -> Stage:
         """The stage that had the last word."""
         return self.steps[-1].stage
+
+    @property
+    def held(self) -> int:
+        """The replicas that only protection keeps."""
+        return self.replicas - self.steps[-2].replicas if self.stage is Stage.PROTECTION else 0
 
     @property
     @abstractmethod

@@ -46,6 +46,8 @@ class Workload:
     #: spec.replicas. Unlike status.replicas, a rollout's surge doesn't change it.
     replicas: int
     ready: int
+    #: The most replicas that it can have, whatever is asked for, and why.
+    limit: tuple[int, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

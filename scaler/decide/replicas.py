@@ -23,7 +23,7 @@ def decide(
 ) -> Decision:
     current = workload.replicas
     if rules.overrides.paused:
-        return _paused(rules, current, state)
+        return _paused(rules, workload, state)
     if state.paused:
         # Nothing was polled meanwhile, so the end of a pause is like a restart.
         state = State.starting(current, now, has_past=state.last_active is not None)
@@ -59,6 +59,7 @@ def decide(
         _keep_awake(trail, rules, None)
 
     trail.at_most(rules.spec.max_replica_count, Stage.BOUNDS, "held by maxReplicaCount")
+    _limit(trail, workload)
     if rules.overrides.scale_in_paused:
         trail.at_least(current, Stage.PAUSE, "held by the paused-scale-in annotation")
     if rules.overrides.scale_out_paused:
@@ -69,11 +70,20 @@ def decide(
     return Decision(tuple(trail.steps), needs, active, state)
 
 
-def _paused(rules: Rules, current: int, state: State) -> Decision:
-    count = rules.overrides.paused_replicas
+def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
+    count, current = rules.overrides.paused_replicas, workload.replicas
     annotation = "paused" if count is None else "paused-replicas"
-    step = Step(Stage.PAUSE, current if count is None else count, f"held by the {annotation} annotation")
-    return Decision((step,), (), None, replace(state, seen=current, asked=step.replicas, paused=True))
+    trail = Trail(
+        Step(Stage.PAUSE, current if count is None else count, f"held by the {annotation} annotation")
+    )
+    _limit(trail, workload)
+    state = replace(state, seen=current, asked=trail.replicas, paused=True)
+    return Decision(tuple(trail.steps), (), None, state)
+
+
+def _limit(trail: Trail, workload: Workload) -> None:
+    if workload.limit:
+        trail.at_most(workload.limit[0], Stage.BOUNDS, workload.limit[1])
 
 
 def _with_waits_stopped(state: State, now: float) -> State:

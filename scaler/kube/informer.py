@@ -59,11 +59,16 @@ class Informer(Generic[T]):
 
     def get(self, key: Key) -> T | None:
         """None if the object does not exist. Before the first list, raises PendingError or why it fails."""
-        if self.synced(key[0]):
-            return self.items.get(key)
-        if error := self._errors.get(key[0]) or self._errors.get(""):
-            raise KubeError(str(error))
-        raise PendingError
+        if not self.synced(key[0]):
+            self.check(key[0])
+        return self.items.get(key)
+
+    def check(self, namespace: str) -> None:
+        """Raises PendingError before the first list, or why `items` is not being kept up to date."""
+        if error := self.error(namespace):
+            raise error.with_traceback(None)
+        if not self.synced(namespace):
+            raise PendingError
 
     def synced(self, namespace: str | None = None) -> bool:
         """Whether `items` has been complete once. After that it is kept through any outage."""
@@ -71,8 +76,10 @@ class Informer(Generic[T]):
             return not self._unlisted
         return not self._unlisted & {namespace, ""}
 
-    def error(self) -> KubeError | None:
+    def error(self, namespace: str | None = None) -> KubeError | None:
         """Why `items` is not being kept up to date."""
+        if namespace is not None:
+            return self._errors.get(namespace) or self._errors.get("")
         return next(iter(self._errors.values()), None)
 
     async def run(self, *, poll: Callable[[], float | None] = lambda: None) -> None:

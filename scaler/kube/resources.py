@@ -39,6 +39,11 @@ def key_of(document: Json) -> Key:
     return metadata.get("namespace", ""), metadata["name"]
 
 
+def is_newer(version: str, than: str) -> bool:
+    """Of two resourceVersions of one object."""
+    return int(version) > int(than) if version.isdecimal() and than.isdecimal() else version != than
+
+
 SCALED_OBJECTS = Resource("keda.sh/v1alpha1", "ScaledObject", "scaledobjects")
 SCALED_JOBS = Resource("keda.sh/v1alpha1", "ScaledJob", "scaledjobs")
 AUTHENTICATIONS = Resource("keda.sh/v1alpha1", "TriggerAuthentication", "triggerauthentications")
@@ -52,5 +57,9 @@ CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
 SERVICES = Resource("v1", "Service", "services")
 SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 JOBS = Resource("batch/v1", "Job", "jobs")
+CRON_JOBS = Resource("batch/v1", "CronJob", "cronjobs")
+DAEMON_SETS = Resource("apps/v1", "DaemonSet", "daemonsets")
+REPLICA_SETS = Resource("apps/v1", "ReplicaSet", "replicasets")
+POLICIES = Resource("eventscaler.io/v1alpha1", "ScalingPolicy", "scalingpolicies")
 PODS = Resource("v1", "Pod", "pods")
 EVENTS = Resource("v1", "Event", "events")

@@ -11,6 +11,23 @@ class TargetError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Roster:
+    """How to find a workload's pods, and what its controller is doing with them."""
+
+    selector: str
+    #: Some pods are of an older template.
+    rolling: bool
+    #: The controller has yet to see the latest change, which may start a rollout.
+    unseen: bool
+    #: There are more pods than replicas.
+    surplus: bool
+    # Of a StatefulSet. It has no revision here if its pods are replaced only by hand.
+    first_ordinal: int
+    revision: str | None
+    partition: int
+
+
+@dataclass(frozen=True, slots=True)
 class Observed:
     #: The resourceVersion, which a write must match.
     version: str
@@ -23,6 +40,10 @@ class Observed:
     containers: bytes
     #: The pod template's, if it names one.
     service_account: str | None = None
+    #: For a workload that is only on or off: the most replicas that we may give it, and why.
+    limit: tuple[int, str] | None = None
+    #: None for a kind whose pods we can't protect.
+    roster: Roster | None = None
 
 
 class Target(Protocol):

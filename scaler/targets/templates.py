@@ -1,6 +1,8 @@
-"""Reads what credentials need from the pod template of any workload."""
+"""Reads what workloads of any kind have in common."""
 
 import orjson
+
+from scaler.kube.resources import Json
 
 
 def environments(spec: object) -> bytes:
@@ -25,3 +27,8 @@ def dig(document: object, *path: str) -> object:
     for key in path:
         document = document.get(key) if isinstance(document, dict) else None
     return document
+
+
+def controller(metadata: Json) -> Json:
+    """The reference to the owner that manages an object, or an empty one."""
+    return next((owner for owner in metadata.get("ownerReferences") or () if owner.get("controller")), {})

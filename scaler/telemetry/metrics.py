@@ -88,6 +88,7 @@ def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
         for name, text in (
             ("desired", "The count last decided."),
             ("current", "The workload's spec.replicas."),
+            ("held", "Replicas that are kept only because pods are busy."),
             ("ready", "The workload's ready pods."),
             ("min", "minReplicaCount."),
             ("max", "maxReplicaCount."),
@@ -102,6 +103,7 @@ def _objects(reports: Sequence[Report]) -> Iterator[Metric]:
             replicas["max"].add_metric(key, report.spec.max_replica_count)
         if report.decision and report.workload:
             replicas["desired"].add_metric(key, report.decision.replicas)
+            replicas["held"].add_metric(key, report.decision.held)
             replicas["current"].add_metric(key, report.workload.replicas)
             replicas["ready"].add_metric(key, report.workload.ready)
     yield from (paused, errors, *replicas.values())

@@ -2,8 +2,9 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -11,10 +12,12 @@ from yarl import URL
 
 from scalers.batch import fetch_distinct
 from scalers.contract import EndpointError, Meter, Result, SourceError
-from scalers.http import JsonClient, StatusError
+from scalers.http import Count, JsonClient, StatusError, uncounted
 from scalers.identity.renewal import Grant, renewing
+from scalers.rabbitmq import channels
 from scalers.rabbitmq.broker import Broker
 from scalers.rabbitmq.modes import Figures, combine, measure
+from scalers.tracing import Holdings
 
 if TYPE_CHECKING:
     from scalers.rabbitmq.trigger import RabbitMQ
@@ -48,6 +51,13 @@ class ManagementEndpoint:
     def connection(self) -> "ManagementConnection":
         return ManagementConnection(self.broker, self.timeout, self.tokens)
 
+    async def holdings(self, scaler: "RabbitMQ") -> Holdings:
+        connection = self.connection()
+        try:
+            return await connection.holdings(scaler)
+        finally:
+            await connection.close()
+
 
 @dataclass(frozen=True, slots=True)
 class _Query:
@@ -72,63 +82,83 @@ class ManagementConnection:
         login = b64encode(f"{broker.username}:{broker.password or ''}".encode()).decode()
         headers = {"Authorization": f"Basic {login}"} if broker.username and not tokens else {}
         self._client = JsonClient(broker.address, headers, broker.tls, timeout)
-        self._queues = (
-            f"{broker.address}{quote(broker.prefix, safe='/%')}/api/queues/{_segment(broker.vhost)}"
-        )
+        self._api = f"{broker.address}{quote(broker.prefix, safe='/%')}/api"
+        self._vhost = _segment(broker.vhost)
 
     async def read(self, batch: Sequence["RabbitMQ"], meter: Meter) -> list[Result]:
-        async def fetch(query: _Query, served: list["RabbitMQ"]) -> list[Any]:
-            try:
-                if query.page_size:
-                    return await self._matches(query, meter, served)
-                return [await self._get(f"/{_segment(query.name)}", query, meter, served)]
-            except StatusError as error:
-                raise self._explain(error, query) from None
+        def fetch(query: _Query, served: list["RabbitMQ"]) -> Awaitable[list[Any]]:
+            return self._fetch(query, partial(meter.http_request, served))
 
         found = await fetch_distinct(batch, _query, fetch)
         return [self._measure(trigger, queues) for trigger, queues in zip(batch, found, strict=True)]
 
+    async def holdings(self, trigger: "RabbitMQ") -> Holdings:
+        """The queues' counts are current, and the channels' are statistics, up to 5 s old by default."""
+        queues = await self._fetch(replace(_query(trigger), rates=False), uncounted)
+        counts = [_number(queue, "messages_unacknowledged") for queue in queues]
+        if None in counts:
+            raise SourceError(f"{self._broker.locate(trigger.queue_name)} has no count of them")
+        total = int(sum(filter(None, counts)))
+        try:
+            listed = await self._request(
+                f"vhosts/{self._vhost}/channels?columns={channels.COLUMNS}", uncounted
+            )
+        except StatusError:
+            # A broker that collects no statistics lists no channels. While nothing is held, that is no loss.
+            listed = []
+        return Holdings(total, channels.holders(listed))
+
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _get(
-        self, path: str, query: _Query, meter: Meter, served: list["RabbitMQ"], **options: object
-    ) -> Any:
+    async def _fetch(self, query: _Query, count: Count) -> list[Any]:
+        try:
+            if query.page_size:
+                return await self._matches(query, count)
+            return [await self._get(f"/{_segment(query.name)}", query, count)]
+        except StatusError as error:
+            raise self._explain(error, query) from None
+
+    async def _get(self, path: str, query: _Query, count: Count, **options: object) -> Any:
         arguments = urlencode(
             {**options, **(_WITH_RATES if query.rates else _WITHOUT_RATES)}, quote_via=quote
         )
-        url = URL(f"{self._queues}{path}?{arguments}", encoded=True)
-        headers = {"Authorization": f"Bearer {await self._token.get()}"} if self._token else None
-        return await self._client.get(url, meter, served, headers)
+        return await self._request(f"queues/{self._vhost}{path}?{arguments}", count)
 
-    async def _matches(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any]:
-        queues = await self._list(query, meter, served)
+    async def _request(self, path: str, count: Count) -> Any:
+        headers = {"Authorization": f"Bearer {await self._token.get()}"} if self._token else None
+        return await self._client.request(
+            "GET", URL(f"{self._api}/{path}", encoded=True), headers, count=count
+        )
+
+    async def _matches(self, query: _Query, count: Count) -> list[Any]:
+        queues = await self._list(query, count)
         if not query.rates or all(_number(queue, "messages") is not None for queue in queues):
             return queues
         # A queue has no statistics for its first seconds, but it can be counted. Where queues come and
         # go, there is nearly always such a one.
         rates = {str(queue.get("name")): queue for queue in queues if isinstance(queue, dict)}
-        counted = await self._list(replace(query, rates=False), meter, served)
+        counted = await self._list(replace(query, rates=False), count)
         return [
             rates.get(str(each.get("name")), {}) | each if isinstance(each, dict) else each
             for each in counted
         ]
 
-    async def _list(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any]:
+    async def _list(self, query: _Query, count: Count) -> list[Any]:
         # A queue that goes between two pages moves another onto a page already read, and so out of the sum.
         for _ in range(_LIST_ATTEMPTS):
-            if (queues := await self._list_once(query, meter, served)) is not None:
+            if (queues := await self._list_once(query, count)) is not None:
                 return queues
         raise SourceError(f"the queues that match `{query.name}` keep changing between pages: raise pageSize")
 
-    async def _list_once(self, query: _Query, meter: Meter, served: list["RabbitMQ"]) -> list[Any] | None:
+    async def _list_once(self, query: _Query, count: Count) -> list[Any] | None:
         """None if the set of queues changed on the way."""
         options = {"name": query.name, "use_regex": "true", "sort": "name", "page_size": query.page_size}
         queues: list[Any] = []
         totals = set()
         for page in range(1, MAX_PAGES + 1):
             try:
-                reply = await self._get("", query, meter, served, page=page, **options)
+                reply = await self._get("", query, count, page=page, **options)
             except StatusError as error:
                 if error.status == 400 and page > 1:
                     return None

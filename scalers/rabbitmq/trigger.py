@@ -93,6 +93,7 @@ class RabbitMQ(Scaler):
             metric=re.sub("[.%]", "-", f"rabbitmq-{quote_plus(self.queue_name)}"),
             backlog=mode == "QueueLength",
             note=blind if self._broker().protocol == "amqp" else None,
+            traceable=self._broker().protocol == "http",
         )
 
     def endpoint(self) -> Endpoint:

@@ -99,7 +99,7 @@ def test_an_incomplete_provider_is_stored_as_written(cluster, token, spec):
 
 @pytest.mark.skipif(not PUBLIC.is_dir(), reason="needs a copy of KEDA's CRDs")
 def test_the_specs_have_kedas_fields_and_no_others():
-    for ours in definitions():
+    for ours in (each for each in definitions() if each["spec"]["group"] == "keda.sh"):
         name = ours["spec"]["names"]["plural"]
         theirs = yaml.safe_load((PUBLIC / "keda-crds" / f"keda.sh_{name}.yaml").read_text())
         own, kedas = (dict(fields(schema_of(each)["properties"]["spec"])) for each in (ours, theirs))

@@ -9,6 +9,9 @@ from scaler.control.objects.manifest import ScaledObject, parse_scaled_object
 from scaler.control.objects.reconciler import ObjectReconciler
 from scaler.control.objects.rivals import Rivals, autoscaler_claim
 from scaler.control.objects.shared import Shared
+from scaler.control.policies import Policies
+from scaler.control.protection.custodian import Custodian
+from scaler.control.protection.protector import Protections
 from scaler.decide.pace import Pace
 from scaler.kube.informer import Informer
 from scaler.kube.resources import AUTOSCALERS, SCALED_OBJECTS, Key
@@ -21,10 +24,30 @@ class ObjectFleet(Fleet[ScaledObject]):
     ) -> None:
         super().__init__(context, tasks, namespaces, SCALED_OBJECTS, parse_scaled_object)
         client, rivals = context.client, Rivals()
-        self._shared = Shared(Targets(client, tasks, namespaces), rivals, pace)
+        self._policies = Policies(context, namespaces, self.objects.items.__contains__)
+        self._custodian = Custodian(context, self._policies, namespaces)
+        self._sweeping: asyncio.Task[None] | None = None
+        protections = Protections(self._policies, self._custodian, tasks)
+        self._shared = Shared(Targets(client, tasks, namespaces), rivals, protections, pace)
+        #: Scaling out doesn't wait for these.
+        self.optional = self._policies.watch, self._custodian.busy, self._custodian.marked
         self.autoscalers = Informer(
             client, AUTOSCALERS, autoscaler_claim, rivals.autoscaler_changed, namespaces=namespaces
         )
+
+    def start(self) -> None:
+        super().start()
+        self._policies.start()
+        self._sweeping = self._tasks.create_task(self._custodian.run())
+
+    def stop(self) -> None:
+        if self._sweeping:
+            self._sweeping.cancel()
+        super().stop()
+
+    def _changed(self, key: Key, old: ScaledObject | None, new: ScaledObject | None) -> None:
+        super()._changed(key, old, new)
+        self._policies.report(key)
 
     def _reconciler(self, key: Key, *, inherited: bool) -> ObjectReconciler:
         return ObjectReconciler(

@@ -9,6 +9,7 @@ from scaler.api.model import ManifestError
 from scaler.api.scaledobject import ScaledObjectSpec, ScaleTargetRef
 from scaler.control.manifest import Manifest, envelope
 from scaler.kube.resources import SCALED_OBJECTS, Json
+from scaler.targets.switches import switch_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,5 +41,6 @@ def parse_scaled_object(document: Json) -> ScaledObject:
         overrides=overrides,
         created=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         target=target,
-        restores=(raw.get("advanced") or {}).get("restoreToOriginalReplicaCount") is True,
+        restores=(raw.get("advanced") or {}).get("restoreToOriginalReplicaCount") is True
+        or bool(target and switch_of(target)),
     )

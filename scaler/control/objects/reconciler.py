@@ -30,7 +30,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         self._finalizer = Finalizer(context.client)
         self._original = Original(context.client, manifest, self._finalizer)
         self._reporter = reporter = ObjectReporter(context, manifest, self._original)
-        self._scaling = Scaling(context, shared.pace, manifest, reporter, self._wake, inherited=inherited)
+        self._scaling = Scaling(context, shared, manifest, reporter, self._wake, inherited=inherited)
         self._target: Target | None = None
         self._reference: ScaleTargetRef | None = None
         self.edited()
@@ -46,6 +46,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     def deleted(self) -> None:
         self._rivals.leave(self._wake)
+        self._scaling.close()
         super().deleted()
 
     async def _reconcile(self, manifest: ScaledObject) -> float | None:
@@ -53,6 +54,9 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         if rules is None:
             raise ManifestError(manifest.fault)
         reference = rules.spec.scale_target_ref
+        if self._original.of(reference) is None and (earlier := self._original.switch()):
+            await self._restore(manifest, earlier)
+            self._original.forget()
         if rival := self._rivals.rival(self._wake):
             raise TargetError(f"{reference} is already scaled by {rival}")
         target = await self._find(manifest, reference)
@@ -69,15 +73,21 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     async def _finalize(self, manifest: ScaledObject) -> None:
         reference = manifest.target if manifest.restores and not self._rivals.rival(self._wake) else None
-        if reference and (replicas := self._original.of(reference)) is not None:
+        if reference := self._original.switch() or reference:
+            await self._restore(manifest, reference)
+        await self._finalizer.remove(manifest)
+
+    async def _restore(self, manifest: ScaledObject, reference: ScaleTargetRef) -> None:
+        if (original := self._original.of(reference)) is not None:
             with suppress(MissingTargetError, NotScalableError):
                 target = await self._find(manifest, reference)
                 seen = await target.observe()
+                # A switch is on, unless someone else has switched it off.
+                replicas = seen.limit[0] if seen.limit else original
                 if seen.replicas != replicas:
                     await target.apply(replicas, seen)
                     message = f"Restored {reference} from {seen.replicas} to {replicas}"
                     self._reporter.event(Event("SuccessfulRescale", message))
-        await self._finalizer.remove(manifest)
 
     async def _find(self, manifest: ScaledObject, reference: ScaleTargetRef) -> Target:
         if self._target is None or reference != self._reference:

@@ -7,11 +7,13 @@ from scaler.control.conditions import Verdict
 from scaler.control.context import Context
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.restore import Original
+from scaler.control.protection.protector import Ruling
 from scaler.control.reporter import Reporter
-from scaler.decide.decision import Decision
 from scaler.decide.inputs import Observation, Workload
 from scaler.kube.resources import Resource
 from scaler.telemetry.board import TriggerReport
+
+_NAMED = 20
 
 
 class ObjectReporter(Reporter):
@@ -30,9 +32,10 @@ class ObjectReporter(Reporter):
         workload: Workload,
         triggers: Sequence[TriggerReport],
         observations: Sequence[Observation],
-        decision: Decision,
+        ruling: Ruling,
         write_failure: str | None,
     ) -> None:
+        decision, busy = ruling.decision, tuple(sorted(ruling.holders)[:_NAMED])
         fallback = manifest.spec.fallback if manifest.spec else None
         failures = [
             min(need.memory.failures.count, fallback.failure_threshold + 1) if fallback else 0
@@ -47,6 +50,7 @@ class ObjectReporter(Reporter):
             return ScaledObjectStatus(
                 current_replicas=workload.replicas,
                 desired_replicas=decision.replicas,
+                busy_pods=busy or None,
                 scale_target_kind=f"{resource.api_version}.{resource.kind}",
                 scale_target_gvkr=TargetResource(
                     group=resource.group,
@@ -59,7 +63,9 @@ class ObjectReporter(Reporter):
             )
 
         refusal = Verdict("False", "FailedUpdateScale", write_failure) if write_failure else None
-        facts = workload.replicas, failures
+        if ruling.fault and not refusal:
+            refusal = Verdict("False", "ScaledObjectCheckFailed", ruling.fault)
+        facts = workload.replicas, failures, busy
         self._decided(manifest, triggers, observations, decision, refusal, status, facts, workload)
 
     def _kept(self) -> ScaledObjectStatus:

@@ -1,10 +1,11 @@
-"""restoreToOriginalReplicaCount: the count that the finalizer waits to give back."""
+"""What the finalizer waits to give back: a replica count, or a CronJob or DaemonSet switched on."""
 
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import ScaledObjectStatus
 from scaler.control.finalizer import Finalizer
 from scaler.control.objects.manifest import ScaledObject
 from scaler.kube.client import Client
+from scaler.targets.switches import SWITCHES
 
 
 class Original:
@@ -24,6 +25,16 @@ class Original:
 
     def of(self, target: ScaleTargetRef) -> int | None:
         return self.replicas if _identity(target) == self.target else None
+
+    def switch(self) -> ScaleTargetRef | None:
+        """The workload, if it is one that we may have switched off."""
+        kind, _, name = (self.target or "").partition("/")
+        if self.replicas is None or not (resource := SWITCHES.get(kind)):
+            return None
+        return ScaleTargetRef.parse({"apiVersion": resource.api_version, "kind": resource.kind, "name": name})
+
+    def forget(self) -> None:
+        self.replicas = None
 
     async def secure(self, manifest: ScaledObject) -> None:
         """Called before every decision: whatever must be restored is stored before the count can change."""

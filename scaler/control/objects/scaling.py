@@ -11,13 +11,14 @@ from scaler.control.context import Context
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.overwrites import Overwrites
 from scaler.control.objects.reporter import ObjectReporter
+from scaler.control.objects.shared import Shared
+from scaler.control.protection.protector import Case, Protector, Ruling
 from scaler.control.triggers import Triggers, identity, next_unpolled
 from scaler.credentials.resolver import Pod
 from scaler.decide.decision import Decision, State
 from scaler.decide.fallback import Failures
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory
-from scaler.decide.pace import Pace
 from scaler.decide.replicas import decide
 from scaler.decide.timing import Cadence, cadence, keda_period
 from scaler.kube.client import FIELD_MANAGER
@@ -36,7 +37,7 @@ class Scaling:
     def __init__(
         self,
         context: Context,
-        pace: Pace,
+        shared: Shared,
         manifest: ScaledObject,
         reporter: ObjectReporter,
         wake: Listener,
@@ -44,7 +45,8 @@ class Scaling:
         inherited: bool,
     ) -> None:
         """`inherited` is for an object that was there before this process."""
-        self._pace, self._reporter, self._inherited = pace, reporter, inherited
+        self._pace, self._reporter, self._inherited = shared.pace, reporter, inherited
+        self._protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, time.time() - manifest.created - 1)
@@ -66,10 +68,24 @@ class Scaling:
     ) -> float | None:
         """One decision and at most one write. Returns the seconds until the next is due without any news."""
         now = self._clock()
-        workload = Workload(seen.replicas, seen.ready)
-        observations = self._observe(manifest, rules, seen, now)
+        spec, namespace = rules.spec, manifest.subject.namespace
+        workload = Workload(seen.replicas, seen.ready, seen.limit)
+        reference = spec.scale_target_ref
+        pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
+        observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
         decision = decide(rules, observations, workload, before, now)
+        self._state = decision.state
+
+        traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
+        key = namespace, target.resource.kind, reference.name
+        ruling = Ruling(decision)
+        # A scale-out waits for nothing, and the decision after it sees to the pods.
+        if decision.replicas <= seen.replicas or self._write_failure:
+            ruling = await self._protector.review(Case(decision, key, seen, spec.triggers, pod, traceable))
+        if ruling.unsettled:
+            return ruling.again
+        decision = ruling.decision
         self._state = decision.state
 
         if decision.replicas == seen.replicas:
@@ -83,11 +99,11 @@ class Scaling:
 
         reports = self._triggers.reports
         self._reporter.decided(
-            manifest, target.resource, workload, reports, observations, decision, self._write_failure
+            manifest, target.resource, workload, reports, observations, ruling, self._write_failure
         )
         if decision.replicas != seen.replicas:
             return max(0, self._not_before - self._clock())
-        return next_unpolled(observations)
+        return min(filter(None, (next_unpolled(observations), ruling.again)), default=None)
 
     def rules(self, manifest: ScaledObject) -> Rules | None:
         return Rules(manifest.spec, manifest.overrides, self._created, self._pace) if manifest.spec else None
@@ -95,25 +111,22 @@ class Scaling:
     def stop(self) -> None:
         """Ends the polls. If scaling resumes, it does so as after a restart."""
         self._triggers.stop()
+        self._protector.stop()
         if self._state:
             self._has_past = self._state.last_active is not None
         self._state = self._write_failure = None
 
-    def _observe(self, manifest: ScaledObject, rules: Rules, seen: Observed, now: float) -> list[Observation]:
+    def close(self) -> None:
+        self._protector.close()
+
+    def _observe(self, rules: Rules, pod: Pod, replicas: int, now: float) -> list[Observation]:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
-            return cadence(rules, seen.replicas, cheap=cheap, cached=trigger.use_cached_metrics)
+            return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
 
         if rules.overrides.paused:
             self._triggers.stop()
             return []
-        spec = rules.spec
-        pod = Pod(
-            manifest.subject.namespace,
-            seen.containers,
-            spec.scale_target_ref.env_source_container_name,
-            seen.service_account,
-        )
-        return self._triggers.observe(spec.triggers, pod, cadence_of, keda_period(rules, seen.replicas), now)
+        return self._triggers.observe(rules.spec.triggers, pod, cadence_of, keda_period(rules, replicas), now)
 
     def _first_state(self, rules: Rules, seen: Observed, now: float) -> State:
         # Replicas are written before status, so after a crash the workload may be the only witness.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scaler.control.objects.rivals import Rivals
+from scaler.control.protection.protector import Protections
 from scaler.decide.pace import Pace
 from scaler.targets.scale import Targets
 
@@ -11,4 +12,5 @@ from scaler.targets.scale import Targets
 class Shared:
     targets: Targets
     rivals: Rivals
+    protections: Protections
     pace: Pace

@@ -15,6 +15,7 @@ from scaler.kube.interest import Listener, OnDemand, PendingError
 from scaler.kube.resources import JOBS, PODS, Json, Key, Resource
 from scaler.targets.jobs.marks import GENERATION, OWNER_LABEL, TEMPLATE
 from scaler.targets.protocol import TargetError
+from scaler.targets.templates import controller
 
 T = TypeVar("T")
 
@@ -137,7 +138,7 @@ def _job(document: Json) -> Job:
         ending=end.get("type"),
         ended=end.get("lastTransitionTime") or "",
         deleting="deletionTimestamp" in metadata,
-        owner=_controller(metadata).get("uid"),
+        owner=controller(metadata).get("uid"),
         generation=int(generation) if generation.isdecimal() and len(generation) < 20 else None,
         template=annotations.get(TEMPLATE),
     )
@@ -145,14 +146,10 @@ def _job(document: Json) -> Job:
 
 def _pod(document: Json) -> JobPod:
     return JobPod(
-        job=_controller(document["metadata"]).get("name"),
+        job=controller(document["metadata"]).get("name"),
         ran=(document.get("status") or {}).get("phase") in ("Running", "Succeeded"),
         conditions=frozenset(each["type"] for each in _true_conditions(document)),
     )
-
-
-def _controller(metadata: Json) -> Json:
-    return next((owner for owner in metadata.get("ownerReferences") or () if owner.get("controller")), {})
 
 
 def _true_conditions(document: Json) -> list[Json]:

@@ -1,0 +1,26 @@
+# The further rights for a CronJob or a DaemonSet as a target. Keep only the rule that you need.
+# Patching either can change what its pods run, which /scale can't, so prefer a RoleBinding per namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: event-scaler-switches
+rules:
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: event-scaler-switches
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: event-scaler-switches
+subjects:
+  - kind: ServiceAccount
+    name: event-scaler
+    namespace: event-scaler

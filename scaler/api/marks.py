@@ -1,0 +1,15 @@
+"""The labels and annotations by which workers and the daemon speak of pods and workloads."""
+
+#: A label that a worker sets to "true" on its pod while it has work in hand.
+BUSY = "eventscaler.io/busy"
+#: An annotation on a pod that has to go: its worker should take no more work.
+DRAIN = "eventscaler.io/drain"
+#: A label with a ScaledObject's uid, on each pod that carries annotations of ours, so that they can be found.
+MARKED_BY = "eventscaler.io/marked-by"
+#: When a pod that has to go was first found busy. maxHold counts from here if it has no label.
+HELD_SINCE = "eventscaler.io/held-since"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+#: The deletion cost that a pod had before ours.
+OWN_COST = "eventscaler.io/own-deletion-cost"
+#: An annotation on a CronJob that we suspended, and the node selector of a DaemonSet that we parked.
+PARKED = "eventscaler.io/parked"

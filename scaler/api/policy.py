@@ -1,0 +1,71 @@
+"""A ScalingPolicy: what we offer for a ScaledObject beyond KEDA's spec."""
+
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from scaler.api.model import Model
+from scaler.api.status import Condition
+
+_UNITS = {"s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smh])"
+_DURATION = rf"^(?:{_AMOUNT})+$"
+
+
+def _seconds(text: object) -> float:
+    if isinstance(text, str) and re.match(_DURATION, text):
+        seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
+        if seconds >= 1:
+            return seconds
+    raise ValueError('must be a duration of a second or more, such as "90s", "45m" or "1h30m"')
+
+
+def _port(port: object) -> int | str:
+    if isinstance(port, str) and port.isdecimal():
+        port = int(port[:6])
+    if (isinstance(port, int) and 0 < port < 65536) or (isinstance(port, str) and len(port) < 16):
+        return port
+    raise ValueError("must be a number from 1 to 65535, or the name of a container's port")
+
+
+Seconds = Annotated[
+    float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "pattern": _DURATION})
+]
+Port = Annotated[int | str, BeforeValidator(_port), WithJsonSchema({"x-kubernetes-int-or-string": True})]
+
+
+class Probe(Model):
+    port: Port
+    """A number, or the name of a container's port."""
+    path: str = Field("/busy", pattern=r"^/[!-~]*$", max_length=1024)
+    """Default: /busy."""
+    timeout_seconds: int = Field(2, ge=1, le=10)
+    """Default: 2."""
+
+
+class Protection(Model):
+    enabled: bool = True
+    """With false, a scale-in takes no notice of busy pods. Default: true."""
+    max_hold: Seconds = 12 * 3600
+    """How long a pod may be busy before it is taken to be hung, such as 90m. Default: 12h."""
+    probe: Probe | None = None
+    """An HTTP GET on each pod's IP before a scale-in. A pod is busy unless it answers {"busy": false}."""
+    unacknowledged: bool = False
+    """A pod is busy while it holds unacknowledged messages. Needs RabbitMQ's management API."""
+
+
+class ScalingPolicySpec(Model):
+    """Settings for one ScaledObject."""
+
+    scaled_object: str = Field(min_length=1)
+    """The ScaledObject's name, in this namespace."""
+    protection: Protection = Protection()
+    """Which pods a scale-in must leave. Those labelled eventscaler.io/busy need no policy."""
+
+
+class ScalingPolicyStatus(Model):
+    """Whether the policy is in force."""
+
+    conditions: tuple[Condition, ...] = ()
+    """Ready."""

@@ -1,0 +1,40 @@
+"""Kinds that the daemon can do without: a cluster may lack the CRD or the rights, and gain them later."""
+
+from typing import Any
+
+import structlog
+
+from scaler.kube.errors import ApiError
+from scaler.kube.informer import Informer
+
+_REMEDIES = {
+    403: "grant the rights in docs/rbac.yaml",
+    404: "install the CRDs with: scaler crds | kubectl apply --server-side -f -",
+}
+
+log = structlog.get_logger()
+
+
+class Absence:
+    def __init__(self, watch: Informer[Any], plural: str) -> None:
+        self._watch, self._plural = watch, plural
+        self._told = False
+
+    def covers(self, namespace: str) -> bool:
+        """Whether the kind is to be taken as having no objects there."""
+        error = self._watch.error(namespace)
+        return not self._watch.synced(namespace) and isinstance(error, ApiError) and error.status in _REMEDIES
+
+    def note(self) -> None:
+        """For the watch's `on_health`. Says once that the kind is missing, and once that it is back."""
+        error = self._watch.error()
+        if self._watch.synced():
+            if self._told:
+                log.info(f"{self._plural} are now watched")
+            self._told = False
+        elif isinstance(error, ApiError) and error.status in _REMEDIES and not self._told:
+            self._told = True
+            remedy = _REMEDIES[error.status]
+            log.warning(
+                f"{self._plural} are ignored until they can be listed", cause=str(error), remedy=remedy
+            )

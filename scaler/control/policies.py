@@ -1,0 +1,143 @@
+"""The cluster's ScalingPolicies: which one each ScaledObject has, and their status."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from scaler.api.model import ManifestError
+from scaler.api.policy import Protection, ScalingPolicySpec
+from scaler.control.context import Context
+from scaler.control.optional import Absence
+from scaler.kube.errors import KubeError
+from scaler.kube.events import Subject, timestamp
+from scaler.kube.informer import Informer
+from scaler.kube.interest import Listeners, PendingError
+from scaler.kube.resources import POLICIES, Json, Key, key_of
+
+_DEFAULT_HOLD = Protection().max_hold
+
+
+@dataclass(frozen=True, slots=True)
+class _Policy:
+    subject: Subject
+    #: The ScaledObject.
+    target: Key
+    created: str
+    #: Text says why it can't be parsed.
+    spec: ScalingPolicySpec | str
+    status: Json = field(compare=False)
+
+
+class Policies:
+    def __init__(self, context: Context, namespaces: Sequence[str], exists: Callable[[Key], bool]) -> None:
+        """`exists` says whether a ScaledObject does."""
+        #: By the ScaledObject.
+        self.listeners: Listeners[Key] = Listeners()
+        self.watch = Informer(
+            context.client, POLICIES, _parse, self._changed, self._health_changed, namespaces=namespaces
+        )
+        self._absence = Absence(self.watch, "ScalingPolicies")
+        self._statuses, self._exists = context.statuses, exists
+        #: By namespace and the ScaledObject's name, the oldest first.
+        self._naming: dict[str, dict[str, list[_Policy]]] = {}
+        self._reported: dict[str, Json] = {}
+        self._started = False
+
+    def start(self) -> None:
+        """Call once it is known which ScaledObjects exist."""
+        self._started = True
+        for policy in self.watch.items.values():
+            self.report(policy.target)
+
+    def get(self, key: Key) -> ScalingPolicySpec | None:
+        """Raises PendingError, KubeError or ManifestError while it can't be known."""
+        self._check(key[0])
+        policy = next(iter(self._naming.get(key[0], {}).get(key[1], ())), None)
+        if policy and isinstance(policy.spec, str):
+            raise ManifestError(f"ScalingPolicy `{policy.subject.name}`: {policy.spec}")
+        return policy.spec if policy and not isinstance(policy.spec, str) else None
+
+    def longest_hold(self, namespace: str) -> float | None:
+        """None while it can't be known."""
+        try:
+            self._check(namespace)
+        except (PendingError, KubeError):
+            return None
+        specs = (policy.spec for each in self._naming.get(namespace, {}).values() for policy in each)
+        return max([_DEFAULT_HOLD, *(s.protection.max_hold for s in specs if not isinstance(s, str))])
+
+    def report(self, key: Key) -> None:
+        """Brings the status of the policies that name this ScaledObject up to date."""
+        rivals = self._naming.get(key[0], {}).get(key[1], []) if self._started else []
+        for policy in rivals:
+            reason, message = "InForce", f"The policy applies to ScaledObject `{key[1]}`"
+            if isinstance(policy.spec, str):
+                reason, message = "Invalid", policy.spec
+            elif policy is not rivals[0]:
+                reason, message = (
+                    "Superseded",
+                    f"The older `{rivals[0].subject.name}` names the same ScaledObject",
+                )
+            elif not self._exists(key):
+                reason, message = "ScaledObjectNotFound", f"ScaledObject `{key[1]}` does not exist"
+            ready = {
+                "type": "Ready",
+                "status": str(reason == "InForce"),
+                "reason": reason,
+                "message": message,
+            }
+            before = self._reported[policy.subject.uid]
+            if not ready.items() <= before.items():
+                same = before.get("status") == ready["status"]
+                ready["lastTransitionTime"] = (same and before.get("lastTransitionTime")) or timestamp(
+                    time.time()
+                )
+                self._reported[policy.subject.uid] = ready
+                self._statuses.submit(policy.subject, {"conditions": [ready]}, minor=False)
+
+    def _check(self, namespace: str) -> None:
+        if not self.watch.synced(namespace) and not self._absence.covers(namespace):
+            self.watch.check(namespace)
+
+    def _health_changed(self) -> None:
+        self._absence.note()
+        self.listeners.notify_all()
+
+    def _changed(self, _: Key, old: _Policy | None, new: _Policy | None) -> None:
+        kept = old and new and old.subject.uid == new.subject.uid
+        if old:
+            named = self._naming[old.target[0]]
+            named[old.target[1]].remove(old)
+            if not named[old.target[1]]:
+                del named[old.target[1]]
+            if not named:
+                del self._naming[old.target[0]]
+            if not kept:
+                self._statuses.forget(old.subject)
+                del self._reported[old.subject.uid]
+        if new:
+            rivals = self._naming.setdefault(new.target[0], {}).setdefault(new.target[1], [])
+            rivals.append(new)
+            rivals.sort(key=lambda policy: (policy.created, policy.subject.name))
+            if not kept:
+                self._statuses.track(new.subject, new.status)
+                self._reported[new.subject.uid] = next(iter(new.status.get("conditions") or ()), {})
+        for target in {policy.target for policy in (old, new) if policy}:
+            self.report(target)
+            self.listeners.notify(target)
+
+
+def _parse(document: Json) -> _Policy:
+    metadata, raw = document["metadata"], document.get("spec") or {}
+    spec: ScalingPolicySpec | str
+    try:
+        spec = ScalingPolicySpec.parse(raw)
+    except ManifestError as error:
+        spec = str(error)
+    return _Policy(
+        Subject(POLICIES, *key_of(document), metadata["uid"]),
+        (metadata["namespace"], str(raw.get("scaledObject"))),
+        metadata["creationTimestamp"],
+        spec,
+        document.get("status") or {},
+    )

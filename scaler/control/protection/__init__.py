@@ -1,0 +1,1 @@
+"""Keeps scale-ins and rollouts away from busy pods."""

@@ -1,0 +1,185 @@
+"""Watches the pods that are labelled busy or marked by us, and removes what has outlived its reason.
+
+The guard would keep a pod with a stale label for ever, so this covers pods that no ScaledObject scales too.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from scaler.api.marks import BUSY, MARKED_BY
+from scaler.control.context import Context
+from scaler.control.policies import Policies
+from scaler.kube.errors import ConflictError, KubeError, NotFoundError
+from scaler.kube.events import Event, Subject
+from scaler.kube.informer import Informer
+from scaler.kube.interest import Listener, Listeners
+from scaler.kube.resources import PODS, SCALED_OBJECTS, Json, Key
+from scaler.targets.pods import NO_MARKS, Pod, WorkloadKey, parse_pod
+
+_SWEEP_SECONDS = 1
+#: How long a refused write, or the news that another daemon's object has marked a pod, is left at that.
+_REST_SECONDS = 30
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A ScaledObject's charge of a workload's pods."""
+
+    subject: Subject
+    workload: WorkloadKey
+    max_hold: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Label:
+    since: float
+    #: The worker that set it has ended.
+    orphaned: bool
+
+
+class Custodian:
+    def __init__(self, context: Context, policies: Policies, namespaces: Sequence[str]) -> None:
+        self._client, self._events, self._policies = context.client, context.events, policies
+        #: Called when a workload's busy or marked pods change.
+        self.listeners: Listeners[WorkloadKey] = Listeners()
+        self.busy = self._watch(f"{BUSY}=true", self._busy_changed, namespaces)
+        self.marked = self._watch(MARKED_BY, self._marked_changed, namespaces)
+        self._busy: dict[WorkloadKey, set[Key]] = {}
+        self._marked: dict[WorkloadKey, set[Key]] = {}
+        self._labels: dict[str, _Label] = {}
+        #: By the object's uid. None is for one that has stopped scaling.
+        self._claims: dict[str, Claim | None] = {}
+        self._owners: dict[WorkloadKey, Claim] = {}
+        self._resting: dict[str, float] = {}
+        self._urgent = asyncio.Event()
+
+    def has_busy(self, workload: WorkloadKey) -> bool:
+        return workload in self._busy
+
+    def has_marked(self, workload: WorkloadKey) -> bool:
+        return workload in self._marked
+
+    def claim(self, claim: Claim, listener: Listener) -> None:
+        if self._claims.get(claim.subject.uid) != claim:
+            self.disclaim(claim.subject, listener)
+            self._claims[claim.subject.uid] = self._owners[claim.workload] = claim
+            self.listeners.add(claim.workload, listener)
+
+    def disclaim(self, subject: Subject, listener: Listener) -> None:
+        if claim := self._claims.get(subject.uid):
+            self.listeners.remove(claim.workload, listener)
+            if self._owners.get(claim.workload) is claim:
+                del self._owners[claim.workload]
+        self._claims[subject.uid] = None
+
+    def forget(self, subject: Subject, listener: Listener) -> None:
+        self.disclaim(subject, listener)
+        del self._claims[subject.uid]
+
+    async def run(self) -> None:
+        """Start it once the reconcilers have begun, and end it before them."""
+        while True:
+            self._urgent.clear()
+            now = time.monotonic()
+            self._resting = {uid: until for uid, until in self._resting.items() if until > now}
+            for sweep, watch in ((self._sweep_label, self.busy), (self._sweep_marks, self.marked)):
+                for pod in list(watch.items.values()):
+                    if not pod.gone and pod.subject.uid not in self._resting:
+                        await self._attempt(sweep, pod)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._urgent.wait(), _SWEEP_SECONDS)
+
+    async def _attempt(self, sweep: Callable[[Pod], Awaitable[None]], pod: Pod) -> None:
+        try:
+            await sweep(pod)
+        except (ConflictError, NotFoundError):
+            pass  # the watch brings the news
+        except KubeError as error:
+            self._resting[pod.subject.uid] = time.monotonic() + _REST_SECONDS
+            where = {"namespace": pod.subject.namespace, "name": pod.subject.name}
+            log.warning("cannot tidy a pod's labels", **where, cause=str(error))
+
+    async def _sweep_label(self, pod: Pod) -> None:
+        label, namespace = self._labels.get(pod.subject.uid), pod.subject.namespace
+        claim = self._owners.get(pod.workload) if pod.workload else None
+        # A pod that no object here has claimed may be another daemon's, with any of these policies.
+        max_hold = claim.max_hold if claim else self._policies.longest_hold(namespace)
+        if label and label.orphaned:
+            event = Event(
+                "BusyLabelRemoved", f"Pod `{pod.subject.name}` is no longer busy: its container ended"
+            )
+        # The label's time was rounded down.
+        elif label and max_hold is not None and time.time() >= label.since + 1 + max_hold:
+            event = overdue(pod, max_hold)
+        else:
+            return
+        changes: Json = {"metadata": {"resourceVersion": pod.version, "labels": {BUSY: None}}}
+        await self._client.patch(pod.subject.path(), changes)
+        for subject in (pod.subject, claim.subject) if claim else (pod.subject,):
+            self._events.record(subject, event)
+
+    async def _sweep_marks(self, pod: Pod) -> None:
+        if pod.marked_by in self._claims:
+            claim = self._claims[pod.marked_by]
+            if claim and claim.workload == pod.workload:
+                return
+        elif await self._exists(pod.subject.namespace, pod.marked_by):
+            self._resting[pod.subject.uid] = time.monotonic() + _REST_SECONDS
+            return
+        await self._client.patch(pod.subject.path(), pod.marking(NO_MARKS, None))
+
+    async def _exists(self, namespace: str, uid: str | None) -> bool:
+        listed = await self._client.get(SCALED_OBJECTS.path(namespace))
+        return any(each["metadata"]["uid"] == uid for each in listed["items"])
+
+    def _watch(
+        self, selector: str, changed: Callable[[Key, Pod | None, Pod | None], None], namespaces: Sequence[str]
+    ) -> Informer[Pod]:
+        health = self.listeners.notify_all
+        return Informer(
+            self._client, PODS, parse_pod, changed, health, namespaces=namespaces, selector=selector
+        )
+
+    def _busy_changed(self, key: Key, old: Pod | None, new: Pod | None) -> None:
+        before = self._labels.pop(old.subject.uid, None) if old else None
+        if new and new.labelled_at is not None:
+            since, life = new.labelled_at, None
+            if before and old and old.subject.uid == new.subject.uid:
+                # The recorded time also moves when the same client changes something else.
+                since, life = min(since, before.since), old.life
+            orphaned = bool(before and before.orphaned and old and old.labelled_at == new.labelled_at)
+            orphaned = orphaned or new.life.ended_since(new.labelled_at, life)
+            self._labels[new.subject.uid] = _Label(since, orphaned)
+            if orphaned:
+                self._urgent.set()
+        self._index(self._busy, key, old, new)
+
+    def _marked_changed(self, key: Key, old: Pod | None, new: Pod | None) -> None:
+        self._index(self._marked, key, old, new)
+
+    def _index(self, index: dict[WorkloadKey, set[Key]], key: Key, old: Pod | None, new: Pod | None) -> None:
+        left, joined = (pod.workload if pod and not pod.gone else None for pod in (old, new))
+        if left != joined:
+            if left:
+                index[left].remove(key)
+                if not index[left]:
+                    del index[left]
+                    self.listeners.notify(left)
+            if joined:
+                if joined not in index:
+                    self.listeners.notify(joined)
+                index.setdefault(joined, set()).add(key)
+
+
+def overdue(pod: Pod, max_hold: float) -> Event:
+    message = (
+        f"Pod `{pod.subject.name}` has been busy for over {max_hold:g} s (maxHold), and may now be removed"
+    )
+    return Event("MaxHoldExceeded", message, warning=True)

@@ -1,0 +1,88 @@
+"""All pods of one workload, watched while a scale-in or a rollout has to mind them."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from scaler.kube.client import Client
+from scaler.kube.errors import ConflictError, KubeError, NotFoundError
+from scaler.kube.informer import Informer
+from scaler.kube.interest import Listener
+from scaler.kube.resources import PODS, REPLICA_SETS, Json, is_newer
+from scaler.targets.pods import Marks, Pod, WorkloadKey, parse_pod
+
+_WRITERS = 8
+_ECHO_SECONDS = 2
+
+
+class Roll:
+    def __init__(
+        self, client: Client, tasks: asyncio.TaskGroup, workload: WorkloadKey, selector: str, wake: Listener
+    ) -> None:
+        self.identity = workload, selector
+        self._client, self._workload, self._news = client, workload, asyncio.Event()
+
+        def changed(*_: object) -> None:
+            self._news.set()
+            wake()
+
+        scope = [workload[0]]
+        self._pods = Informer(client, PODS, parse_pod, changed, wake, namespaces=scope, selector=selector)
+        self._sets = Informer(
+            client, REPLICA_SETS, _quota, changed, wake, namespaces=scope, selector=selector
+        )
+        self._watches = (self._pods, self._sets) if workload[1] == "Deployment" else (self._pods,)
+        self._tasks = [tasks.create_task(watch.run()) for watch in self._watches]
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def pods(self) -> list[Pod]:
+        """Also those that are gone. Raises PendingError, or why they aren't known to be current."""
+        for watch in self._watches:
+            watch.check(self._workload[0])
+        return [pod for pod in self._pods.items.values() if pod.workload == self._workload]
+
+    def quotas(self) -> dict[str, int]:
+        prefix = f"{self._workload[2]}-"
+        return {
+            name: quota
+            for (_, name), quota in self._sets.items.items()
+            if name.startswith(prefix) and "-" not in name.removeprefix(prefix)
+        }
+
+    async def mark(self, changes: Mapping[Pod, Marks], by: str) -> None:
+        """Returns once the watch shows the result, as the ReplicaSet controller's then most likely does.
+
+        A pod that has changed meanwhile is left as it is.
+        """
+        waiting = iter(changes.items())
+        failures: list[Exception] = []
+
+        async def work() -> None:
+            for pod, marks in waiting:
+                try:
+                    await self._client.patch(pod.subject.path(), pod.marking(marks, by))
+                except (ConflictError, NotFoundError):
+                    pass
+                except KubeError as error:
+                    failures.append(error)
+                    return
+
+        await asyncio.gather(*(work() for _ in range(min(_WRITERS, len(changes)))))
+        if failures:
+            raise failures[0]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ECHO_SECONDS):
+                while not all(map(self._moved_on, changes)):
+                    self._news.clear()
+                    await self._news.wait()
+
+    def _moved_on(self, pod: Pod) -> bool:
+        latest = self._pods.items.get((pod.subject.namespace, pod.subject.name))
+        return latest is None or is_newer(latest.version, pod.version)
+
+
+def _quota(document: Json) -> int:
+    return int(document["spec"].get("replicas", 1))

@@ -1,0 +1,140 @@
+"""The last word on a scale-in: how far it can go without removing a busy pod, and which pods have to go.
+
+It only ever keeps replicas that are there. It goes by how each controller picks its victims: a ReplicaSet
+takes unready pods first and then the cheapest, a StatefulSet its highest ordinal, a DaemonSet all.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+from scaler.decide.decision import Decision, Stage, Step
+
+_NAMED = 3
+
+
+class Health(IntEnum):
+    """In the order in which a ReplicaSet removes pods."""
+
+    UNSCHEDULED = 0
+    PENDING = 1
+    UNREADY = 2
+    READY = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A pod that is neither finished nor terminating."""
+
+    name: str
+    #: Its ReplicaSet, or its StatefulSet's revision.
+    group: str
+    health: Health = Health.READY
+    #: Why it counts as busy, and when maxHold ends that.
+    busy: str | None = None
+    until: float | None = None
+    draining: bool = False
+    #: The deletion cost that its owner gave it.
+    cost: int = 0
+    #: In a StatefulSet, from 0.
+    index: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Crew:
+    kind: str
+    members: Sequence[Member]
+    rolling: bool = False
+    #: The replicas of each of a Deployment's ReplicaSets.
+    quotas: Mapping[str, int] = field(default_factory=dict)
+    #: The revision that a StatefulSet is rolling its pods to, from this index up.
+    revision: str | None = None
+    partition: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    replicas: int
+    #: The pods that a scale-in or a rollout is about to remove, or would if they were idle.
+    leaving: frozenset[str]
+    #: Whether a ReplicaSet may be about to choose among the pods, so that their costs matter.
+    priced: bool = False
+    #: Why `replicas` is above the count wanted.
+    holders: Sequence[Member] = ()
+    cause: str = ""
+
+
+def plan(crew: Crew, current: int, wanted: int) -> Plan:
+    if crew.kind == "Deployment":
+        return _deployment(crew, current, wanted)
+    if crew.kind == "StatefulSet":
+        return _stateful_set(crew, current, wanted)
+    busy = [member for member in crew.members if member.busy and wanted < current]
+    leaving = frozenset(() if wanted else (member.name for member in crew.members))
+    return Plan(current if busy else wanted, leaving, holders=busy)
+
+
+def protect(decision: Decision, found: Plan) -> Decision:
+    if found.replicas == decision.replicas:
+        return decision
+    holders, more = found.holders[:_NAMED], len(found.holders) - _NAMED
+    names = ", ".join(f"`{member.name}`" for member in holders) + (f" and {more} more" if more > 0 else "")
+    causes = "; ".join(dict.fromkeys(member.busy or "" for member in holders))
+    note = f"held by the busy pod{'s' if len(found.holders) > 1 else ''} {names} ({causes}){found.cause}"
+    until = min((member.until for member in found.holders if member.until), default=None)
+    return hold(decision, found.replicas, note, until)
+
+
+def hold(decision: Decision, replicas: int, note: str, until: float | None = None) -> Decision:
+    state = decision.state
+    # A scale-in that is held whole stays asked for, so that it need not wait for the HPA's next step again.
+    if replicas != state.seen:
+        state = replace(state, asked=replicas)
+    return replace(
+        decision, steps=(*decision.steps, Step(Stage.PROTECTION, replicas, note, until)), state=state
+    )
+
+
+def _deployment(crew: Crew, current: int, wanted: int) -> Plan:
+    groups = {member.group for member in crew.members} | {name for name, n in crew.quotas.items() if n}
+    rolling = crew.rolling or len(groups) > 1
+    leaving = frozenset(
+        name
+        for group in groups
+        # Between ReplicaSets, the Deployment's controller decides who shrinks, and only when it is safe.
+        for name in _surplus(crew, group, crew.quotas.get(group), wanted if len(groups) == 1 else None)
+    )
+    busy = [member for member in crew.members if member.busy]
+    result = Plan(wanted, leaving, priced=rolling or bool(leaving))
+    if wanted >= current or not busy:
+        return result
+    if len(busy) < current and rolling:
+        return replace(result, replicas=current, holders=busy, cause=" until the rollout is over")
+    if len(busy) < current and (unready := [member for member in busy if member.health < Health.READY]):
+        return replace(result, replicas=current, holders=unready, cause=", since unready pods go first")
+    return replace(result, replicas=max(wanted, min(len(busy), current)), holders=busy)
+
+
+def _surplus(crew: Crew, group: str, *limits: int | None) -> Iterator[str]:
+    members = [member for member in crew.members if member.group == group]
+    keep = min((limit for limit in limits if limit is not None), default=len(members))
+    # A pod that was asked to go stays chosen, or none would ever get to finish.
+    members.sort(key=lambda each: (each.health, bool(each.busy), not each.draining, each.cost, each.name))
+    return (member.name for member in members[: max(0, len(members) - keep)])
+
+
+def _stateful_set(crew: Crew, current: int, wanted: int) -> Plan:
+    leaving = {member.name for member in crew.members if member.index >= wanted}
+    by_index = {member.index: member for member in crew.members}
+    # A rollout goes down the ordinals, and past each only once its new pod is ready.
+    for index in range(min(wanted, current) - 1, crew.partition - 1, -1) if crew.revision else ():
+        member = by_index.get(index)
+        if member and member.group != crew.revision:
+            leaving.add(member.name)
+        if not member or member.group != crew.revision or member.health < Health.READY:
+            break
+    busy = [member for member in crew.members if member.busy and wanted <= member.index < current]
+    if not busy:
+        return Plan(wanted, frozenset(leaving))
+    top = max(busy, key=lambda member: member.index)
+    return Plan(top.index + 1, frozenset(leaving), holders=[top], cause=", the highest ordinal")

@@ -1,0 +1,70 @@
+"""What is kept of a workload."""
+
+from scaler.api.marks import PARKED
+from scaler.kube.resources import CRON_JOBS, DAEMON_SETS, Json, Resource
+from scaler.targets.protocol import Observed, Roster
+from scaler.targets.templates import dig, environments, service_account
+
+#: Stands for a ready count that a custom resource's status doesn't give.
+UNSTATED = -1
+
+_PROTECTED = ("Deployment", "StatefulSet", "DaemonSet")
+_OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
+
+
+def observe(resource: Resource, document: Json) -> Observed:
+    spec, limit = document.get("spec"), None
+    replicas, ready = count(document, "spec", "replicas") or 0, count(document, "status", "readyReplicas")
+    if resource == CRON_JOBS:
+        spec, replicas = dig(spec, "jobTemplate", "spec"), 0 if dig(spec, "suspend") else 1
+        ours = replicas or dig(document, "metadata", "annotations", PARKED)
+        limit = (1, "a CronJob is only on or off") if ours else (0, "someone else has suspended the CronJob")
+        ready = replicas
+    elif resource == DAEMON_SETS:
+        replicas = 0 if dig(spec, "template", "spec", "nodeSelector", PARKED) else 1
+        limit, ready = (
+            (1, "a DaemonSet is only on or off"),
+            min(1, count(document, "status", "numberReady") or 0),
+        )
+    return Observed(
+        version=document["metadata"]["resourceVersion"],
+        replicas=replicas,
+        ready=UNSTATED if ready is None else ready,
+        manager=_replicas_manager(document["metadata"].get("managedFields") or []),
+        containers=environments(spec),
+        service_account=service_account(spec),
+        limit=limit,
+        roster=_roster(resource, document)
+        if resource.group == "apps" and resource.kind in _PROTECTED
+        else None,
+    )
+
+
+def count(document: Json, *path: str) -> int | None:
+    value = dig(document, *path)
+    return value if isinstance(value, int) else None
+
+
+def _replicas_manager(entries: list[Json]) -> str | None:
+    owners = [entry for entry in entries if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
+    return max(owners, key=lambda entry: entry.get("time") or "").get("manager") if owners else None
+
+
+def _roster(resource: Resource, document: Json) -> Roster:
+    spec, status = document["spec"], document.get("status") or {}
+    terms = [f"{key}={value}" for key, value in (spec["selector"].get("matchLabels") or {}).items()]
+    terms += (
+        _OPERATORS[term["operator"]].format(term["key"], ",".join(term.get("values") or ()))
+        for term in spec["selector"].get("matchExpressions") or ()
+    )
+    pods = status.get("replicas", 0)
+    stepwise = resource.kind == "StatefulSet" and dig(spec, "updateStrategy", "type") != "OnDelete"
+    return Roster(
+        selector=",".join(terms),
+        rolling=status.get("updatedReplicas", 0) < pods,
+        unseen=status.get("observedGeneration", 0) < document["metadata"]["generation"],
+        surplus=pods > spec.get("replicas", pods),
+        first_ordinal=count(spec, "ordinals", "start") or 0,
+        revision=status.get("updateRevision") if stepwise else None,
+        partition=count(spec, "updateStrategy", "rollingUpdate", "partition") or 0,
+    )

@@ -1,0 +1,28 @@
+"""Workloads that have no replica count, and are switched on and off: CronJobs and DaemonSets.
+
+What switches one off also says that we did, so that nothing else is ever undone.
+"""
+
+from scaler.api.marks import PARKED
+from scaler.api.scaledobject import ScaleTargetRef
+from scaler.kube.resources import CRON_JOBS, DAEMON_SETS, Json, Resource
+
+SWITCHES = {resource.kind.lower(): resource for resource in (CRON_JOBS, DAEMON_SETS)}
+
+
+def built_in_kind(reference: ScaleTargetRef) -> str | None:
+    """In lower case. The groups apps and batch count as one, since apiVersion defaults to apps/v1."""
+    return reference.kind.lower() if reference.api_version.partition("/")[0] in ("apps", "batch") else None
+
+
+def switch_of(reference: ScaleTargetRef) -> Resource | None:
+    return SWITCHES.get(built_in_kind(reference) or "")
+
+
+def switching(resource: Resource, version: str, *, on: bool) -> Json:
+    """The merge patch."""
+    mark = {PARKED: None if on else "true"}
+    if resource == CRON_JOBS:
+        return {"metadata": {"resourceVersion": version, "annotations": mark}, "spec": {"suspend": not on}}
+    # No node has this label.
+    return {"metadata": {"resourceVersion": version}, "spec": {"template": {"spec": {"nodeSelector": mark}}}}
