@@ -45,7 +45,10 @@ def main() -> None:
                 with claim() as may_work:
                     _working.set()
                     delivery, _, body = channel.basic_get(queue) if may_work else (None, None, None)
-                    if delivery:
+                    if delivery and delivery.redelivered:
+                        # It has been counted, and an unprotected task could be interrupted for ever.
+                        channel.basic_ack(delivery.delivery_tag or 0)
+                    elif delivery:
                         ledger.write(f"{name} {BEGUN}\n")
                         connection.sleep(float(body or 0))
                         ledger.write(f"{name} {DONE}\n")

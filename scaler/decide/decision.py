@@ -63,6 +63,8 @@ class Step:
     note: str
     #: When it will let go, if nothing else changes.
     until: float | None = None
+    #: For protection: the pods that hold the count, each with why it is busy.
+    pods: tuple[tuple[str, str], ...] = ()
 
 
 class Trail:

@@ -77,22 +77,21 @@ def plan(crew: Crew, current: int, wanted: int) -> Plan:
 def protect(decision: Decision, found: Plan) -> Decision:
     if found.replicas == decision.replicas:
         return decision
-    holders, more = found.holders[:_NAMED], len(found.holders) - _NAMED
-    names = ", ".join(f"`{member.name}`" for member in holders) + (f" and {more} more" if more > 0 else "")
-    causes = "; ".join(dict.fromkeys(member.busy or "" for member in holders))
-    note = f"held by the busy pod{'s' if len(found.holders) > 1 else ''} {names} ({causes}){found.cause}"
+    pods = tuple(sorted((member.name, member.busy or "") for member in found.holders))
+    more = f" and {len(pods) - _NAMED} more" if len(pods) > _NAMED else ""
+    names = ", ".join(f"`{name}`" for name, _ in pods[:_NAMED]) + more
+    causes = "; ".join(list(dict.fromkeys(cause for _, cause in pods))[:_NAMED])
+    note = f"held by the busy pod{'s' if len(pods) > 1 else ''} {names} ({causes}){found.cause}"
     until = min((member.until for member in found.holders if member.until), default=None)
-    return hold(decision, found.replicas, note, until)
+    return hold(decision, Step(Stage.PROTECTION, found.replicas, note, until, pods))
 
 
-def hold(decision: Decision, replicas: int, note: str, until: float | None = None) -> Decision:
+def hold(decision: Decision, step: Step) -> Decision:
     state = decision.state
     # A scale-in that is held whole stays asked for, so that it need not wait for the HPA's next step again.
-    if replicas != state.seen:
-        state = replace(state, asked=replicas)
-    return replace(
-        decision, steps=(*decision.steps, Step(Stage.PROTECTION, replicas, note, until)), state=state
-    )
+    if step.replicas != state.seen:
+        state = replace(state, asked=step.replicas)
+    return replace(decision, steps=(*decision.steps, step), state=state)
 
 
 def _deployment(crew: Crew, current: int, wanted: int) -> Plan:

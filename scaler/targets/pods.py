@@ -41,16 +41,18 @@ class Life:
 
     running: bool = False
     restarts: int = 0
-    #: When its last run ended, in whole seconds since the epoch.
-    ended: float | None = None
+    #: When its last run ended, and when the present one began, in whole seconds since the epoch.
+    finished: float | None = None
+    started: float | None = None
 
     def ended_since(self, labelled_at: float, before: "Life | None") -> bool:
         """Whether a run has ended since the busy label was set. `before` is as last seen with that label."""
         seen = before is not None and (self.restarts > before.restarts or before.running > self.running)
-        if self.ended is None or (before and self.ended == before.ended):
-            return seen or (self.ended is not None and labelled_at < self.ended)
+        ended = self.finished or (self.started if self.restarts else None)
+        if ended is None or (before and (self.finished, self.started) == (before.finished, before.started)):
+            return seen or (ended is not None and labelled_at < ended)
         # Times are whole seconds, so within one, what counts is the order in which we learned of the two.
-        return labelled_at < self.ended or (labelled_at == self.ended and (seen or not self.running))
+        return labelled_at < ended or (labelled_at == ended and (seen or not self.running))
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,10 +149,13 @@ def _stopped(container: Json) -> bool:
 
 
 def _life(container: Json) -> Life:
-    restarts = container.get("restartCount", 0)
-    ends = [dig(container, state, "terminated", "finishedAt") for state in ("state", "lastState")]
-    ends += [dig(container, "state", "running", "startedAt")] if restarts else ()
-    return Life(not _stopped(container), restarts, next(filter(None, map(_moment, ends)), None))
+    ends = (_moment(dig(container, state, "terminated", "finishedAt")) for state in ("state", "lastState"))
+    return Life(
+        running=not _stopped(container),
+        restarts=container.get("restartCount", 0),
+        finished=next(filter(None, ends), None),
+        started=_moment(dig(container, "state", "running", "startedAt")),
+    )
 
 
 def _labelled_at(metadata: Json) -> float:

@@ -57,6 +57,8 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
 
 def _step(step: Step, now: float) -> Json:
     document: Json = {"stage": step.stage, "replicas": step.replicas, "note": step.note}
+    if step.pods:
+        document["busyPods"] = dict(step.pods)
     if step.until is not None:
         document["secondsLeft"] = round(max(0, step.until - now))
     return document

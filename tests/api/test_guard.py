@@ -1,10 +1,13 @@
 """The guard, and the example's own admission policy, on the real API server."""
 
+import time
+
 import pytest
 
 from sandbox import CHECKOUT, daemon, manifests
 from sandbox.process import wait_for
 from scaler.api.marks import BUSY
+from scaler.kube.events import timestamp
 
 MANAGER = "system:kube-controller-manager"
 ACCOUNT = "system:serviceaccount:kube-system:"
@@ -36,7 +39,8 @@ def test_only_the_two_controllers_are_refused_and_only_a_pod_that_still_works(cl
     ):
         cluster.request("POST", pods, manifests.owned_pod(pod, labels, kind))
     cluster.request("PATCH", f"{pods}/finished/status", {"status": {"phase": "Failed"}})
-    disruption = {"type": "DisruptionTarget", "status": "True"}
+    # A controller resets this condition once it is two minutes old.
+    disruption = {"type": "DisruptionTarget", "status": "True", "lastTransitionTime": timestamp(time.time())}
     cluster.request("PATCH", f"{pods}/disrupted/status", {"status": {"conditions": [disruption]}})
     for pod in ("terminating", "busy"):
         cluster.request("PATCH", f"{pods}/{pod}", {"metadata": {"finalizers": ["example.org/keep"]}})

@@ -65,7 +65,12 @@ def test_a_probe_is_asked_when_a_scale_in_is_due_and_anything_but_idle_holds_unt
     crew.wait_pods(scene, names[2:])
     crew.wait_held(scene, names[2:])
     assert set(asked) == {"/state?for=scaler"}
-    assert "its probe answers HTTP 500" in scene.explain()["decision"]
+    assert list(scene.explain()["steps"][-1]["busyPods"].values()) == [
+        "its probe says so",
+        "its probe answers HTTP 500",
+        "its probe answers neither busy nor idle",
+        "its probe fails: connection refused",
+    ]
 
     replies.update(dict.fromkeys(served, (200, b"false")))
     crew.wait_pods(scene, [silent])
@@ -135,7 +140,7 @@ def test_a_policy_says_whether_it_is_in_force_and_one_that_cannot_work_holds_the
 def churn(scene):
     scene.start()
     place = scene.cluster, scene.namespace, scene.broker, scene.vhost, scene.channel
-    return Churn(*place, scene.folder / "ledger", scene.restart, pods=4, seconds=(0.5, 3))
+    return Churn(*place, scene.folder / "ledger", scene.restart, pods=4, seconds=(1, 3))
 
 
 def test_real_consumers_with_label_and_guard_lose_no_task_to_scale_ins_rollouts_or_restarts(scene):

@@ -19,24 +19,28 @@ def processes_that_mention(text):
 
 
 def demonstrate(tmp_path, *arguments):
-    """Returns the most replicas that the demo showed."""
+    """Returns the most replicas that the burst got, and what the demo showed of protection."""
     env = {**os.environ, "TMPDIR": str(tmp_path), "NO_COLOR": "1"}
     command = [sys.executable, "-m", "sandbox.demo", *arguments]
     output = subprocess.run(
         command, cwd=CHECKOUT, env=env, check=True, stdout=subprocess.PIPE, text=True
     ).stdout
 
+    output, _, protection = output.partition("busy-worker.yaml")
     rows = [tuple(map(int, row)) for row in re.findall(r"^ *[\d.]+s +(\d+)[ █]+(\d+)", output, re.MULTILINE)]
     assert rows[0][0] == 500
     assert rows[-1] == (0, 0)
     assert not list(tmp_path.iterdir())
     wait_for(lambda: not processes_that_mention(str(tmp_path)), "its processes to end", 5)
-    return max(replicas for _, replicas in rows)
+    return max(replicas for _, replicas in rows), protection
 
 
-def test_the_demo_goes_from_zero_to_twenty_and_back_and_leaves_nothing_behind(tmp_path):
-    assert demonstrate(tmp_path) == 20
+def test_the_demo_goes_from_zero_to_twenty_and_back_keeps_a_long_task_and_leaves_nothing_behind(tmp_path):
+    most, protection = demonstrate(tmp_path)
+    assert most == 20
+    assert "1 replica: 0 messages in `videos` at 1 each; held by the busy pod" in protection
+    assert "Tasks interrupted and delivered again: 0" in protection
 
 
 def test_the_kafka_demo_goes_to_one_replica_per_partition_and_back(kafka_jars, tmp_path):
-    assert demonstrate(tmp_path, "kafka") == 10
+    assert demonstrate(tmp_path, "kafka")[0] == 10

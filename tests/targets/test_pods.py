@@ -56,6 +56,8 @@ def test_only_the_main_containers_restarts_count(main, restarts):
         (100, Life(True), Life(True), False),
         (100, Life(True), Life(False, 0, 150), True),
         (100, Life(True), Life(True, 1), True),
+        (100, Life(True, started=90), Life(True, 1, started=90), True),
+        (100, None, Life(True, 1, started=110), True),
         # The daemon was down meanwhile.
         (100, None, Life(True, 1, 150), True),
         (160, None, Life(True, 1, 150), False),

@@ -46,7 +46,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     def deleted(self) -> None:
         self._rivals.leave(self._wake)
-        self._scaling.close()
+        self._scaling.protector.close()
         super().deleted()
 
     async def _reconcile(self, manifest: ScaledObject) -> float | None:
@@ -98,9 +98,10 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     def _stop(self) -> None:
         self._scaling.stop()
+        self._scaling.protector.abandon()
 
     def _let_go(self) -> None:
-        self._stop()
+        self._scaling.stop()
         if self._target:
             self._target.release()
             self._target = None

@@ -35,7 +35,8 @@ class ObjectReporter(Reporter):
         ruling: Ruling,
         write_failure: str | None,
     ) -> None:
-        decision, busy = ruling.decision, tuple(sorted(ruling.holders)[:_NAMED])
+        decision = ruling.decision
+        busy = tuple(name for name, _ in decision.steps[-1].pods[:_NAMED])
         fallback = manifest.spec.fallback if manifest.spec else None
         failures = [
             min(need.memory.failures.count, fallback.failure_threshold + 1) if fallback else 0

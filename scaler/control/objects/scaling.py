@@ -46,7 +46,7 @@ class Scaling:
     ) -> None:
         """`inherited` is for an object that was there before this process."""
         self._pace, self._reporter, self._inherited = shared.pace, reporter, inherited
-        self._protector = Protector(context, shared.protections, manifest.subject, wake)
+        self.protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, time.time() - manifest.created - 1)
@@ -82,7 +82,7 @@ class Scaling:
         ruling = Ruling(decision)
         # A scale-out waits for nothing, and the decision after it sees to the pods.
         if decision.replicas <= seen.replicas or self._write_failure:
-            ruling = await self._protector.review(Case(decision, key, seen, spec.triggers, pod, traceable))
+            ruling = await self.protector.review(Case(decision, key, seen, spec.triggers, pod, traceable))
         if ruling.unsettled:
             return ruling.again
         decision = ruling.decision
@@ -111,13 +111,10 @@ class Scaling:
     def stop(self) -> None:
         """Ends the polls. If scaling resumes, it does so as after a restart."""
         self._triggers.stop()
-        self._protector.stop()
+        self.protector.disengage()
         if self._state:
             self._has_past = self._state.last_active is not None
         self._state = self._write_failure = None
-
-    def close(self) -> None:
-        self._protector.close()
 
     def _observe(self, rules: Rules, pod: Pod, replicas: int, now: float) -> list[Observation]:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:

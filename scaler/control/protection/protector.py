@@ -17,7 +17,7 @@ from scaler.control.protection.custodian import Claim, Custodian, overdue
 from scaler.control.protection.roll import Roll
 from scaler.control.protection.witnesses import NO_TRACE, PATIENCE, Witnesses
 from scaler.credentials import resolver
-from scaler.decide.decision import Decision, Stage
+from scaler.decide.decision import Decision, Stage, Step
 from scaler.decide.protection import Plan, hold, plan, protect
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import Event, Subject
@@ -56,7 +56,6 @@ class Case:
 @dataclass(frozen=True, slots=True)
 class Ruling:
     decision: Decision
-    holders: tuple[str, ...] = ()
     #: For the Ready condition.
     fault: str | None = None
     #: Seconds after which to look again without any news.
@@ -74,18 +73,23 @@ class Protector:
         #: Whether one of its pods has been seen with the label, so that an idle one may get it any time.
         self._labels_itself = False
         self._just_started = True
-        self._holding = self._closed = False
+        self._holding = False
         self._overdue: set[str] = set()
         shared.policies.listeners.add(self._key, wake)
 
-    def stop(self) -> None:
+    def abandon(self) -> None:
         """The custodian takes back the marks."""
-        if not self._closed:
-            self._shared.custodian.disclaim(self._subject, self._wake)
-        self._disengage()
+        self._shared.custodian.disclaim(self._subject, self._wake)
+        self.disengage()
+
+    def disengage(self) -> None:
+        """Stops watching the pods, and leaves them as they are."""
+        if self._roll:
+            self._roll.close()
+            self._witnesses.release()
+            self._roll, self._overdue = None, set()
 
     def close(self) -> None:
-        self._closed = True
         self._shared.custodian.forget(self._subject, self._wake)
         self._shared.policies.listeners.remove(self._key, self._wake)
 
@@ -103,14 +107,14 @@ class Protector:
             return Ruling(decision)
         except (KubeError, ManifestError) as error:
             fault = f"busy pods cannot be protected: {error}"
-            held = (
-                hold(decision, current, f"held, since {fault}") if decision.replicas < current else decision
-            )
-            return Ruling(held, fault=fault, again=PATIENCE)
+            if decision.replicas < current:
+                decision = hold(decision, Step(Stage.PROTECTION, current, f"held, since {fault}"))
+            return Ruling(decision, fault, again=PATIENCE)
         if not ruling.unsettled:
-            if ruling.holders and not self._holding:
+            held = bool(ruling.decision.steps[-1].pods)
+            if held and not self._holding:
                 self._record(Event("ScaleInHeld", ruling.decision.sentence))
-            self._holding = bool(ruling.holders)
+            self._holding = held
         return ruling
 
     async def _review(self, case: Case) -> Ruling:
@@ -119,7 +123,7 @@ class Protector:
         settings = policy.protection if policy else _DEFAULTS
         asking = settings.enabled and bool(settings.probe or settings.unacknowledged)
         if roster is None or not settings.enabled:
-            self.stop()
+            self.abandon()
             unfit = f"protection covers Deployments, StatefulSets and DaemonSets, not a {case.workload[1]}"
             return Ruling(decision, fault=unfit if asking else None)
 
@@ -133,7 +137,7 @@ class Protector:
         )
         ruling = await self._engage(case, roster, settings) if needed else Ruling(decision)
         if not needed:
-            self._disengage()
+            self.disengage()
         return replace(ruling, fault=NO_TRACE) if settings.unacknowledged and not case.traceable else ruling
 
     def _cannot_rule_out_labels(self, *, lenient: bool) -> bool:
@@ -154,7 +158,7 @@ class Protector:
         """Looks and marks; and if pods may go, looks again to see that they are still idle."""
         decision, current = case.decision, case.seen.replicas
         if not self._roll or self._roll.identity != (case.workload, roster.selector):
-            self._disengage()
+            self.disengage()
             tasks = self._shared.tasks
             self._roll = Roll(self._context.client, tasks, case.workload, roster.selector, self._wake)
         roll = self._roll
@@ -166,9 +170,8 @@ class Protector:
                 )
             found, unmarked = await self._mark(roll, case, roster, settings, causes)
             if found.replicas >= current or (final and not unmarked):
-                holders = tuple(member.name for member in found.holders if found.replicas > decision.replicas)
                 again = PATIENCE if causes or unmarked else None
-                return Ruling(protect(decision, found), holders, again=again)
+                return Ruling(protect(decision, found), again=again)
         return Ruling(decision, again=_RETRY_SECONDS, unsettled=True)
 
     async def _mark(
@@ -198,12 +201,6 @@ class Protector:
         if changes:
             await roll.mark(changes, self._subject.uid)
         return found, any(pod.subject.name in found.leaving for pod in changes)
-
-    def _disengage(self) -> None:
-        if self._roll:
-            self._roll.close()
-            self._witnesses.release()
-            self._roll, self._overdue = None, set()
 
     def _record(self, event: Event) -> None:
         self._context.events.record(self._subject, event)
