@@ -1,5 +1,7 @@
 # A worker for long tasks that labels its pod while it is busy, so that no scale-in interrupts it.
-# It needs the Secret that rabbitmq.yaml describes, and Kubernetes 1.30 for the admission policy.
+# It needs Kubernetes 1.30 for the admission policy, and a Secret with the broker's two addresses:
+#   kubectl create secret generic transcoder --from-literal=amqp=amqp://USER:PASSWORD@HOST:5672/ \
+#     --from-literal=http=http://USER:PASSWORD@HOST:15672/
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -85,7 +87,10 @@ spec:
                 fieldRef: {fieldPath: metadata.name}
             - name: AMQP_URL
               valueFrom:
-                secretKeyRef: {name: rabbitmq, key: host}
+                secretKeyRef: {name: transcoder, key: amqp}
+            - name: MANAGEMENT_URL
+              valueFrom:
+                secretKeyRef: {name: transcoder, key: http}
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -95,12 +100,18 @@ spec:
   scaleTargetRef:
     name: transcoder
   maxReplicaCount: 10
+  pollingInterval: 1
   # A worker may go the moment it is idle: it is the label that keeps the busy ones, not a guess at a timeout.
   cooldownPeriod: 0
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        scaleDown: {stabilizationWindowSeconds: 0}
   triggers:
     - type: rabbitmq
       metadata:
-        hostFromEnv: AMQP_URL
+        # The management API counts the tasks in hand too, so a new one gets a worker of its own.
+        hostFromEnv: MANAGEMENT_URL
         queueName: videos
         mode: QueueLength
         value: "1"

@@ -1,4 +1,4 @@
-"""Shows a long task outliving a scale-in."""
+"""Shows a long task outliving a scale-in, and then an order to go to zero."""
 
 import time
 
@@ -7,16 +7,20 @@ from rich.markup import escape
 
 from sandbox import CHECKOUT, SandboxError, daemon
 from sandbox.process import wait_for
+from sandbox.rabbitmq import depth
 from sandbox.stack import Stack
 from scaler.api.marks import BUSY
 
 _QUEUE, _WORKER = "videos", "transcoder"
 _TASK_SECONDS = (12, 2, 2, 2)
+_PAUSE = "autoscaling.keda.sh/paused-replicas=0"
 _TIMEOUT = 120
 
 
 def show(stack: Stack, console: Console) -> None:
     console.print("\nApplying examples/busy-worker.yaml and the guard")
+    addresses = (f"--from-literal={scheme}={stack.rabbitmq.url(scheme)}" for scheme in ("amqp", "http"))
+    stack.cluster.kubectl("create", "secret", "generic", _WORKER, *addresses)
     with stack.rabbitmq.channel() as channel:
         channel.queue_declare(_QUEUE, durable=True)
         daemon.install_guard(stack.cluster)
@@ -29,11 +33,9 @@ def show(stack: Stack, console: Console) -> None:
         with stack.daemon.frozen():
             for seconds in _TASK_SECONDS:
                 channel.basic_publish("", _QUEUE, str(seconds).encode())
-    _follow(stack, console)
-    queue = stack.rabbitmq.manage("GET", "queues", "/", _QUEUE)
-    console.print(
-        f"\nTasks interrupted and delivered again: {queue.get('message_stats', {}).get('redeliver', 0)}"
-    )
+        _follow(stack, console)
+        statistics = stack.rabbitmq.manage("GET", "queues", "/", _QUEUE).get("message_stats", {})
+        console.print(f"\nTasks interrupted: {depth(channel, _QUEUE) + statistics.get('redeliver', 0)}")
 
 
 def _pods(stack: Stack) -> list[bool]:
@@ -48,7 +50,7 @@ def _pods(stack: Stack) -> list[bool]:
 
 def _follow(stack: Stack, console: Console) -> None:
     console.print(f"{'time':>6}  {'pods':<6} busy  why", style="bold")
-    started, shown, worked = time.monotonic(), None, False
+    started, shown, worked, paused = time.monotonic(), None, False, False
     while (elapsed := time.monotonic() - started) < _TIMEOUT:
         pods, why = _pods(stack), stack.explain(_WORKER)["decision"]
         worked = worked or any(pods)
@@ -56,6 +58,10 @@ def _follow(stack: Stack, console: Console) -> None:
             bar = f"[red]{'█' * sum(pods)}[/][green]{'█' * (len(pods) - sum(pods)):<{4 - sum(pods)}}[/]"
             console.print(f"{elapsed:5.1f}s  {len(pods)} {bar} {sum(pods):4}  [dim]{escape(why)}[/]")
             shown = row
+        if pods == [True] and not paused and "1 replica" in why:
+            console.print(f"\n$ kubectl annotate scaledobject {_WORKER} {_PAUSE}\n", style="bold")
+            stack.cluster.kubectl("annotate", "scaledobject", _WORKER, _PAUSE)
+            paused = True
         if worked and not pods:
             return
         time.sleep(0.2)

@@ -38,8 +38,8 @@ def demonstrate(tmp_path, *arguments):
 def test_the_demo_goes_from_zero_to_twenty_and_back_keeps_a_long_task_and_leaves_nothing_behind(tmp_path):
     most, protection = demonstrate(tmp_path)
     assert most == 20
-    assert "1 replica: 0 messages in `videos` at 1 each; held by the busy pod" in protection
-    assert "Tasks interrupted and delivered again: 0" in protection
+    assert "1 replica: held by the paused-replicas annotation; held by the busy pod" in protection
+    assert "Tasks interrupted: 0" in protection
 
 
 def test_the_kafka_demo_goes_to_one_replica_per_partition_and_back(kafka_jars, tmp_path):
