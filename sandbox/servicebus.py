@@ -35,7 +35,7 @@ class Policy:
 @dataclass(frozen=True)
 class Asked:
     at: float
-    #: Decoded, without its slash in front and its query.
+    #: As it was sent, without its slash in front and its query.
     path: str
     authorization: str
 
@@ -76,7 +76,7 @@ class Namespace:
     def answer(self, request: Request) -> Reply:
         url = urlsplit(request.path)
         with self._counting:
-            asked = Asked(time.monotonic(), unquote(url.path)[1:], request.headers.get("Authorization", ""))
+            asked = Asked(time.monotonic(), url.path[1:], request.headers.get("Authorization", ""))
             crowded = len(self.asked) >= self.limit and asked.at - self.asked[-self.limit].at < 1
             self.asked.append(asked)
         if reply := self.override(asked.path):
@@ -85,7 +85,7 @@ class Namespace:
             return error(503, "The request was terminated because the namespace is being throttled.")
         if refusal := self._refusal(asked.authorization, asked.path.lower()):
             return error(401, refusal)
-        return self._read(asked.path.lower(), dict(parse_qsl(url.query)))
+        return self._read(unquote(asked.path).lower(), dict(parse_qsl(url.query)))
 
     def _refusal(self, authorization: str, path: str) -> str | None:
         scheme, _, token = authorization.partition(" ")

@@ -9,7 +9,7 @@ from scaler.credentials.identities import url_of
 from scaler.credentials.keyvault import Secret
 from scaler.credentials.scope import Scope
 from scalers.contract import ParameterError
-from scalers.identity.azure import CLOUDS, PUBLIC_CLOUD, scope_of, token_url
+from scalers.identity.azure import CLOUDS, PUBLIC_CLOUD, cloud_named, scope_of, token_url
 from scalers.identity.oauth import ClientCredentials
 from scalers.identity.renewal import Grant, renewing
 
@@ -41,13 +41,8 @@ def _cloud(spec: AzureKeyVault, vault: URL, scope: Scope) -> tuple[URL, str]:
         resource = f"https://{(vault.host or '').partition('.')[2]}"
         cloud = next((each for each in CLOUDS.values() if each.key_vault_resource == resource), PUBLIC_CLOUD)
         return scope.sources.identities.authority(cloud.authority), cloud.key_vault_resource
-    if known := CLOUDS.get(spec.cloud.type.lower()):
+    if known := cloud_named("azureKeyVault.cloud.type", spec.cloud.type):
         return URL(known.authority), known.key_vault_resource
-    if spec.cloud.type.lower() != "private":
-        raise ParameterError(
-            "azureKeyVault.cloud.type must be AzurePublicCloud, AzureUSGovernmentCloud, AzureChinaCloud, "
-            "AzureGermanCloud or Private"
-        )
     endpoint, private = spec.cloud.active_directory_endpoint, spec.cloud.key_vault_resource_url
     if not endpoint or not private:
         raise ParameterError(

@@ -37,6 +37,18 @@ CLOUDS = {
     ),
 }
 PUBLIC_CLOUD = CLOUDS["azurepubliccloud"]
+#: The Azure CLI's names, which KEDA takes too.
+CLOUDS |= {"azurecloud": PUBLIC_CLOUD, "azureusgovernment": CLOUDS["azureusgovernmentcloud"]}
+
+
+def cloud_named(parameter: str, name: str) -> Cloud | None:
+    """None for a private cloud."""
+    if name.lower() not in (*CLOUDS, "private"):
+        raise ParameterError(
+            f"{parameter} must be AzurePublicCloud, AzureUSGovernmentCloud, AzureChinaCloud, "
+            f'AzureGermanCloud or Private, got "{name[:64]}"'
+        )
+    return CLOUDS.get(name.lower())
 
 
 def scope_of(resource: str) -> str:

@@ -30,16 +30,13 @@ class Access:
     #: With its port, unless that is 443.
     host: str
     credential: Key | Signature | Grant[str]
-    #: The queue or topic that a connection string was made for.
-    entity_path: str | None = None
+    #: The queue or topic that a connection string was made for. No request depends on it.
+    entity_path: str | None = field(default=None, compare=False)
     tls: Tls | None = None
 
     @property
     def address(self) -> str:
         return f"https://{self.host}"
-
-    def made_for(self, entity: str) -> bool:
-        return (self.entity_path or "").lower().partition("/subscriptions/")[0] == entity.lower() != ""
 
 
 def parse_host(text: str) -> str | None:
@@ -51,7 +48,8 @@ def parse_host(text: str) -> str | None:
 
 
 def parse_connection(text: str) -> Access:
-    pairs = (part.partition("=") for part in text.split(";"))
+    # Azure's CLI prints it in quotes, and a file from Windows may begin with a byte order mark.
+    pairs = (part.partition("=") for part in text.strip("\ufeff\"'").split(";"))
     fields = {name.strip().lower(): value.strip() for name, _, value in pairs}
     if fields.get("usedevelopmentemulator", "").lower() == "true":
         raise ValueError("connection has UseDevelopmentEmulator, and the emulator is not supported")
@@ -59,7 +57,8 @@ def parse_connection(text: str) -> Access:
     host = parse_host(endpoint[1] or endpoint[2] or "") if endpoint else None
     if not host:
         raise ValueError("connection must have an Endpoint of the form sb://NAME.servicebus.windows.net/")
-    return Access(host, _credential(fields), fields.get("entitypath", "").strip("/") or None)
+    entity = fields.get("entitypath", "").lower().strip("/").partition("/subscriptions/")[0]
+    return Access(host, _credential(fields), entity or None)
 
 
 def _credential(fields: dict[str, str]) -> Key | Signature:

@@ -22,6 +22,8 @@ Found = list[Entity] | SourceError
 MAX_PAGES = 200
 #: Seconds after which a list that didn't pay is tried again.
 _LESSON_SECONDS = 120
+#: Seconds after which the matches of a pattern that nobody asks about are forgotten.
+_MATCH_SECONDS = 3600
 _MATCHES_AT_ONCE = 500
 
 
@@ -40,11 +42,12 @@ class Lists:
     def __init__(self, address: str) -> None:
         self._address = address
         self._lessons: dict[str, _Lesson] = {}
-        #: By group, the names that its patterns were last matched against.
-        self._known: dict[str, list[str]] = {}
+        #: When each pattern was last matched, and the names that it had.
+        self._matched: dict[Query, tuple[float, list[str]]] = {}
 
     def worth_listing(self, due: Sequence[Query]) -> list[Query]:
         """The queries to answer from one list, if the first is among them."""
+        self._forget()
         lesson = self._lesson(due[0].group)
         listable = [query for query in due if query.operation or query.name not in lesson.missed]
         pays = len(listable) > lesson.cost or any(query.operation for query in listable)
@@ -77,10 +80,13 @@ class Lists:
         return [matches[query] if query.operation else named(query) for query in queries]
 
     def _lesson(self, group: str) -> _Lesson:
-        now, lesson = time.monotonic(), self._lessons.get(group)
-        if lesson is None or now - lesson.begun >= _LESSON_SECONDS:
-            lesson = self._lessons[group] = _Lesson(now)
-        return lesson
+        return self._lessons.setdefault(group, _Lesson(time.monotonic()))
+
+    def _forget(self) -> None:
+        """Nothing says when a trigger is gone, so what was learnt for it has to expire."""
+        now = time.monotonic()
+        self._lessons = {k: v for k, v in self._lessons.items() if now - v.begun < _LESSON_SECONDS}
+        self._matched = {k: v for k, v in self._matched.items() if now - v[0] < _MATCH_SECONDS}
 
     async def _list(
         self, topic: str, names: set[str] | None, listed: dict[str, Entity], requests: "Requests"
@@ -111,12 +117,13 @@ class Lists:
             if owner is None or owner.kind != "topic":
                 raise self._absent(topic)
         # Those that were there last time may have been skipped, and not deleted.
-        vanished = [name for name in self._known.get(topic, ()) if name.lower() not in listed]
-        for name in {name for query in patterns for name in await _matching(query, vanished)}:
-            if entity := await requests.entity(topic, name):
+        for name in {name for query in patterns for name in self._matched.get(query, (0, ()))[1]}:
+            if name.lower() not in listed and (entity := await requests.entity(topic, name)):
                 listed[name.lower()] = replace(entity, name=name)
-        names = self._known[topic] = [entity.name for entity in listed.values()]
-        return {query: [listed[name.lower()] for name in await _matching(query, names)] for query in patterns}
+        names = [entity.name for entity in listed.values()]
+        matched = {query: await _matching(query, names) for query in patterns}
+        self._matched |= {query: (time.monotonic(), found) for query, found in matched.items()}
+        return {query: [listed[name.lower()] for name in found] for query, found in matched.items()}
 
     def _absent(self, topic: str) -> SourceError:
         if topic:

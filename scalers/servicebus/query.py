@@ -1,5 +1,6 @@
 """What a trigger asks of a namespace."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -36,7 +37,9 @@ class Query:
     def measure(self, counts: Sequence[int]) -> Reading:
         """Whether the value is active depends on the trigger, and is settled later."""
         if not counts:
-            return Reading(0, False, note=f"no {self.kind} matches the pattern")
+            capitals = not self.topic and re.search(r"(?<!\\)[A-Z]", self.name)
+            hint = ", which minds case: Service Bus lists queues in lower case" if capitals else ""
+            return Reading(0, False, note=f"no {self.kind} matches the pattern{hint}")
         if self.operation == "avg":
             return Reading(fmean(counts), False)
         return Reading(max(counts) if self.operation == "max" else sum(counts), False)

@@ -130,15 +130,17 @@ class _Exchange(AsyncHTTPPolicy[Any, Any]):
         self._silences = 0
 
     async def send(self, request: PipelineRequest[Any]) -> PipelineResponse[Any, Any]:
-        access, options = self._access, request.context.options
-        # An entity's own key is good for that entity's URI alone, and the SDK drops EntityPath.
-        audience = access.address + (f"/{options['entity']}" if access.made_for(options["entity"]) else "")
+        options = request.context.options
+        # An entity's own key is good for that entity's URI alone, and the namespace's is good for it too.
+        audience = f"{self._access.address}/{options['entity']}"
+        # The SDK escapes the slashes in a name, and the path must begin as the audience does.
+        url = URL(request.http_request.url.replace("%2F", "/"), encoded=True)
         # Once before the turn, so that a slow issuer uses up none of the namespace's quota.
         await self._credential.get_token(audience)
         async with options["caller"].meter.turn():
             token = (await self._credential.get_token(audience)).token
             headers = {**request.http_request.headers, "Authorization": str(token)}
-            body = await self._get(URL(request.http_request.url, encoded=True), headers, options["caller"])
+            body = await self._get(url, headers, options["caller"])
         request.context[ContentDecodePolicy.CONTEXT_NAME] = await atom.parse(body)
         return PipelineResponse(request.http_request, _Accepted(), request.context)
 

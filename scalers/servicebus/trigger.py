@@ -9,7 +9,7 @@ from pydantic import Field, SecretStr, model_validator
 from yarl import URL
 
 from scalers.contract import From, Origin, ParameterError, Scaler, Signal
-from scalers.identity.azure import CLOUDS, AzureIdentity
+from scalers.identity.azure import AzureIdentity, cloud_named
 from scalers.parameters import AuthSecret, reveal
 from scalers.patterns import whole_match
 from scalers.servicebus.access import Access, parse_connection, parse_host
@@ -80,8 +80,7 @@ class ServiceBus(Scaler):
             yield "connection is ignored, since the TriggerAuthentication has a workload identity"
         if self.identity and self.endpoint_suffix and self.cloud.lower() != "private":
             yield 'endpointSuffix is ignored unless cloud is "Private"'
-        access = self._access()
-        if access.entity_path and not access.made_for(self.topic_name or self.queue_name):
+        if self._access().entity_path not in (None, (self.topic_name or self.queue_name).lower()):
             yield "the EntityPath in connection names another entity, so its key may be refused for this one"
 
     @model_validator(mode="after")
@@ -142,13 +141,8 @@ class ServiceBus(Scaler):
         return host
 
     def _suffix(self) -> str:
-        if cloud := CLOUDS.get(self.cloud.lower()):
+        if cloud := cloud_named("cloud", self.cloud):
             return cloud.service_bus_suffix
-        if self.cloud.lower() != "private":
-            raise ValueError(
-                "cloud must be AzurePublicCloud, AzureUSGovernmentCloud, AzureChinaCloud, AzureGermanCloud "
-                f'or Private, got "{self.cloud[:64]}"'
-            )
         if not parse_host(self.endpoint_suffix):
             raise ValueError('cloud "Private" needs an endpointSuffix, such as servicebus.airgap.example')
         return self.endpoint_suffix

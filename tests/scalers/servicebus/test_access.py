@@ -36,10 +36,11 @@ async def test_keys_and_sas_tokens_work_for_a_namespace_and_for_one_entity(bus, 
         trigger("orders", connection()),
         trigger("orders", connection() + ";EntityPath=other"),
         trigger("orders", connection("queue")),
+        trigger("Orders", connection("queue").removesuffix(";EntityPath=orders")),
         trigger("", connection("topic"), topicName="events", subscriptionName="a"),
         trigger("", connection("topic"), topicName="events", subscriptionName=".", useRegex="true"),
     ]
-    assert [(await read(each)).value for each in triggers] == [3, 3, 3, 4, 9]
+    assert [(await read(each)).value for each in triggers] == [3, 3, 3, 3, 4, 9]
     assert all(asked.authorization.startswith("SharedAccessSignature s") for asked in bus.asked)
 
 

@@ -9,6 +9,7 @@ from scaler.decide.timing import Cadence
 from scaler.polling.poller import Poller
 from scaler.polling.traffic import Traffic
 from scalers.servicebus import atom
+from tests.scalers.reading import Tally, read
 from tests.scalers.servicebus.triggers import paths, rounds
 
 LIST = "$Resources/queues"
@@ -52,6 +53,33 @@ async def test_a_match_that_the_list_skips_still_counts_and_a_deleted_one_does_n
         assert await poll() == [21]
         assert await poll() == [21]
     assert paths(bus) == [LIST, "b"]
+
+
+async def test_a_patterns_matches_are_remembered_across_other_patterns_reads_but_not_for_ever(
+    bus, trigger, monkeypatch
+):
+    bus.queues = {"a": 1, "b": 20}
+    first, second = (trigger(name, useRegex="true") for name in bus.queues)
+    connection = first.endpoint().connection()
+
+    async def value(each):
+        connection.choose([each.query()])
+        return (await connection.read([each], Tally()))[0].value
+
+    try:
+        assert await value(second) == 20
+        bus.skipped = {"b"}
+        assert (await value(first), await value(second)) == (1, 20)
+        monkeypatch.setattr("scalers.servicebus.lists._MATCH_SECONDS", 0)
+        assert await value(second) == 0
+    finally:
+        await connection.close()
+
+
+@pytest.mark.parametrize(("pattern", "told"), [("Orders.*", True), (r"\D", False)])
+async def test_a_pattern_whose_capitals_cannot_match_is_told_so(bus, trigger, pattern, told):
+    bus.queues["orders"] = 3
+    assert ("lower case" in (await read(trigger(pattern, useRegex="true"))).note) is told
 
 
 async def test_many_queues_are_read_from_the_pages_that_have_them(bus, trigger):

@@ -80,6 +80,8 @@ def test_no_name_can_alter_the_url(name):
     "connection",
     [
         f"{CONNECTION};;\n",
+        f'\ufeff"{CONNECTION}"\r\n',
+        f"{CONNECTION};EntityPath=q",
         " sharedaccesskey = hush= ; ENDPOINT=SB://Shop.ServiceBus.Example.:443 ; SharedAccessKeyname=scaler",
         CONNECTION.replace("sb://", "https://") + ";TransportType=AmqpWebSockets",
     ],
@@ -135,6 +137,8 @@ def test_a_bad_connection_string_is_explained_and_never_quoted(connection, sayin
         ({}, "shop.servicebus.windows.net"),
         ({"endpointSuffix": "ignored.example"}, "shop.servicebus.windows.net"),
         ({"cloud": "AzureUSGovernmentCloud"}, "shop.servicebus.usgovcloudapi.net"),
+        ({"cloud": "AzureUSGovernment"}, "shop.servicebus.usgovcloudapi.net"),
+        ({"cloud": "AzureCloud"}, "shop.servicebus.windows.net"),
         ({"cloud": "azurechinacloud"}, "shop.servicebus.chinacloudapi.cn"),
         ({"cloud": "AzureGermanCloud"}, "shop.servicebus.cloudapi.de"),
         ({"cloud": "private", "endpointSuffix": "bus.airgap.example"}, "shop.bus.airgap.example"),
