@@ -56,14 +56,18 @@ class PodIdentity(_Block):
     """AWS: the role to assume. Default: the daemon's own."""
     external_id: str | None = Field(None, alias="externalID")
     """AWS: the external id that the role's trust policy asks for."""
-    identity_owner: Literal["keda", "workload"] = "keda"
+    identity_owner: str = "keda"
     """AWS: keda (the default), or workload for the role of the workload's ServiceAccount."""
 
     @model_validator(mode="after")
     def _one_role(self) -> Self:
-        if self.provider == "aws" and self.role_arn and self.identity_owner == "workload":
+        if self.provider != "aws":
+            return self
+        if self.identity_owner not in ("keda", "workload"):
+            raise ValueError("identityOwner must be keda or workload")
+        if self.role_arn and self.identity_owner == "workload":
             raise ValueError("give roleArn or identityOwner: workload, not both")
-        if self.provider == "aws" and self.external_id and not self.role_arn:
+        if self.external_id and not self.role_arn:
             raise ValueError("externalID needs a roleArn")
         return self
 
@@ -138,7 +142,7 @@ class VaultCredential(_Block):
     token: str | None = Field(None, repr=False)
     """For authentication: token."""
     service_account_name: str | None = None
-    """For authentication: kubernetes. A ServiceAccount in the same namespace as the Secrets."""
+    """For authentication: kubernetes. A ServiceAccount in the scaled object's namespace."""
     service_account: str | None = None
     """The path of the daemon's own token, which is the default. No other file is read."""
 

@@ -51,8 +51,9 @@ def _login(spec: HashiCorpVault, server: Server, scope: Scope) -> Grant[str]:
     if not spec.role or not spec.mount:
         raise ParameterError("hashiCorpVault needs a role and a mount for authentication: kubernetes")
     mount = _path("mount", spec.mount)
-    if credential.service_account_name:
-        return KubernetesLogin(server, mount, spec.role, scope.token_of(credential.service_account_name))
+    if account := credential.service_account_name:
+        # Under a ClusterTriggerAuthentication too, so that each tenant logs in as itself.
+        return KubernetesLogin(server, mount, spec.role, scope.token_of(scope.tenant, account))
     if credential.service_account not in (None, *_OWN_TOKEN):
         raise ParameterError(
             f"hashiCorpVault.credential.serviceAccount can only be {_OWN_TOKEN[0]}, since files are never "

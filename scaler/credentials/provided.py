@@ -45,7 +45,7 @@ class Provided:
         """In KEDA's order of precedence."""
         spec, scope = self._spec, self._scope
         if bound := _last(spec.bound_service_account_token, name):
-            return scope.lease(scope.token_of(bound.service_account_name))
+            return scope.lease(scope.token_of(scope.home, bound.service_account_name))
         if spec.azure_key_vault and (in_azure := _last(spec.azure_key_vault.secrets, name)):
             return from_keyvault(spec.azure_key_vault, in_azure, scope)
         if spec.hashi_corp_vault and (in_vault := _last(spec.hashi_corp_vault.secrets, name)):

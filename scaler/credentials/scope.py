@@ -30,7 +30,7 @@ class Sources:
     documents: Documents
     leases: Leases
     identities: Identities
-    #: Where a ClusterTriggerAuthentication's Secrets, ConfigMaps and ServiceAccounts are.
+    #: Where a ClusterTriggerAuthentication's Secrets, ConfigMaps and bound tokens are.
     cluster_namespace: str
     #: Seconds between reads of a vault's secret.
     vault_interval: float
@@ -41,7 +41,7 @@ class Scope:
     sources: Sources
     #: The scaled object's namespace.
     tenant: str
-    #: The namespace of the authentication's Secrets, ConfigMaps and ServiceAccounts.
+    #: The namespace of the authentication's Secrets, ConfigMaps and bound tokens.
     home: str
     lookup: Lookup
     lease: Lease
@@ -52,5 +52,5 @@ class Scope:
             read_key(self.lookup, Reference(SECRETS, self.home, selector.name), selector.key) or ""
         ).strip()
 
-    def token_of(self, account: str) -> MintedToken:
-        return MintedToken(self.sources.client, Reference(SERVICE_ACCOUNTS, self.home, account).checked())
+    def token_of(self, namespace: str, account: str) -> MintedToken:
+        return MintedToken(self.sources.client, Reference(SERVICE_ACCOUNTS, namespace, account).checked())

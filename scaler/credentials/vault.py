@@ -15,6 +15,12 @@ from scalers.identity.renewal import Grant, Issued, RefusedError, Renewing
 
 #: Seconds after which a token that could not be renewed is tried again.
 _RECHECK = 300
+#: Answers that asking again won't change. The last two are from a gateway that lets only reads through.
+_REFUSALS = (400, 403, 404, 405, 501)
+_DOUBTS = {
+    307: ": redirects are not followed, so give the active node's address",
+    503: ": it may be sealed",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,16 +32,16 @@ class Server:
         return f"Vault at {origin(self.address)}"
 
     async def ask(self, method: str, path: str, token: str | None, body: object = None) -> Any:
-        """Raises a StatusError for a 400, 403 or 404, which mean something else on each path."""
+        """Raises a StatusError for a refusal, which means something else on each path."""
         given = {"X-Vault-Request": "true", "X-Vault-Token": token, "X-Vault-Namespace": self.namespace}
         url = self.address.joinpath("v1", *path.split("/"))
         async with visit(url, {name: value for name, value in given.items() if value}) as client:
             try:
                 return await client.request(method, url, json=body)
             except StatusError as error:
-                if error.status in (400, 403, 404):
+                if error.status in _REFUSALS:
                     raise
-                doubt = ": it may be sealed" if error.status == 503 else ""
+                doubt = _DOUBTS.get(error.status, "")
                 raise SourceError(f"{self} answered with HTTP {error.status}{doubt}") from None
 
 
@@ -47,8 +53,8 @@ class TokenLogin:
     async def fetch(self) -> Issued[str]:
         """Extends the token's life, if it has a limit that can be extended."""
         with suppress(StatusError):
-            return _session(
-                self.server, await self.server.ask("POST", "auth/token/renew-self", self.token, {})
+            return Issued(
+                self.token, _life(await self.server.ask("POST", "auth/token/renew-self", self.token, {}))
             )
         # Whether it is good for reading, the read will show.
         return Issued(self.token, math.inf, _RECHECK)
@@ -64,22 +70,25 @@ class KubernetesLogin:
     async def fetch(self) -> Issued[str]:
         body = {"role": self.role, "jwt": (await self.proof.fetch()).value}
         try:
-            return _session(
-                self.server, await self.server.ask("POST", f"auth/{self.mount}/login", None, body)
-            )
+            reply = await self.server.ask("POST", f"auth/{self.mount}/login", None, body)
         except StatusError as error:
             raise RefusedError(
                 f"{self.server} refused the login as role `{self.role}` at mount `{self.mount}` "
                 f"(HTTP {error.status}): check that both exist, and that the role allows the ServiceAccount"
             ) from None
+        match reply:
+            case {"auth": {"client_token": token}} if is_token(token):
+                return Issued(token, _life(reply))
+            case _:
+                raise SourceError(f"the reply from {self.server} has no token")
 
 
-def _session(server: Server, reply: object) -> Issued[str]:
+def _life(reply: object) -> float:
     match reply:
-        case {"auth": {"client_token": token, "lease_duration": int(seconds)}} if is_token(token):
-            return Issued(token, seconds if seconds > 0 else math.inf)
+        case {"auth": {"lease_duration": int(seconds)}} if seconds > 0:
+            return seconds
         case _:
-            raise SourceError(f"the reply from {server} has no token")
+            return math.inf
 
 
 @dataclass(frozen=True, slots=True)

@@ -151,3 +151,10 @@ async def test_providers_have_kedas_precedence():
 )
 def test_what_is_not_supported_is_named(spec, lacking):
     assert AuthenticationSpec.parse(spec).unsupported() == lacking
+
+
+def test_an_identitys_owner_is_checked_only_where_it_has_an_effect():
+    stored = {"provider": "none", "identityOwner": "pod"}
+    assert Given({"podIdentity": stored}).provided.unused() == []
+    with pytest.raises(ManifestError, match="identityOwner must be keda or workload"):
+        Given({"podIdentity": stored | {"provider": "aws"}})

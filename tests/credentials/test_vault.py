@@ -108,6 +108,24 @@ async def test_the_namespace_is_sent_and_a_sealed_vault_is_an_outage():
     )
 
 
+@pytest.mark.parametrize("renewal", [Reply(405), Reply(501), Reply(200, {"auth": None})])
+async def test_a_token_that_is_not_renewed_still_reads(renewal):
+    secret = Reply(200, {"data": {"password": "one"}})
+    with serve(lambda asked: secret if asked.method == "GET" else renewal) as port:
+        assert await given(f"http://127.0.0.1:{port}").read() == "one"
+
+
+async def test_a_standbys_redirect_is_explained():
+    with serve(lambda _: Reply(307)) as port, pytest.raises(SourceError, match="the active node's address"):
+        await given(f"http://127.0.0.1:{port}").read()
+
+
+async def test_a_service_account_is_the_tenants_own_wherever_the_authentication_is():
+    login = KUBERNETES | {"credential": {"serviceAccountName": "reader"}}
+    minted = given("http://127.0.0.1:1", **login).wanted().login._grant.proof
+    assert str(minted.account) == "ServiceAccount `team/reader`"
+
+
 async def test_only_equal_logins_share_a_read():
     held = [given("http://127.0.0.1:1", token).wanted() for token in ("hush", "hush", "guess")]
     assert held[0] == held[1] != held[2]
