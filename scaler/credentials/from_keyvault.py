@@ -32,7 +32,7 @@ def _login(spec: AzureKeyVault, vault: URL, scope: Scope) -> Grant[str]:
     if not (principal := spec.credentials):
         raise ParameterError("azureKeyVault needs credentials, or a podIdentity of its own")
     url, secret = token_url(authority, principal.tenant_id), scope.client_secret(principal.client_secret)
-    return ClientCredentials(url, principal.client_id, secret, (scope_of(resource),))
+    return ClientCredentials(url, principal.client_id, secret, (scope_of(resource),), in_form=True)
 
 
 def _cloud(spec: AzureKeyVault, vault: URL, scope: Scope) -> tuple[URL, str]:

@@ -3,8 +3,8 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from urllib.parse import quote_plus
 
 from yarl import URL
@@ -19,6 +19,8 @@ __all__ = ["ClientCredentials", "RefusedError", "request_token"]
 
 #: For a token whose issuer doesn't say how long it lasts.
 _ASSUMED_SECONDS = 300
+#: The issuer took the secret. Another way of sending it could only hide these behind `invalid_client`.
+_PAST_THE_LOGIN = re.compile(r"\((invalid_scope|invalid_target|unsupported_grant_type)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +34,21 @@ class ClientCredentials(Identity):
     #: Further fields of the request, such as `audience`.
     parameters: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     tls: Tls = field(default_factory=Tls)
+    #: Whether the issuer is known to take the secret in the form.
+    in_form: bool = False
 
     async def fetch(self) -> Issued[str]:
         form = dict(self.parameters) | ({"scope": " ".join(self.scopes)} if self.scopes else {})
         login = b64encode(f"{quote_plus(self.client_id)}:{quote_plus(self.client_secret)}".encode()).decode()
         # Servers should take the secret in the header, and some take it in the form alone.
-        with suppress(RefusedError):
-            return await request_token(self.token_url, form, self.tls, {"Authorization": f"Basic {login}"})
+        if not self.in_form:
+            try:
+                return await request_token(
+                    self.token_url, form, self.tls, {"Authorization": f"Basic {login}"}
+                )
+            except RefusedError as error:
+                if _PAST_THE_LOGIN.search(str(error)):
+                    raise
         form |= {"client_id": self.client_id, "client_secret": self.client_secret}
         return await request_token(self.token_url, form, self.tls)
 
@@ -48,12 +58,14 @@ async def request_token(
 ) -> Issued[str]:
     address = origin(url)
     try:
-        async with visit(url, headers, tls) as client:
-            reply = await client.request("POST", url, form={**form, "grant_type": "client_credentials"})
+        async with visit(url, {"Accept": "application/json", **(headers or {})}, tls) as client:
+            reply = await client.request("POST", url, form={"grant_type": "client_credentials", **form})
     except SourceError as error:
         if isinstance(error, StatusError) and error.status in (400, 401, 403):
             raise RefusedError(f"{address} refused to issue a token ({_codes(error)})") from None
-        raise SourceError(f"cannot get a token: {error}") from None
+        if not isinstance(error, StatusError) or error.status != HTTPStatus.CREATED:
+            raise SourceError(f"cannot get a token: {error}") from None
+        reply = error.document
     match reply:
         case {"access_token": str(token)} if is_token(token):
             seconds = re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(reply.get("expires_in")))

@@ -38,6 +38,7 @@ async def test_the_latest_version_or_a_named_one_is_read_with_one_token(given, e
     latest, pinned = given(login), given(login, {"version": "v0"})
     assert (await latest.read(), await pinned.read()) == ("new", "old")
     assert [token.path for token in entra.issued.values()] == ["/corp/oauth2/v2.0/token"]
+    assert [token.form["client_id"] for token in entra.issued.values()] == ["reader"]
     assert latest.grant == given(login).wanted() != pinned.grant
 
 

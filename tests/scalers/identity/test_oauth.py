@@ -36,6 +36,26 @@ async def test_a_server_that_takes_the_secret_in_the_form_alone_works():
         assert issuer.valid((await client(f"http://127.0.0.1:{port}").fetch()).value)
 
 
+async def test_a_wrong_scope_is_not_reported_as_a_wrong_secret():
+    def header_alone(asked):
+        return Reply(
+            400, {"error": "invalid_scope" if "Authorization" in asked.headers else "invalid_client"}
+        )
+
+    with serve(header_alone) as port, pytest.raises(RefusedError, match="invalid_scope"):
+        await client(f"http://127.0.0.1:{port}").fetch()
+
+
+async def test_an_issuer_may_need_another_grant_type_and_to_be_asked_for_json_and_may_answer_201():
+    def particular(asked):
+        content = {"access_token": asked.body.decode()}
+        return Reply(201, content if asked.headers["Accept"] == "application/json" else b"access_token=a")
+
+    with serve(particular) as port:
+        issued = await client(f"http://127.0.0.1:{port}", parameters=(("grant_type", "own"),)).fetch()
+    assert issued.value == "grant_type=own"
+
+
 async def test_a_wrong_secret_is_named_by_its_code_and_not_quoted(entra):
     with pytest.raises(RefusedError, match=r"refused to issue a token \(invalid_client\)") as caught:
         await client(entra.url).fetch()
