@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
 
 import yaml
@@ -40,7 +42,7 @@ async def load_access(kubeconfig: str | None) -> Access:
     try:
         async with asyncio.timeout(_TIMEOUT):
             namespace = _from_pod(configuration) if in_cluster else await _from_files(paths, configuration)
-        configuration.proxy = configuration.proxy or proxy_for(URL(str(configuration.host)))
+        configuration.proxy = configuration.proxy or _proxy(URL(str(configuration.host)))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
@@ -55,6 +57,14 @@ async def load_access(kubeconfig: str | None) -> Access:
 def own_token_file() -> Path:
     """Where a pod has its ServiceAccount's token."""
     return Path(incluster_config.SERVICE_TOKEN_FILENAME)
+
+
+def _proxy(server: URL) -> str | None:
+    """Like kubectl, this reaches a cluster on loopback directly, whatever NO_PROXY says."""
+    with suppress(ValueError):
+        if server.host == "localhost" or ip_address(server.host or "").is_loopback:
+            return None
+    return proxy_for(server)
 
 
 def _from_pod(configuration: Configuration) -> str:

@@ -193,7 +193,7 @@ def test_azure_and_oauth2_work_behind_a_proxy_and_within_the_daemons_limits(scen
     store = scene.enter_context(run_keyvault(entra, trusted))
     store.secrets, store.readers = {"host": [scene.host], "unneeded": ["a"]}, {"own", "client"}
     ports = {url.rpartition(":")[2] for url in (entra.url, store.url)}
-    tunnel = scene.enter_context(ConnectProxy(scene.cluster.port, *map(int, ports)))
+    tunnel = scene.enter_context(ConnectProxy(*map(int, ports)))
     (tmp_path / "assertion").write_text("hush-assertion")
     scene.secret("client", secret="hush-secret", resource="broker")
 
@@ -236,5 +236,5 @@ def test_azure_and_oauth2_work_behind_a_proxy_and_within_the_daemons_limits(scen
     assert "podIdentity azure-workload is ignored" in warning["message"]
     assert len(entra.issued) == 4
     assert not [path for path in store.paths if "unneeded" in path]
-    assert ports < {request.split()[1].rpartition(":")[2] for request in tunnel.requests}
+    assert ports == {request.split()[1].rpartition(":")[2] for request in tunnel.requests}
     assert_never_shown(scene, "hush", scene.broker.password, *entra.issued)

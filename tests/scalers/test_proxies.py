@@ -2,12 +2,14 @@ from base64 import b64encode
 from contextlib import aclosing
 
 import pytest
+import yaml
 from yarl import URL
 
 from sandbox import neutral_environment
 from sandbox.proxy import ConnectProxy
 from sandbox.standin import Reply, serve
 from scaler.kube.client import Client
+from scaler.kube.config import load_access
 from scalers.contract import EndpointError
 from scalers.http import JsonClient
 from scalers.proxies import proxy_for
@@ -77,12 +79,30 @@ async def test_a_proxy_that_fails_is_named_as_the_cause(monkeypatch, setting, sa
     assert "hush" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("exempt", "tunnels"), [("", 1), ("127.0.0.0/8", 0)])
-async def test_the_kubernetes_client_follows_the_same_rules(cluster, monkeypatch, exempt, tunnels):
+def kubeconfig(cluster, host, folder):
+    config = yaml.safe_load(cluster.kubeconfig.read_text())
+    config["clusters"][0]["cluster"] |= {
+        "server": f"https://{host}:{cluster.port}",
+        "tls-server-name": "127.0.0.1",
+    }
+    (folder / "kubeconfig").write_text(yaml.safe_dump(config))
+    return str(folder / "kubeconfig")
+
+
+@pytest.mark.parametrize(("host", "tunnels"), [("api.localhost", 1), ("127.0.0.1", 0), ("localhost", 0)])
+async def test_the_kubernetes_client_uses_the_proxy_but_like_kubectl_not_for_loopback(
+    cluster, monkeypatch, tmp_path, host, tunnels
+):
     with ConnectProxy(cluster.port) as proxy:
         monkeypatch.setenv("HTTPS_PROXY", proxy.url)
-        monkeypatch.setenv("NO_PROXY", exempt)
-        async with Client.open(str(cluster.kubeconfig)) as client:
+        async with Client.open(kubeconfig(cluster, host, tmp_path)) as client:
             assert (await client.get("/version"))["major"] == "1"
     assert len(proxy.requests) == tunnels
     assert cluster.token not in str(proxy.requests)
+
+
+async def test_the_kubernetes_client_knows_the_ranges_in_no_proxy(cluster, monkeypatch, tmp_path):
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", "192.0.2.0/24")
+    configuration = (await load_access(kubeconfig(cluster, "192.0.2.1", tmp_path))).configuration
+    assert (configuration.proxy, configuration.trust_env) == (None, False)
