@@ -236,9 +236,9 @@ def test_absurdly_nested_objects_hurt_only_themselves(scene, depth):
         manifests.scaled_object("deep", scene.trigger(), advanced=behavior(scaleUp={"tolerance": "NESTED"}))
     )
     kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
-    create({**kind, "metadata": {"name": "broker"}, "spec": {"oauth2": "NESTED"}})
+    create({**kind, "metadata": {"name": "broker"}, "spec": {"awsSecretManager": "NESTED"}})
     scene.workload(scene.authenticated_trigger())
-    scene.wait_condition("Ready", "False", "uses oauth2")
+    scene.wait_condition("Ready", "False", "uses awsSecretManager")
 
     scene.restart()
     assert "tolerance" in wait_for(lambda: scene.explain("deep").get("ready"), "a verdict")["message"]
