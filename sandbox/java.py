@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -48,6 +50,13 @@ class Java:
 
 
 def install() -> Java:
+    try:
+        return _install()
+    except OSError as error:
+        raise SandboxError(f"cannot install Kafka: {error}") from None
+
+
+def _install() -> Java:
     java, maven = shutil.which("java"), shutil.which("mvn")
     if java and maven and _version(java) >= _OLDEST_JAVA:
         return Java(Path(java), tools.cached(ARTIFACTS, partial(_resolve, Path(maven), None)))
@@ -77,21 +86,27 @@ def _resolve(maven: Path, home: Path | None, folder: Path) -> None:
         f"<version>1</version><dependencies>{dependencies}</dependencies></project>"
     )
     env = dict(os.environ)
+    options = ["--batch-mode", "--quiet", f"--file={folder / 'pom.xml'}", f"-DoutputDirectory={folder}"]
     if home:
         env["JAVA_HOME"] = str(home)
         if bundle := env.get("SSL_CERT_FILE"):
-            env["MAVEN_OPTS"] = f"{env.get('MAVEN_OPTS', '')} {_trusting(Path(bundle), folder / 'cas.p12')}"
-    options = ("--batch-mode", "--quiet", f"--file={folder / 'pom.xml'}", f"-DoutputDirectory={folder}")
+            options += _trusting(Path(bundle), folder / "cas.p12")
     _output([maven, *options, _COPY], "Maven", env)
 
 
-def _trusting(bundle: Path, store: Path) -> str:
-    authorities = x509.load_pem_x509_certificates(bundle.read_bytes())
-    entries = [
-        pkcs12.PKCS12Certificate(each, str(number).encode()) for number, each in enumerate(authorities)
-    ]
+def _trusting(bundle: Path, store: Path) -> list[str]:
+    entries = []
+    pems = re.findall(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", bundle.read_bytes())
+    for number, pem in enumerate(pems):
+        # Systems ship old roots that cryptography frowns upon, and one of them must not cost the others.
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+            entries.append(
+                pkcs12.PKCS12Certificate(x509.load_pem_x509_certificate(pem), str(number).encode())
+            )
+    if not entries:
+        raise SandboxError(f"SSL_CERT_FILE has no certificate: {bundle}")
     store.write_bytes(pkcs12.serialize_java_truststore(entries, BestAvailableEncryption(b"public")))
-    return f"-Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStorePassword=public"
+    return [f"-Djavax.net.ssl.trustStore={store}", "-Djavax.net.ssl.trustStorePassword=public"]
 
 
 def _output(command: list[str | Path], name: str, env: dict[str, str] | None = None) -> str:
