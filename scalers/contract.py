@@ -5,7 +5,7 @@ one `Connection`, which reads them in batches and answers each with a `Reading` 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from enum import Enum
@@ -89,11 +89,15 @@ class Origin(Enum):
     IDENTITY = "a TriggerAuthentication's identity"
 
 
+#: An earlier parameter that must be given, or a test of the earlier ones as they were written.
+Condition = str | Callable[[Mapping[str, object]], bool]
+
+
 class From:
     """Annotates a parameter with its origins, the first of which wins. The default is metadata alone."""
 
-    def __init__(self, *origins: Origin, only_with: str | None = None) -> None:
-        """`only_with` names an earlier parameter, without which this one is not even looked up."""
+    def __init__(self, *origins: Origin, only_with: Condition | None = None) -> None:
+        """Unless `only_with` holds, this parameter is not even looked up."""
         self.origins, self.only_with = origins, only_with
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Protocol, get_args
 from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
-from scalers.contract import From, Identity, Origin, ParameterError, Scaler
+from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler
 
 #: A credential that only a TriggerAuthentication may give.
 AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
@@ -36,9 +36,14 @@ class Credentials(Protocol):
 @dataclass(frozen=True, slots=True)
 class _Declared:
     origins: tuple[Origin, ...]
-    only_with: str | None
+    only_with: Condition | None
     #: The field's type, or each in a union.
     types: tuple[object, ...]
+
+    def applies(self, earlier: Mapping[str, object]) -> bool:
+        if callable(self.only_with):
+            return self.only_with(earlier)
+        return self.only_with is None or self.only_with in earlier
 
     @property
     def identities(self) -> list[type[Identity]]:
@@ -64,7 +69,7 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
     values: dict[str, str | Identity] = {}
     quotable: set[str] = set()
     for name, parameter in declared(scaler).items():
-        if parameter.only_with and parameter.only_with not in values:
+        if not parameter.applies(values):
             continue
         for origin in parameter.origins:
             if value := _look_up(name, parameter, origin, metadata, credentials):

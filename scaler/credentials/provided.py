@@ -66,6 +66,8 @@ class Provided:
     def identity(self, kind: type[Identity]) -> Identity | None:
         self._asked.add(kind)
         build = self._identities().get(kind)
+        if kind is AwsIdentity and not build and self.parameter("awsRoleArn"):
+            build = self._aws
         return build() if build else None
 
     def unused(self) -> list[str]:
@@ -101,6 +103,7 @@ class Provided:
                 raise SourceError(
                     f"identityOwner is workload, but {account} has no annotation {ROLE_ANNOTATION}"
                 )
+        role = role or self.parameter("awsRoleArn")
         return scope.sources.identities.aws(role, spec.external_id, scope.tenant)
 
     def _variable(self, name: str, container: str | None) -> str:

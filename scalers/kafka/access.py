@@ -1,7 +1,8 @@
 """The parameters that say where a cluster is, and how to get in."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, field_validator
@@ -21,6 +22,15 @@ _MECHANISMS = {"plaintext": "PLAIN", "scram_sha256": "SCRAM-SHA-256", "scram_sha
 _GivenOrAuth = From(Origin.METADATA, Origin.AUTH)
 _Auth = Annotated[str, From(Origin.AUTH)]
 _AwsSecret = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)]
+
+
+def _uses_msk(given: Mapping[str, object]) -> bool:
+    sasl = given.get("sasl")
+    return sasl == "aws_msk_iam" or (sasl, given.get("saslTokenProvider")) == ("oauthbearer", "aws_msk_iam")
+
+
+def _uses_oauth(given: Mapping[str, object]) -> bool:
+    return given.get("sasl") == "oauthbearer" and not _uses_msk(given)
 
 
 def split(text: str) -> list[str]:
@@ -65,11 +75,26 @@ class Access(Scaler):
         None, alias="awsAccessKeyID"
     )
     """For MSK, in place of `podIdentity`."""
+    aws_access_key_id_respelt: AuthSecret = Field(None, alias="awsAccessKeyId")
+    """Another spelling of it."""
     aws_secret_access_key: _AwsSecret = None
     """The access key's secret."""
     aws_session_token: _AwsSecret = None
     """For temporary keys."""
-    identity: Annotated[AwsIdentity | ClientCredentials | None, From(Origin.IDENTITY)] = None
+    aws_role_arn: AuthSecret = None
+    """For MSK, a role for [the daemon's AWS identity](credentials.md) to assume. It wins over access keys."""
+    keytab: AuthSecret = None
+    """For `gssapi`, which is refused. With another login, ignored with a warning."""
+    realm: AuthSecret = None
+    """Likewise."""
+    kerberos_config: AuthSecret = None
+    """Likewise."""
+    kerberos_service_name: AuthSecret = None
+    """Likewise."""
+    kerberos_disable_fast: AuthSecret = Field(None, alias="kerberosDisableFAST")
+    """Likewise."""
+    aws_identity: Annotated[AwsIdentity | None, From(Origin.IDENTITY, only_with=_uses_msk)] = None
+    oauth2: Annotated[ClientCredentials | None, From(Origin.IDENTITY, only_with=_uses_oauth)] = None
 
     def endpoint(self) -> Cluster:
         ca, cert, key, key_password = map(reveal, (self.ca, self.cert, self.key, self.key_password))
@@ -79,11 +104,22 @@ class Access(Scaler):
     def warnings(self) -> Iterator[str]:
         if self.tls == "disable" and (self.cert or (self.ca and self.sasl != "oauthbearer")):
             yield "the connection is not encrypted, and ca and cert are ignored: set tls to enable"
-        if self.sasl == "none" and (self.username or self.identity):
+        if self.sasl == "none" and (self.username or self.aws_role_arn or self._aws_key()):
             yield "the login is ignored: set sasl"
+        if self.oauth2 and (self.username or self.oauth_token_endpoint_uri or self.scopes):
+            yield "username, password, oauthTokenEndpointUri and scopes are ignored: oauth2 has its own"
+        kerberos = {
+            "keytab": self.keytab,
+            "realm": self.realm,
+            "kerberosConfig": self.kerberos_config,
+            "kerberosServiceName": self.kerberos_service_name,
+            "kerberosDisableFAST": self.kerberos_disable_fast,
+        }
+        if given := [name for name, value in kerberos.items() if value]:
+            yield f"Kerberos is not supported, and its parameters are ignored: {', '.join(given)}"
 
     def access_faults(self) -> Iterator[str]:
-        if bool(self.cert) != bool(self.key):
+        if self.tls == "enable" and bool(self.cert) != bool(self.key):
             yield "cert and key must be given together"
         try:
             self._login()
@@ -105,13 +141,11 @@ class Access(Scaler):
     def _login(self) -> Login | None:
         if self.sasl == "none":
             return None
-        if self.sasl == "aws_msk_iam" or (self.sasl, self.sasl_token_provider) == (
-            "oauthbearer",
-            "aws_msk_iam",
-        ):
+        if _uses_msk({"sasl": self.sasl, "saslTokenProvider": self.sasl_token_provider}):
             return self._msk()
-        if self.sasl == "oauthbearer" and isinstance(self.identity, ClientCredentials):
-            return Bearer(self.identity, self._extensions())
+        issuer_tls = Tls(reveal(self.ca))
+        if self.oauth2:
+            return Bearer(replace(self.oauth2, tls=issuer_tls), self._extensions())
         username, password = reveal(self.username), reveal(self.password)
         if not (username and password):
             raise ValueError(f"sasl {self.sasl} needs username and password in a TriggerAuthentication")
@@ -121,9 +155,7 @@ class Access(Scaler):
             url = parse_url(reveal(self.oauth_token_endpoint_uri) or "")
         except ValueError as error:
             raise ValueError(f"oauthTokenEndpointUri {error}") from None
-        client = ClientCredentials(
-            url, username, password, tuple(split(self.scopes)), tls=Tls(reveal(self.ca))
-        )
+        client = ClientCredentials(url, username, password, tuple(split(self.scopes)), tls=issuer_tls)
         return Bearer(client, self._extensions())
 
     def _extensions(self) -> tuple[tuple[str, str], ...]:
@@ -137,9 +169,14 @@ class Access(Scaler):
             raise ValueError("aws_msk_iam needs tls set to enable")
         if not re.fullmatch(r"[a-z]{2,4}(-[a-z]+)+-[0-9]+", self.aws_region):
             raise ValueError("aws_msk_iam needs an awsRegion, such as eu-west-1")
-        if isinstance(self.identity, AwsIdentity):
-            return MskIam(self.aws_region, self.identity)
-        key, secret = reveal(self.aws_access_key_id), reveal(self.aws_secret_access_key)
+        if self.aws_identity:
+            return MskIam(self.aws_region, self.aws_identity)
+        key, secret = self._aws_key(), reveal(self.aws_secret_access_key)
         if not (key and secret):
-            raise ValueError("aws_msk_iam needs podIdentity aws, or awsAccessKeyID and awsSecretAccessKey")
+            raise ValueError(
+                "aws_msk_iam needs podIdentity aws, awsRoleArn, or awsAccessKeyID and awsSecretAccessKey"
+            )
         return MskIam(self.aws_region, AwsKeys(key, secret, reveal(self.aws_session_token)))
+
+    def _aws_key(self) -> str | None:
+        return reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)

@@ -3,7 +3,8 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Mapping
+from functools import partial
 from typing import TypeVar
 
 from cachetools import TTLCache
@@ -12,17 +13,21 @@ from scalers.contract import Meter, SourceError
 from scalers.kafka import requests
 from scalers.kafka.link import Link
 from scalers.kafka.pool import Pool
-from scalers.kafka.requests import Leaders
-from scalers.kafka.terms import Address, MovedError, Partition
+from scalers.kafka.requests import Leaders, Offsets, Tail
+from scalers.kafka.terms import Address, Partition, Span, known
 
+K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
+
+#: Asks one broker about some partitions or groups.
+_Ask = Callable[[Link, list[K]], Awaitable[Mapping[K, T | SourceError]]]
 
 #: A move shows as an error at once. A new partition or subscription shows only on asking again.
 _FRESH_SECONDS = 10
 #: This only lets go of groups that nobody watches any more.
 _COORDINATOR_SECONDS = 3600
-#: Decoding a reply blocks the loop, for about 10 ms at these sizes.
-_TOPICS_PER_REQUEST, _PARTITIONS_PER_REQUEST = 200, 3000
+#: Decoding a reply blocks the loop, for a few milliseconds at these sizes.
+_TOPICS_PER_REQUEST, _TAILS_PER_REQUEST, _GROUPS_AT_ONCE = 250, 200, 200
 
 
 class Directory:
@@ -33,74 +38,115 @@ class Directory:
         self._coordinators: TTLCache[str, Address] = TTLCache(math.inf, _COORDINATOR_SECONDS)
 
     async def topics(self, names: Iterable[str], meter: Meter) -> dict[str, Leaders | SourceError]:
-        cached = {name: self._leaders.get(name) for name in names}
-        found: dict[str, Leaders | SourceError] = {name: each for name, each in cached.items() if each}
-        for some in _chunks([name for name in cached if name not in found], _TOPICS_PER_REQUEST):
-            link = await self._pool.any()
+        found, unknown = _recall(self._leaders, names)
+        for some in _chunks(unknown, _TOPICS_PER_REQUEST):
+            address = await self._pool.any()
             meter.request()
-            brokers, answers = await requests.metadata(link, some)
+            brokers, answers = await self._pool.ask(address, partial(requests.metadata, topics=some))
             self._pool.learn(brokers)
-            found |= answers
-            for name, leaders in answers.items():
-                if not isinstance(leaders, SourceError):
-                    self._leaders[name] = leaders
+            found |= _keep(self._leaders, answers)
         return found
 
-    async def subscriptions(self, group: str, meter: Meter) -> set[str]:
-        topics = self._subscriptions.get(group)
-        if topics is None:
-            topics = await self.ask_coordinator(
-                group, lambda link: requests.subscriptions(link, group), meter
-            )
-            self._subscriptions[group] = topics
-        return topics
+    async def subscriptions(self, groups: Iterable[str], meter: Meter) -> dict[str, set[str] | SourceError]:
+        found, unknown = _recall(self._subscriptions, groups)
+        return found | _keep(
+            self._subscriptions, await self.ask_coordinators(unknown, requests.subscriptions, meter)
+        )
 
-    async def ask_coordinator(self, group: str, ask: Callable[[Link], Awaitable[T]], meter: Meter) -> T:
-        address = self._coordinators.get(group)
-        if address is None:
-            link = await self._pool.any()
-            meter.request()
-            address = self._coordinators[group] = await requests.coordinator(link, group)
-        try:
-            link = await self._pool.to(address)
-            meter.request()
-            return await ask(link)
-        except SourceError:
-            self._coordinators.pop(group, None)
-            raise
+    async def ask_coordinators(
+        self, groups: Iterable[str], ask: _Ask[str, T], meter: Meter
+    ) -> dict[str, T | SourceError]:
+        """One request per group."""
+        coordinators, unknown = _recall(self._coordinators, groups)
+        if unknown:
+            anywhere = dict.fromkeys(unknown, await self._pool.any())
+            found = await self._spread(anywhere, requests.coordinators, meter, _GROUPS_AT_ONCE, len)
+            coordinators |= _keep(self._coordinators, found)
+        results = await self._spread(coordinators, ask, meter, _GROUPS_AT_ONCE, len)
+        for group, result in results.items():
+            if isinstance(result, SourceError):
+                self._coordinators.pop(group, None)
+        return results
 
-    async def ask_leaders(
+    async def offsets(
+        self, wanted: Mapping[str, Iterable[int]], edge: int, leaders: Mapping[str, Leaders], meter: Meter
+    ) -> Offsets:
+        """One request per leader."""
+        brokers = {}
+        for topic, numbers in wanted.items():
+            led, of_topic = defaultdict(list), leaders[topic]
+            for number in numbers:
+                led[of_topic[number]].append(number)
+            for broker, some in led.items():
+                brokers[topic, tuple(some)] = broker
+        answers = await self._spread(
+            brokers, partial(requests.offsets, edge=edge), meter, _TOPICS_PER_REQUEST
+        )
+        found: Offsets = defaultdict(dict)
+        for (topic, numbers), answer in answers.items():
+            found[topic].update(dict.fromkeys(numbers, answer) if isinstance(answer, SourceError) else answer)
+        for topic, offsets in found.items():
+            if set(map(type, offsets.values())) != {int}:
+                self._leaders.pop(topic, None)
+        return found
+
+    async def tails(
+        self, spans: Mapping[Partition, Span], leaders: Mapping[str, Leaders], meter: Meter
+    ) -> dict[Partition, Tail | SourceError]:
+        return await self._spread(
+            {(topic, number): leaders[topic][number] for topic, number in spans},
+            lambda link, some: requests.tails(link, {partition: spans[partition] for partition in some}),
+            meter,
+            _TAILS_PER_REQUEST,
+        )
+
+    async def _spread(
         self,
-        leaders: Leaders,
-        ask: Callable[[Link, list[Partition]], Awaitable[dict[Partition, T]]],
+        brokers: Mapping[K, Address | SourceError],
+        ask: _Ask[K, T],
         meter: Meter,
-        per_request: int = _PARTITIONS_PER_REQUEST,
-    ) -> dict[Partition, T | SourceError]:
-        """One request per leader, all at once. A failure is the result of that leader's partitions alone."""
-        led = defaultdict(list)
-        for partition, address in leaders.items():
-            led[address].append(partition)
-        results: dict[Partition, T | SourceError] = {
-            partition: MovedError(f"{partition} has no leader") for partition in led.pop(None, ())
-        }
+        at_once: int,
+        cost: Callable[[list[K]], int] = lambda _: 1,
+    ) -> dict[K, T | SourceError]:
+        """Asks all the brokers at the same time. A failure is the result of that broker's share alone."""
+        shares = defaultdict(list)
+        for key, broker in brokers.items():
+            shares[broker].append(key)
+        results: dict[K, T | SourceError] = {}
 
-        async def ask_one(address: Address, partitions: list[Partition]) -> None:
+        async def ask_some(some: list[K], link: Link) -> None:
+            for _ in range(cost(some)):
+                meter.request()
+            results.update(await ask(link, some))
+
+        async def ask_share(broker: Address | SourceError, keys: list[K]) -> None:
             try:
-                for some in _chunks(partitions, per_request):
-                    link = await self._pool.to(address)
-                    meter.request()
-                    results.update(await ask(link, some))
+                for some in _chunks(keys, at_once):
+                    await self._pool.ask(known(broker), partial(ask_some, some))
             except SourceError as error:
-                results.update((partition, error) for partition in partitions if partition not in results)
+                results.update((key, error) for key in keys if key not in results)
 
         async with asyncio.TaskGroup() as asks:
-            for address, partitions in led.items():
-                if address:
-                    asks.create_task(ask_one(address, partitions))
-        for partition, result in results.items():
-            if isinstance(result, SourceError):
-                self._leaders.pop(partition.topic, None)
+            for broker, keys in shares.items():
+                asks.create_task(ask_share(broker, keys))
         return results
+
+
+def _recall(cache: TTLCache[str, T], names: Iterable[str]) -> tuple[dict[str, T | SourceError], list[str]]:
+    """What the cache has, and the names that it lacks."""
+    found: dict[str, T | SourceError] = {}
+    unknown = []
+    for name in names:
+        try:
+            found[name] = cache[name]
+        except KeyError:
+            unknown.append(name)
+    return found, unknown
+
+
+def _keep(cache: TTLCache[str, T], answers: dict[str, T | SourceError]) -> dict[str, T | SourceError]:
+    cache.update((name, each) for name, each in answers.items() if not isinstance(each, SourceError))
+    return answers
 
 
 def _chunks(items: list[T], size: int) -> Collection[list[T]]:

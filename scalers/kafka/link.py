@@ -5,22 +5,26 @@ Only this module and `requests` import aiokafka, whose low-level classes are not
 
 import asyncio
 import ssl
-from collections.abc import Callable
+import struct
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
+from io import BytesIO
 from typing import Any
 
 from aiokafka import errors
 from aiokafka.conn import AIOKafkaConnection, ScramAuthenticator
-from aiokafka.protocol.metadata import MetadataRequest
 
-from scalers.contract import SourceError
+from scalers.contract import ParameterError, SourceError
+from scalers.kafka import codec
+from scalers.kafka.codec import Api
 from scalers.kafka.login import Bearer, Login, MskIam, Password
-from scalers.kafka.terms import Address, MovedError
+from scalers.kafka.pipeline import CLIENT_ID, TIMEOUT, Pipeline
+from scalers.kafka.terms import Address, ClosedError, SilentError
 from scalers.network import describe
 
-TIMEOUT = 5
 MAX_REPLY_BYTES = 10_000_000
-#: A broker answers a connection's requests one by one, so a longer line would only run into the deadline.
-_PIPELINE = 50
+#: Waking up for a reply costs more than decoding it, so while many are due they are left to gather.
+_CROWD, _GATHER_SECONDS = 20, 0.005
 #: Kafka allows up to 16,384.
 _MAX_SCRAM_ITERATIONS = 100_000
 #: How a TLS alert begins, which is what a TLS listener answers to plain text.
@@ -32,47 +36,61 @@ class Link:
         self.address = address
         self._secure, self._login = context is not None, login
         self._wire = _Wire(address, context, login)
-        self._slots = asyncio.Semaphore(_PIPELINE)
 
     @property
     def usable(self) -> bool:
         return bool(self._wire.connected())
 
-    async def connect(self) -> Any:
-        """Returns the cluster's metadata, without topics. Asking for it shows whether a login is needed."""
+    async def connect(self) -> Collection[Address]:
+        """Returns the cluster's brokers. Asking for them shows whether a login is needed."""
         if isinstance(self._login, Bearer | MskIam):
-            self._wire.token = await self._login.token(self.address.host)
+            try:
+                self._wire.token = await self._login.token(self.address.host)
+            except ParameterError as error:
+                raise SourceError(str(error)) from None
         try:
             async with asyncio.timeout(TIMEOUT):
                 await self._wire.connect()
-                reply = await self._wire.send(MetadataRequest([], allow_auto_topic_creation=False))
-            if reply.API_VERSION < 4:
-                raise SourceError(f"{self.address} is older than Kafka 0.11, and would create topics")
+                async with self.ask(codec.METADATA, [codec.metadata_request(())]) as (reply,):
+                    return codec.metadata_reply(reply)[0].values()
         except BaseException as error:
             self.close()
-            if isinstance(error, SourceError) or not isinstance(error, Exception):
-                raise
-            raise SourceError(self._refusal(error)) from None
-        return reply
+            if isinstance(error, Exception):
+                raise SourceError(self._refusal(error)) from None
+            raise
 
-    async def ask(self, request: Any) -> Any:
-        async with self._slots:
-            try:
-                return await self._wire.send(request)
-            except TimeoutError:
-                self._wire.silent = True
-            except (errors.IncompatibleBrokerVersion, NotImplementedError):
-                raise SourceError(f"{self.address} speaks no version of a request that we need") from None
-            except errors.KafkaError as error:
-                if isinstance(error.__cause__, SourceError):
-                    raise SourceError(str(error.__cause__)) from None
-            self.close()
-            if self._wire.silent:
-                raise SourceError(f"the broker {self.address} gave no answer in {TIMEOUT} s")
-            raise MovedError(f"the broker {self.address} closed the connection")
+    @asynccontextmanager
+    async def ask(self, api: Api, bodies: Sequence[bytes]) -> AsyncIterator[list[bytes]]:
+        """Gives a reply for each body, to a block that decodes them."""
+        oldest, newest = self._wire.versions.get(api.key, (0, -1))
+        if not oldest <= api.version <= newest:
+            raise self._unspoken()
+        replies = await self._wire.pipeline.call(api, bodies)
+        try:
+            yield replies
+        except (struct.error, ValueError):
+            raise SourceError(f"the reply from {self.address} is not Kafka's") from None
+
+    async def send(self, *requests: Any) -> list[Any]:
+        """For rare requests of one kind: aiokafka's, in the newest version that both sides speak."""
+        try:
+            agreed = [request.prepare(self._wire.versions) for request in requests]
+        except (errors.IncompatibleBrokerVersion, NotImplementedError):
+            raise self._unspoken() from None
+        kind, decoded = agreed[0], []
+        async with self.ask(
+            Api(kind.API_KEY, kind.API_VERSION), [each.encode() for each in agreed]
+        ) as replies:
+            for stream in map(BytesIO, replies):
+                kind.parse_response_header(stream)
+                decoded.append(kind.RESPONSE_TYPE.decode(stream))
+        return decoded
 
     def close(self) -> None:
-        self._wire.abort()
+        self._wire.close()
+
+    def _unspoken(self) -> SourceError:
+        return SourceError(f"{self.address} lacks a request that Kafka has had from 0.11 to 4")
 
     def _refusal(self, error: Exception) -> str:
         address, login = self.address, self._login
@@ -86,24 +104,28 @@ class Link:
             return f"{address} takes no SASL login on this port: check the port, or remove `sasl`"
         if isinstance(error.__cause__, SourceError):
             return str(error.__cause__)
-        if isinstance(error, errors.KafkaConnectionError | ConnectionResetError):
-            if self._wire.greeted and not login:
+        if isinstance(error, errors.KafkaConnectionError | ConnectionResetError | ClosedError):
+            if self._wire.versions and not login:
                 return f"{address} closed the connection, as a broker does that needs a login: set `sasl`"
-            if not self._wire.greeted:
+            if not self._wire.versions:
                 doubt = (
                     "needs a client certificate that it trusts, or has no TLS"
                     if self._secure
                     else "needs TLS"
                 )
                 return f"{address} closed the connection: it may be no Kafka broker, or one that {doubt}"
+        if isinstance(error, SourceError):
+            return str(error)
         return f"cannot connect to {address}: {describe(error)}"
 
 
 class _Wire(AIOKafkaConnection):  # type: ignore[misc]
+    """The library connects and logs in. Later requests go through `pipeline`."""
+
     def __init__(self, address: Address, context: ssl.SSLContext | None, login: Login | None) -> None:
         super().__init__(
             *address,
-            client_id="event-scaler",
+            client_id=CLIENT_ID,
             request_timeout_ms=TIMEOUT * 1000,
             ssl_context=context,
             security_protocol=("SASL_" if login else "") + ("SSL" if context else "PLAINTEXT"),
@@ -114,17 +136,21 @@ class _Wire(AIOKafkaConnection):  # type: ignore[misc]
         self._sasl_mechanism = login and login.mechanism
         self._extensions = login.extensions if isinstance(login, Bearer) else ()
         self.token = ""
-        self.silent = False
+        self._address = address
+        self.pipeline = Pipeline(self._write, self._give_up)
 
     @property
-    def greeted(self) -> bool:
-        return bool(self._versions)
+    def versions(self) -> dict[int, tuple[int, int]]:
+        """By API key, the oldest and the newest. Empty until the broker has answered."""
+        return self._versions  # type: ignore[no-any-return]
 
-    def abort(self) -> None:
-        """A polite close would keep the socket of a silent broker."""
+    def close(self, reason: object = None, exc: Exception | None = None) -> None:
+        # A polite close would keep the socket of a silent broker.
         if self._writer:
             self._writer.transport.abort()
-        self.close()
+        super().close(reason, exc)
+        closed = ClosedError(f"the broker {self._address} closed the connection")
+        self.pipeline.fail(exc if isinstance(exc, SourceError) else closed)
 
     def authenticator_oauth(self) -> "_OAuth":
         return _OAuth(self.token, self._extensions)
@@ -137,16 +163,42 @@ class _Wire(AIOKafkaConnection):  # type: ignore[misc]
             sasl_mechanism=self._sasl_mechanism,
         )
 
+    def _write(self, data: bytes) -> None:
+        # uvloop raises on a write to a socket that it has closed, before the reader hears of that.
+        if self._writer and not self._writer.is_closing():
+            self._writer.write(data)
+        else:
+            self.close()
+
+    def _give_up(self) -> None:
+        self.close(exc=SilentError(f"the broker {self._address} gave no answer in {TIMEOUT} s"))
+
     async def _read(self, _: Callable[[], object]) -> None:
         """The library's own takes a reply of any size."""
-        reader, address = self._reader, Address(self.host, self.port)
-        while True:
-            prefix = await reader.readexactly(4)
-            if prefix.startswith(_TLS_ALERT):
-                raise SourceError(f"{address} expects TLS: set tls to enable")
-            if (size := int.from_bytes(prefix)) > MAX_REPLY_BYTES:
-                raise SourceError(f"the reply from {address} is not Kafka's, or is over 10 MB")
-            self._handle_frame(await reader.readexactly(size))
+        reader, transport, unread = self._reader, self._writer.transport, bytearray()
+        while data := await reader.read(MAX_REPLY_BYTES):
+            unread += data
+            while len(unread) >= 4 and len(unread) >= (end := 4 + self._size(unread[:4])):
+                self._deliver(bytes(unread[4:end]))
+                del unread[:end]
+            if self.pipeline.backlog > _CROWD:
+                transport.pause_reading()
+                await asyncio.sleep(_GATHER_SECONDS)
+                transport.resume_reading()
+        raise ConnectionResetError
+
+    def _size(self, prefix: bytearray) -> int:
+        if prefix.startswith(_TLS_ALERT):
+            raise SourceError(f"{self._address} expects TLS: set tls to enable")
+        if (size := int.from_bytes(prefix)) > MAX_REPLY_BYTES:
+            raise SourceError(f"the reply from {self._address} is not Kafka's, or is over 10 MB")
+        return size
+
+    def _deliver(self, reply: bytes) -> None:
+        if self._requests:
+            self._handle_frame(reply)
+        elif not self.pipeline.receive(reply):
+            raise SourceError(f"the reply from {self._address} answers no request of ours")
 
 
 class _OAuth:

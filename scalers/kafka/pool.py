@@ -5,17 +5,19 @@ import math
 import random
 import ssl
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from scalers.contract import EndpointError, ScalerError, SourceError
-from scalers.kafka import requests
-from scalers.kafka.link import TIMEOUT, Link
-from scalers.kafka.terms import Address, MovedError
+from scalers.contract import EndpointError, SourceError
+from scalers.kafka.link import Link
+from scalers.kafka.pipeline import TIMEOUT
+from scalers.kafka.terms import Address, ClosedError, MovedError, SilentError
 
 if TYPE_CHECKING:
     from scalers.kafka.connection import Cluster
+
+T = TypeVar("T")
 
 #: Seconds for which a failed attempt to connect answers for the next ones.
 _REST = 0.5
@@ -25,8 +27,19 @@ _REST = 0.5
 class _Slot:
     link: Link | None = None
     connecting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    #: Those who hold the lock or wait for it.
+    callers: int = 0
     failure: str | None = None
     failed_at: float = -math.inf
+
+    @property
+    def usable(self) -> bool:
+        return self.link is not None and self.link.usable
+
+    def close(self) -> None:
+        if self.link:
+            self.link.close()
+            self.link = None
 
 
 class Pool:
@@ -39,28 +52,26 @@ class Pool:
         self._searching = asyncio.Lock()
         self._lost: EndpointError | None = None
 
-    async def to(self, address: Address) -> Link:
-        """Once a broker has failed, one caller at a time waits for it, so that it delays few triggers."""
-        slot = self._slots[address]
-        if slot.link and slot.link.usable:
-            return slot.link
-        if not (slot.failure and slot.connecting.locked()):
-            async with slot.connecting:
-                if slot.link and slot.link.usable:
-                    return slot.link
-                if self._clock() >= slot.failed_at + _REST and (link := await self._connect(address, slot)):
-                    return link
-        raise MovedError(slot.failure)
+    async def ask(self, address: Address, ask: Callable[[Link], Awaitable[T]]) -> T:
+        try:
+            try:
+                return await ask(await self._link(address))
+            except ClosedError:
+                # That is how a broker ends a SASL session, and those of all brokers end together.
+                return await ask(await self._link(address))
+        except SilentError as error:
+            self._failed(address, str(error))
+            raise
 
-    async def any(self) -> Link:
+    async def any(self) -> Address:
         """A broker picked at random, since one that is cut off from the others gives stale answers."""
         earlier = self._lost
         async with self._searching:
-            if links := [slot.link for slot in self._slots.values() if slot.link and slot.link.usable]:
-                return random.choice(links)
+            if connected := [each for each in self._brokers if self._slots[each].usable]:
+                return random.choice(connected)
             if self._lost is earlier:
-                if link := await self._search():
-                    return link
+                if address := await self._search():
+                    return address
                 failures = (self._slots[each].failure for each in (*self._brokers, *self._cluster.bootstrap))
                 self._lost = EndpointError(next(filter(None, failures), "the cluster lists no broker"))
             raise EndpointError(str(self._lost))
@@ -69,47 +80,64 @@ class Pool:
         """Closes the connections to all other addresses, such as a load balancer used to bootstrap."""
         self._brokers = sorted(brokers)
         for address, slot in list(self._slots.items()):
-            if address not in brokers and not slot.connecting.locked():
-                if slot.link:
-                    slot.link.close()
+            if address not in brokers and not slot.callers:
+                slot.close()
                 if address not in self._cluster.bootstrap:
                     del self._slots[address]
 
     def close(self) -> None:
-        self.learn(())
+        for slot in self._slots.values():
+            slot.close()
 
-    async def _search(self) -> Link | None:
+    async def _link(self, address: Address) -> Link:
+        """Once a broker has failed, one caller at a time waits for it, so that it delays few triggers."""
+        slot = self._slots[address]
+        if not slot.usable and not (slot.failure and slot.callers):
+            slot.callers += 1
+            try:
+                async with slot.connecting:
+                    if not slot.usable and self._clock() >= slot.failed_at + _REST:
+                        await self._connect(address, slot)
+            finally:
+                slot.callers -= 1
+        if slot.link and slot.usable:
+            return slot.link
+        raise MovedError(slot.failure or f"the broker {address} closed the connection")
+
+    async def _search(self) -> Address | None:
         deadline, tried = self._clock() + 2 * TIMEOUT, set()
         while self._clock() < deadline:
-            untried = [each for each in (*self._brokers, *self._cluster.bootstrap) if each not in tried]
+            # Bootstrap addresses come first: they last, while all the brokers may have been replaced.
+            untried = [each for each in (*self._cluster.bootstrap, *self._brokers) if each not in tried]
             if not untried:
                 break
             address = min(untried, key=lambda each: self._slots[each].failed_at)
             tried.add(address)
             try:
-                link = await self.to(address)
+                link = await self._link(address)
             except MovedError:
                 continue
             if address in self._brokers:
-                return link
+                return address
             link.close()
         return None
 
-    async def _connect(self, address: Address, slot: _Slot) -> Link | None:
-        if slot.link:
-            slot.link.close()
-            slot.link = None
+    async def _connect(self, address: Address, slot: _Slot) -> None:
+        slot.close()
         if self._cluster.tls and not self._context:
             self._context = await self._cluster.tls.context()
         link = Link(address, self._context, self._cluster.login)
         try:
-            brokers = requests.brokers(await link.connect()).values()
-        except ScalerError as error:
-            if isinstance(error, EndpointError) or not isinstance(error, SourceError):
-                raise
+            brokers = await link.connect()
+        except EndpointError:
+            raise
+        except SourceError as error:
             named = "" if address in self._cluster.bootstrap else "; the cluster advertises this address"
-            slot.failure, slot.failed_at = f"{error}{named}", self._clock()
-            return None
-        slot.link, slot.failure, slot.failed_at = link, None, -math.inf
-        self.learn(brokers)
-        return link
+            self._failed(address, f"{error}{named}")
+        else:
+            slot.link, slot.failure, slot.failed_at = link, None, -math.inf
+            self.learn(brokers)
+
+    def _failed(self, address: Address, failure: str) -> None:
+        slot = self._slots[address]
+        slot.failure, slot.failed_at = failure, self._clock()

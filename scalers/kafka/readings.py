@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from scalers.contract import Part, Reading
-from scalers.kafka.terms import Progress
+from scalers.kafka.terms import Progress, title
 
 if TYPE_CHECKING:
     from scalers.kafka.trigger import Lag
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 def measure(trigger: "Lag", progress: Progress, blind: bool) -> Reading:
     """`blind` says that some of the lag may be transaction markers that we may not look at."""
-    lag = sum(span.end - span.start for span in progress.behind.values())
+    lag = sum(sum(map(len, spans.values())) for spans in progress.behind.values())
     # With `latest`, what arrives before a consumer has anchored a partition is skipped for good.
     anchoring = bool(progress.unanchored) and not trigger.scale_to_zero_on_invalid_offset
     parts = None
     if trigger.exclude_persistent_lag:
-        parts = {str(each): Part(span.start, span.end - span.start) for each, span in progress.behind.items()}
+        parts = {title(each): Part(span.start, len(span)) for each, span in progress.spans()}
     return Reading(
         lag,
         active=lag > trigger.activation_lag_threshold or anchoring,
@@ -33,7 +33,7 @@ def _useful(trigger: "Lag", progress: Progress) -> tuple[Sequence[int], str] | N
     if trigger.ensure_even_distribution_of_partitions:
         return _divisors(progress.partitions), f"an even share of {_count(progress.partitions)}"
     if trigger.limit_to_partitions_with_lag:
-        return range(1, max(1, len(progress.behind)) + 1), "the partitions with lag"
+        return range(1, max(1, len(progress.spans())) + 1), "the partitions with lag"
     if trigger.allow_idle_consumers:
         return None
     return range(1, max(1, progress.partitions) + 1), _count(progress.partitions)

@@ -1,6 +1,6 @@
 """The few requests that we send. None joins a group, commits or creates a topic.
 
-aiokafka raises on no error code, so each reply's and each partition's is checked here.
+Each reply's error code is checked here, and each partition's.
 """
 
 from collections import defaultdict
@@ -8,23 +8,19 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
 from io import BytesIO
-from typing import Any, TypeVar
+from itertools import starmap
+from struct import Struct
+from typing import Any, cast
 
 from aiokafka import errors
 from aiokafka.protocol.admin import DescribeGroupsRequest
-from aiokafka.protocol.commit import OffsetFetchRequest
-from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.protocol.metadata import MetadataRequest
-from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.protocol.types import Array, Int16, Schema, String
-from aiokafka.record.memory_records import MemoryRecords
 
 from scalers.contract import SourceError
+from scalers.kafka import codec
 from scalers.kafka.link import Link
-from scalers.kafka.terms import Address, MissingTopicError, MovedError, Partition, Span
-
-T = TypeVar("T")
+from scalers.kafka.terms import Address, MissingTopicError, MovedError, Partition, Share, Span, Table, title
 
 #: The timestamps that stand for a log's two ends.
 END, START = -1, -2
@@ -33,8 +29,13 @@ _TAIL_BYTES = 4096
 
 _SUBSCRIPTION = Schema(("version", Int16), ("topics", Array(String("utf-8"))))
 
-#: Each partition's leader, or None while it has none.
-Leaders = Mapping[Partition, Address | None]
+#: A batch's first offset, size, format, flags, last offset less the first, producer and count of records.
+_BATCH = Struct(">qi4xb4xhi16xq6xi")
+_TRANSACTIONAL, _CONTROL = 0x10, 0x20
+
+#: By the number of a topic's partition, its leader or why it has none.
+Leaders = Mapping[int, Address | SourceError]
+Offsets = Table[int | SourceError]
 
 
 class Tail(Enum):
@@ -45,116 +46,117 @@ class Tail(Enum):
     DENIED = "we may not read the topic"
 
 
-def brokers(metadata: Any) -> dict[int, Address]:
-    return {node: Address(host.lower(), port) for node, host, port, _ in metadata.brokers}
-
-
 async def metadata(
     link: Link, topics: list[str]
 ) -> tuple[Collection[Address], dict[str, Leaders | SourceError]]:
-    reply = await link.ask(MetadataRequest(topics, allow_auto_topic_creation=False))
-    nodes = brokers(reply)
+    async with link.ask(codec.METADATA, [codec.metadata_request(topics)]) as (reply,):
+        brokers, listed = codec.metadata_reply(reply)
     found: dict[str, Leaders | SourceError] = {}
-    for code, topic, _, partitions in reply.topics:
-        leaders = {Partition(topic, each[1]): nodes.get(each[2]) for each in sorted(partitions, key=_number)}
+    for topic, code, nodes in listed:
+        leaders = {
+            number: brokers.get(node) or MovedError(f"{title((topic, number))} has no leader")
+            for number, node in sorted(nodes.items())
+        }
         found[topic] = _failure(code, f"topic `{topic}`") if code or not leaders else leaders
-    return nodes.values(), {topic: found.get(topic) or _failure(0, f"topic `{topic}`") for topic in topics}
+    return brokers.values(), {topic: found.get(topic) or _failure(0, f"topic `{topic}`") for topic in topics}
 
 
-async def coordinator(link: Link, group: str) -> Address:
-    reply = await link.ask(FindCoordinatorRequest(group, 0))
-    if reply.error_code:
-        raise _failure(reply.error_code, f"group `{group}`")
-    return Address(reply.host.lower(), reply.port)
+async def coordinators(link: Link, groups: list[str]) -> dict[str, Address | SourceError]:
+    async with link.ask(codec.FIND_COORDINATOR, [*map(codec.coordinator_request, groups)]) as replies:
+        return {
+            group: _failure(code, f"group `{group}`") if code else address
+            for group, (code, address) in zip(groups, map(codec.coordinator_reply, replies), strict=True)
+        }
 
 
 async def commits(
-    link: Link, group: str, partitions: Collection[Partition] | None
-) -> dict[Partition, int | SourceError]:
-    """-1 stands for no commit. Without `partitions`, gives all that have one."""
-    wanted = None if partitions is None else _by_topic((each.topic, each.number) for each in partitions)
-    reply = await link.ask(OffsetFetchRequest(group, wanted))
-    if code := getattr(reply, "error_code", 0):
-        raise _failure(code, f"group `{group}`")
-    found: dict[Partition, int | SourceError] = {
-        Partition(topic, number): _failure(code, f"topic `{topic}` in group `{group}`") if code else offset
-        for topic, entries in reply.topics
-        for number, offset, _, code in entries
-    }
-    if partitions is not None and not all(each in found for each in partitions):
-        raise _failure(0, f"group `{group}`")
+    link: Link, wanted: Mapping[str, Mapping[str, Leaders] | None]
+) -> dict[str, Offsets | SourceError]:
+    """By group. -1 stands for no commit. Without topics, gives all the partitions that have one."""
+    async with link.ask(codec.OFFSET_FETCH, [*starmap(codec.commits_request, wanted.items())]) as replies:
+        return {
+            group: _commits(group, topics or {}, reply)
+            for (group, topics), reply in zip(wanted.items(), replies, strict=True)
+        }
+
+
+def _commits(group: str, wanted: Mapping[str, Leaders], reply: bytes) -> Offsets | SourceError:
+    code, found, refused = codec.commits_reply(reply)
+    if code or not all(found.get(topic, {}).keys() >= each.keys() for topic, each in wanted.items()):
+        return _failure(code, f"group `{group}`")
+    commits = cast(Offsets, found)
+    for topic, number, code in refused:
+        commits[topic][number] = _failure(code, f"topic `{topic}` in group `{group}`")
+    return commits
+
+
+async def subscriptions(link: Link, groups: list[str]) -> dict[str, set[str] | SourceError]:
+    """The topics that each group's members ask for. Kafka 4's `consumer` protocol shows none this way."""
+    found: dict[str, set[str] | SourceError] = {group: _failure(0, f"group `{group}`") for group in groups}
+    # One request each, since a reply lists every member with all its partitions.
+    for reply in await link.send(*(DescribeGroupsRequest([group]) for group in groups)):
+        for code, group, _, kind, _, members, *_ in reply.groups:
+            if code and code != errors.GroupIdNotFound.errno:
+                found[group] = _failure(code, f"group `{group}`")
+            else:
+                found[group] = _subscribed(members if kind == "consumer" else ())
     return found
 
 
-async def subscriptions(link: Link, group: str) -> set[str]:
-    """The topics that the group's members ask for. Kafka 4's `consumer` protocol shows none this way."""
-    reply = await link.ask(DescribeGroupsRequest([group]))
+def _subscribed(members: Iterable[Any]) -> set[str]:
     topics: set[str] = set()
-    for code, _, _, kind, _, members, *_ in reply.groups:
-        if code and code != errors.GroupIdNotFound.errno:
-            raise _failure(code, f"group `{group}`")
-        for member in members if kind == "consumer" else ():
-            with suppress(ValueError):  # members have no subscription in the middle of a rebalance
-                topics.update(_SUBSCRIPTION.decode(BytesIO(member[3] or b""))[1] or ())
+    for member in members:
+        with suppress(ValueError):  # members have no subscription in the middle of a rebalance
+            topics.update(filter(None, _SUBSCRIPTION.decode(BytesIO(member[3] or b""))[1] or ()))
     return topics
 
 
-async def offsets(
-    link: Link, partitions: Collection[Partition], edge: int
-) -> dict[Partition, int | SourceError]:
-    wanted = _by_topic((each.topic, (each.number, edge)) for each in partitions)
-    reply = await link.ask(OffsetRequest(-1, 0, wanted))
-    found = {(topic, entry[0]): (entry[1], entry[3]) for topic, entries in reply.topics for entry in entries}
-    results: dict[Partition, int | SourceError] = {}
-    for partition in partitions:
-        code, offset = found.get(partition, (0, -1))
-        results[partition] = _failure(code, str(partition)) if code or offset < 0 else offset
-    return results
+async def offsets(link: Link, shares: list[Share], edge: int) -> dict[Share, dict[int, int | SourceError]]:
+    async with link.ask(codec.LIST_OFFSETS, [codec.offsets_request(shares, edge)]) as (reply,):
+        found, refused = codec.offsets_reply(reply)
+    listed = cast(Offsets, found)
+    refused += [(topic, n, 0) for topic, numbers in shares for n in numbers if n not in found.get(topic, ())]
+    for topic, number, code in refused:
+        listed.setdefault(topic, {})[number] = _failure(code, title((topic, number)))
+    return {share: listed[share[0]] for share in shares}
 
 
 async def tails(link: Link, spans: Mapping[Partition, Span]) -> dict[Partition, Tail]:
     """Looks at the headers of batches, and never at a record. What can't be told yet is left out."""
-    wanted = _by_topic((each.topic, (each.number, span.start, _TAIL_BYTES)) for each, span in spans.items())
-    reply = await link.ask(FetchRequest(0, 0, (len(spans) + 256) * _TAIL_BYTES, 1, wanted))
+    wanted = defaultdict(list)
+    for (topic, number), span in spans.items():
+        wanted[topic].append((number, span.start, _TAIL_BYTES))
+    (reply,) = await link.send(FetchRequest(0, 0, (len(spans) + 256) * _TAIL_BYTES, 1, [*wanted.items()]))
     found = {}
     for topic, entries in reply.topics:
         for entry in entries:
-            partition, code, stable = Partition(topic, entry[0]), entry[1], entry[3]
+            partition, code, stable = (topic, entry[0]), entry[1], entry[3]
             if code == errors.TopicAuthorizationFailedError.errno:
                 found[partition] = Tail.DENIED
             # While a transaction is open, what lies past its start is not sent.
-            elif not code and partition in spans and stable >= spans[partition].end:
+            elif not code and partition in spans and stable >= spans[partition].stop:
                 aborted = entry[4 if reply.API_VERSION == 4 else 5] or ()
-                found[partition] = _classify(entry[-1] or b"", spans[partition].end, aborted)
+                found[partition] = _classify(entry[-1] or b"", spans[partition].stop, aborted)
     return found
 
 
 def _classify(data: bytes, end: int, aborted: Iterable[tuple[int, int]]) -> Tail:
     """`aborted` has each aborted transaction's producer and first offset."""
-    records, pending = MemoryRecords(data), set(aborted)
-    with suppress(errors.CorruptRecordException):
-        while records.has_next() and (batch := records.next_batch()).is_transactional:
-            begun = {
-                each for each in pending if each[0] == batch.producer_id and each[1] <= batch.base_offset
-            }
-            if batch.is_control_batch:
-                pending -= begun
-            elif not begun:
-                break
-            if batch.next_offset >= end:
-                return Tail.MARKERS
+    at, pending = 0, set(aborted)
+    while at + _BATCH.size <= len(data):
+        first, size, magic, flags, delta, producer, records = _BATCH.unpack_from(data, at)
+        if magic != 2 or size < 0:
+            break
+        begun = {each for each in pending if each[0] == producer and each[1] <= first}
+        if flags & _CONTROL:
+            pending -= begun
+        # Compaction can leave a batch without records.
+        elif records and not (flags & _TRANSACTIONAL and begun):
+            break
+        if first + delta + 1 >= end:
+            return Tail.MARKERS
+        at += 12 + size  # which leaves out the first two fields
     return Tail.WORK
-
-
-def _number(entry: tuple[int, ...]) -> int:
-    return entry[1]
-
-
-def _by_topic(entries: Iterable[tuple[str, T]]) -> list[tuple[str, list[T]]]:
-    grouped = defaultdict(list)
-    for topic, entry in entries:
-        grouped[topic].append(entry)
-    return list(grouped.items())
 
 
 def _failure(code: int, subject: str) -> SourceError:

@@ -5,14 +5,14 @@ Commits are read first. The other way round, a consumer could seem to be past th
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from scalers.contract import EndpointError, Meter, SourceError
+from scalers.contract import Meter, SourceError
 from scalers.kafka import requests
 from scalers.kafka.directory import Directory
-from scalers.kafka.requests import END, START, Leaders
-from scalers.kafka.terms import Address, MissingTopicError, Partition, Progress, Span
+from scalers.kafka.requests import END, START, Leaders, Offsets
+from scalers.kafka.terms import MissingTopicError, Progress, Span, Table, known
 
 if TYPE_CHECKING:
     from scalers.kafka.trigger import Lag
@@ -21,34 +21,34 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _NO_COMMIT = -1
-_GROUPS_AT_ONCE = 100
 #: Triggers worked through before others get a turn on the loop.
 _STRIDE = 250
 
-_Offsets = Mapping[Partition, int | SourceError]
+#: By topic, the numbers of some of its partitions.
+_Numbers = Mapping[str, Collection[int]]
 
 
 class Survey:
     def __init__(self, directory: Directory, meter: Meter, batch: Sequence["Lag"]) -> None:
         self._directory, self._meter, self._batch = directory, meter, batch
-        self.leaders: dict[Partition, Address | None] = {}
+        #: Those of `_topics` that exist.
+        self.leaders: dict[str, Leaders] = {}
         self._topics: dict[str, Leaders | SourceError] = {}
-        self._commits: dict[str, _Offsets | SourceError] = {}
+        self._commits: dict[str, Offsets | SourceError] = {}
         #: For each group that has a trigger without a topic, the topics that it reads.
-        self._found: dict[str, set[str]] = {}
+        self._found: dict[str, set[str] | SourceError] = {}
 
     async def run(self) -> list[Progress | SourceError]:
         await self._locate(topic for trigger in self._batch for topic in trigger.topics)
         await self._read_commits()
-        await self._locate(topic for topics in self._found.values() for topic in topics)
-        commits = await self._each(self._batch, lambda trigger, _: self._commits_of(trigger))
-        watched = [each for each in commits if not isinstance(each, SourceError)]
-        ends = await self._edge(END, (partition for each in watched for partition in each))
-        spans = await self._each(commits, lambda trigger, each: _unread(trigger, each, ends))
+        found = (topics for topics in self._found.values() if not isinstance(topics, SourceError))
+        await self._locate(topic for topics in found for topic in topics)
+        watched = await self._each(self._batch, lambda trigger, _: self._watched(trigger))
+        ends = await self._edge(END, (each for each in watched if not isinstance(each, SourceError)))
+        unread = await self._each(watched, lambda trigger, each: self._unread(trigger, each, ends))
         # Retention may have deleted what a group never read. That matters only where there is lag.
-        behind = (partition for each in spans if isinstance(each, Progress) for partition in each.behind)
-        starts = await self._edge(START, behind)
-        return await self._each(spans, lambda _, each: _retained(each, starts))
+        starts = await self._edge(START, (each.behind for each in unread if isinstance(each, Progress)))
+        return await self._each(unread, lambda _, each: _retained(each, starts))
 
     async def _each(
         self, values: Sequence[T | SourceError], step: Callable[["Lag", T], U]
@@ -57,7 +57,7 @@ class Survey:
         results: list[U | SourceError] = []
         for trigger, value in zip(self._batch, values, strict=True):
             try:
-                results.append(step(trigger, _known(value)))
+                results.append(step(trigger, known(value)))
             except SourceError as error:
                 results.append(error)
             if not len(results) % _STRIDE:
@@ -67,86 +67,66 @@ class Survey:
     async def _locate(self, topics: Iterable[str]) -> None:
         found = await self._directory.topics(set(topics) - self._topics.keys(), self._meter)
         self._topics |= found
-        for leaders in found.values():
-            if not isinstance(leaders, SourceError):
-                self.leaders.update(leaders)
+        self.leaders |= {topic: each for topic, each in found.items() if not isinstance(each, SourceError)}
 
     async def _read_commits(self) -> None:
-        groups = defaultdict(list)
+        named: dict[str, dict[str, Leaders]] = defaultdict(dict)
         for trigger in self._batch:
-            groups[trigger.consumer_group].append(trigger)
-        waiting = iter(groups.items())
-
-        async def work() -> None:
-            for group, triggers in waiting:
-                try:
-                    self._commits[group] = await self._read_group(group, triggers)
-                except SourceError as error:
-                    self._commits[group] = error
-                    if isinstance(error, EndpointError):
-                        self._commits |= {skipped: error for skipped, _ in waiting}
-
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(min(_GROUPS_AT_ONCE, len(groups))):
-                workers.create_task(work())
-
-    async def _read_group(self, group: str, triggers: list["Lag"]) -> _Offsets:
-        named = [self._topics[topic] for trigger in triggers for topic in trigger.topics]
-        wanted = {partition for each in named if not isinstance(each, SourceError) for partition in each}
-        everything = not all(trigger.topics for trigger in triggers)
-        if not wanted and not everything:
-            return {}
-        commits = await self._directory.ask_coordinator(
-            group, lambda link: requests.commits(link, group, None if everything else wanted), self._meter
-        )
-        if everything:
-            subscribed = await self._directory.subscriptions(group, self._meter)
-            self._found[group] = subscribed | {partition.topic for partition in commits}
-        return commits
-
-    def _commits_of(self, trigger: "Lag") -> dict[Partition, int]:
-        named = [_known(self._topics[topic]) for topic in trigger.topics]
-        commits = _known(self._commits[trigger.consumer_group])
-        if named:
-            partitions = [each for leaders in named for each in leaders if trigger.watches(each.number)]
-            if not partitions:
-                raise SourceError(f"partitionLimitation matches no partition of `{trigger.topic}`")
-        else:
-            # A group can subscribe to a topic before it is made, or outlive one.
-            found = (self._topics[topic] for topic in sorted(self._found[trigger.consumer_group]))
-            partitions = [
-                p for each in found if not isinstance(each, MissingTopicError) for p in _known(each)
-            ]
-        return {partition: _known(commits.get(partition, _NO_COMMIT)) for partition in partitions}
-
-    async def _edge(self, edge: int, partitions: Iterable[Partition]) -> _Offsets:
-        return await self._directory.ask_leaders(
-            {partition: self.leaders[partition] for partition in partitions},
-            lambda link, some: requests.offsets(link, some, edge),
+            for topic in trigger.topics:
+                if topic in self.leaders:
+                    named[trigger.consumer_group][topic] = self.leaders[topic]
+        whole = dict.fromkeys(trigger.consumer_group for trigger in self._batch if not trigger.topics)
+        wanted = named | whole
+        self._commits = await self._directory.ask_coordinators(
+            wanted,
+            lambda link, some: requests.commits(link, {each: wanted[each] for each in some}),
             self._meter,
         )
+        read = {group: each for group in whole if not isinstance(each := self._commits[group], SourceError)}
+        subscribed = await self._directory.subscriptions(read, self._meter)
+        for group, commits in read.items():
+            topics = subscribed[group]
+            self._found[group] = topics if isinstance(topics, SourceError) else topics | commits.keys()
+
+    def _watched(self, trigger: "Lag") -> _Numbers:
+        watched = {topic: trigger.watched(known(self._topics[topic])) for topic in trigger.topics}
+        known(self._commits[trigger.consumer_group])
+        if watched:
+            if not any(watched.values()):
+                raise SourceError(f"partitionLimitation matches no partition of `{trigger.topic}`")
+            return watched
+        # A group can subscribe to a topic before it is made, or outlive one.
+        found = {topic: self._topics[topic] for topic in sorted(known(self._found[trigger.consumer_group]))}
+        return {
+            topic: known(each) for topic, each in found.items() if not isinstance(each, MissingTopicError)
+        }
+
+    async def _edge(self, edge: int, wishes: Iterable[_Numbers]) -> Offsets:
+        wanted: dict[str, set[int]] = defaultdict(set)
+        for wish in wishes:
+            for topic, numbers in wish.items():
+                wanted[topic].update(numbers)
+        return await self._directory.offsets(wanted, edge, self.leaders, self._meter)
+
+    def _unread(self, trigger: "Lag", watched: _Numbers, all_ends: Offsets) -> Progress:
+        all_commits, unanchored = known(self._commits[trigger.consumer_group]), 0
+        behind: Table[Span] = {}
+        for topic, numbers in watched.items():
+            commits, ends, spans = all_commits.get(topic, {}), all_ends[topic], behind.setdefault(topic, {})
+            for number in numbers:
+                commit, end = known(commits.get(number, _NO_COMMIT)), known(ends[number])
+                if commit < 0 and trigger.offset_reset_policy == "latest":
+                    unanchored += 1
+                elif span := Span(commit if commit > 0 else 0, end):
+                    spans[number] = span
+        return Progress(sum(map(len, watched.values())), behind, unanchored)
 
 
-def _known(value: T | SourceError) -> T:
-    if isinstance(value, SourceError):
-        raise value.with_traceback(None)
-    return value
-
-
-def _unread(trigger: "Lag", commits: Mapping[Partition, int], ends: _Offsets) -> Progress:
-    behind, unanchored = {}, 0
-    for partition, commit in commits.items():
-        end = _known(ends[partition])
-        if commit < 0 and trigger.offset_reset_policy == "latest":
-            unanchored += 1
-        elif (start := max(commit, 0)) < end:
-            behind[partition] = Span(start, end)
-    return Progress(len(commits), behind, unanchored)
-
-
-def _retained(progress: Progress, starts: _Offsets) -> Progress:
-    behind = {}
-    for partition, span in progress.behind.items():
-        if (start := _known(starts[partition])) < span.end:
-            behind[partition] = span if start <= span.start else Span(start, span.end)
-    return Progress(progress.partitions, behind, progress.unanchored)
+def _retained(progress: Progress, starts: Offsets) -> Progress:
+    for topic, spans in progress.behind.items():
+        for number, span in list(spans.items()):
+            if (start := known(starts[topic][number])) >= span.stop:
+                del spans[number]
+            elif start > span.start:
+                spans[number] = Span(start, span.stop)
+    return progress

@@ -1,10 +1,13 @@
 """What the parts of the Kafka client pass among themselves."""
 
+import math
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from scalers.contract import SourceError
+
+T = TypeVar("T")
 
 _DEFAULT_PORT = 9092
 
@@ -13,8 +16,22 @@ class MovedError(SourceError):
     """A leader, coordinator or connection is gone. Asking again from the start may work at once."""
 
 
+class ClosedError(MovedError):
+    """The connection ended with a request on it."""
+
+
+class SilentError(MovedError):
+    """The broker has stopped answering."""
+
+
 class MissingTopicError(MovedError):
     pass
+
+
+def known(value: T | SourceError) -> T:
+    if isinstance(value, SourceError):
+        raise value.with_traceback(None)
+    return value
 
 
 class Address(NamedTuple):
@@ -33,19 +50,18 @@ class Address(NamedTuple):
         return f"{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
-class Partition(NamedTuple):
-    topic: str
-    number: int
+#: A topic and a number.
+Partition = tuple[str, int]
+#: Some partitions of one topic.
+Share = tuple[str, tuple[int, ...]]
+#: By topic and the partition's number. A round has thousands, and this spares it an object for each.
+Table = dict[str, dict[int, T]]
+#: The offsets that a group has yet to read in one partition.
+Span = range
 
-    def __str__(self) -> str:
-        return f"partition {self.number} of `{self.topic}`"
 
-
-class Span(NamedTuple):
-    """The offsets that a group has yet to read in one partition."""
-
-    start: int
-    end: int
+def title(partition: Partition) -> str:
+    return f"partition {partition[1]} of `{partition[0]}`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +70,14 @@ class Progress:
 
     partitions: int
     #: Only the partitions that lag.
-    behind: dict[Partition, Span]
+    behind: Table[Span]
     #: Partitions that have no commit, where the consumer would start at the end.
     unanchored: int
+
+    def spans(self, longest: float = math.inf) -> list[tuple[Partition, Span]]:
+        return [
+            ((topic, number), span)
+            for topic, spans in self.behind.items()
+            for number, span in spans.items()
+            if len(span) <= longest
+        ]

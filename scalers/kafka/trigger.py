@@ -1,7 +1,7 @@
 """The parameters that say which lag to read, and what to make of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -40,7 +40,7 @@ class _Parameters(Scaler):
     partition_limitation: tuple[tuple[int, int], ...] = ()
     """Count only these partitions, such as `1,2,10-20`. Needs `topic`."""
     version: str = ""
-    """Accepted for KEDA's sake. Versions are agreed with each broker."""
+    """Accepted for KEDA's sake. Every broker from 0.11 on is spoken to without it."""
     full_metadata: bool | None = None
     """Accepted for KEDA's sake. Only the topics in use are asked about."""
 
@@ -71,9 +71,14 @@ class Lag(Access, _Parameters):
     def topics(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(split(self.topic)))
 
-    def watches(self, partition: int) -> bool:
-        ranges = self.partition_limitation
-        return not ranges or any(first <= partition <= last for first, last in ranges)
+    def __hash__(self) -> int:
+        """Each poll needs it several times, and pydantic's own goes through every field."""
+        return hash((self.consumer_group, self.topic))
+
+    def watched(self, numbers: Collection[int]) -> Collection[int]:
+        if not (ranges := self.partition_limitation):
+            return numbers
+        return [each for each in numbers if any(first <= each <= last for first, last in ranges)]
 
     def signal(self) -> Signal:
         name = ",".join(self.topics) or f"{self.consumer_group}-topics"

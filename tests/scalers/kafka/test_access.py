@@ -1,11 +1,13 @@
 """TLS, logins and rights on the real broker."""
 
 import asyncio
+import gc
 from base64 import urlsafe_b64decode
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from cryptography.hazmat.primitives import serialization as pem
+from yarl import URL
 
 from sandbox.issuer import run_issuer
 from sandbox.kafka import SESSION_SECONDS
@@ -13,7 +15,10 @@ from sandbox.pki import Pki
 from sandbox.process import wait_for
 from sandbox.proxy import Proxy
 from sandbox.standin import run_standin
+from sandbox.sts import run_sts
 from scalers.contract import EndpointError, Reading
+from scalers.identity.aws import AwsIdentity
+from scalers.identity.hosts import Hosts
 from scalers.kafka.link import Link
 from tests.scalers.reading import kafka_trigger, polling, read
 
@@ -141,6 +146,26 @@ async def test_msk_gets_a_signed_request_to_connect_as_its_token(trigger):
     assert "kafka-cluster:Connect" in str(await read(msk))
 
 
+@pytest.mark.parametrize("topic", [TOPIC, ""])
+async def test_the_daemons_identity_signs_nothing_for_a_broker_outside_identity_hosts(kafka, tmp_path, topic):
+    role = "arn:aws:iam::123456789012:role/scaler"
+    (tmp_path / "token").write_text("hush")
+    login = {"sasl": "aws_msk_iam", "tls": "enable", "awsRegion": "eu-west-1", "unsafeSsl": "true"}
+    with run_sts() as sts, Proxy(kafka.ports["sasltls"]) as broker:
+        sts.trusts[role] = "hush"
+        identity = AwsIdentity(Hosts(listed=("127.0.0.1",)), tmp_path / "token", role, sts_url=URL(sts.url))
+
+        def msk(host):
+            return kafka_trigger(
+                f"{host}:{broker.port}", topic, consumerGroup="g", acting_as=identity, **login
+            )
+
+        assert "may not be sent to localhost" in str(await read(msk("localhost")))
+        assert (broker.accepted, sts.sessions) == (0, {})
+        assert "refused the login" in str(await read(msk("127.0.0.1")))
+        assert len(sts.sessions) == 1
+
+
 async def test_the_end_of_a_sasl_session_fails_no_poll(trigger, monkeypatch):
     connections, connect = [], Link.connect
     monkeypatch.setattr(Link, "connect", lambda link: connections.append(link) or connect(link))
@@ -172,6 +197,30 @@ async def test_an_advertised_address_that_is_closed_or_silent_is_named_until_it_
             assert (await poll()).value == 80
             proxy.cut()
             assert (await poll()).value == 80
-            proxy.silence()
-            assert "gave no answer" in str(await poll())
+            proxy.stop()
+            assert "connection refused" in str(await poll())
+            proxy.start()
             assert (await poll()).value == 80
+            proxy.silence()
+            monkeypatch.setattr("scalers.kafka.pool._REST", 3600)
+            assert "gave no answer" in str(await poll())
+            monkeypatch.setattr("scalers.kafka.pool._REST", 0)
+            assert (await poll()).value == 80
+
+
+async def test_reads_that_are_cut_or_cancelled_leave_no_socket_task_or_log(kafka, caplog):
+    before = asyncio.all_tasks()
+    triggers = [kafka_trigger(kafka.address("proxied"), TOPIC, consumerGroup=f"g-{n}") for n in range(50)]
+    with Proxy(kafka.ports["proxied"], kafka.proxy_port) as proxy:
+        async with polling(*triggers) as poll:
+            for turns in range(40):
+                cancelled, cut = asyncio.create_task(poll()), asyncio.create_task(poll())
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                cancelled.cancel()
+                proxy.cut()
+                await cut
+        await asyncio.to_thread(wait_for, lambda: not proxy.open_connections, "the sockets to close")
+    gc.collect()
+    assert asyncio.all_tasks() == before
+    assert "never retrieved" not in caplog.text

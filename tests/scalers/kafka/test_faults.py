@@ -4,6 +4,7 @@ import pytest
 
 from sandbox.kafka_mock import COORDINATOR, LEADER, SPARE, MockCluster
 from scalers.contract import EndpointError, SourceError
+from scalers.kafka.terms import Address
 from tests.scalers.reading import Tally, kafka_trigger, polling
 
 LIST_OFFSETS, OFFSET_FETCH, FIND_COORDINATOR = 2, 9, 10
@@ -38,6 +39,18 @@ async def test_a_lost_broker_fails_its_own_triggers_alone_until_the_first_poll_a
             assert not isinstance(results[0], EndpointError)
         mock.call("broker_set_up", lost)
         assert values(await poll()) == [300, 200]
+
+
+async def test_a_silent_broker_that_is_asked_for_metadata_fails_no_other_brokers_trigger(mock, monkeypatch):
+    monkeypatch.setattr("scalers.kafka.directory._FRESH_SECONDS", 0)
+    silent = Address.parse(mock.bootstrap.split(",")[LEADER - 1])
+    async with polling(*both(mock)) as poll:
+        await poll()
+        monkeypatch.setattr("scalers.kafka.pool._REST", 3600)
+        monkeypatch.setattr("random.choice", lambda brokers: silent if silent in brokers else brokers[0])
+        mock.call("broker_set_rtt", LEADER, 600_000)
+        held, neighbour = await poll()
+    assert (str(held), neighbour.value) == (f"the broker {silent} gave no answer in 5 s", 200)
 
 
 async def test_a_move_of_the_leader_and_the_coordinator_fails_no_poll(mock):

@@ -3,9 +3,10 @@
 import time
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from sandbox.process import wait_for
-from scalers.contract import Part, SourceError
+from scalers.contract import Part, Reading, SourceError
 from tests.scalers.reading import Tally, kafka_trigger, polling, read
 
 pytestmark = pytest.mark.xdist_group("kafka")
@@ -142,3 +143,38 @@ async def test_a_misspelt_topic_is_named_and_not_created_and_no_group_is_joined(
 
         kafka.create(1, typo)
         assert (await poll())[0].value == 0
+
+
+async def test_commits_with_metadata_of_a_group_with_any_name_are_read(kafka, name):
+    group = f"{name} größe/✓"
+    kafka.create(3, name)
+    kafka.produce(name, {0: 100, 1: 200, 2: 300})
+    with kafka.consumer(group, name) as consumer:
+        wait_for(lambda: (consumer.poll(0.1), consumer.assignment())[1], "the consumer to join", 60)
+        commits = [TopicPartition(name, n, 10, metadata=text) for n, text in enumerate(("ü" * 900, "", "x"))]
+        consumer.commit(offsets=commits, asynchronous=False)
+    triggers = [kafka_trigger(kafka.address(), topic, consumerGroup=group) for topic in (name, "")]
+    assert [reading.value for reading in await read(*triggers)] == [570, 570]
+
+
+async def test_a_topic_of_a_list_that_is_deleted_is_named_until_it_is_made_anew(kafka, name):
+    other = f"{name}-other"
+    kafka.create(3, name, other)
+    kafka.produce(name, {0: 100})
+    kafka.produce(other, {2: 200})
+    trigger = kafka_trigger(
+        kafka.address(),
+        f"{name},{other}",
+        kind="apache-kafka",
+        consumerGroup=name,
+        offsetResetPolicy="earliest",
+    )
+    async with polling(trigger) as poll:
+        assert ((both := await poll()).value, both.useful[0][-1]) == (300, 6)
+        kafka.admin.delete_topics([other])[other].result(60)
+        wait_for(lambda: other not in kafka.topics(), "the topic to go")
+        while isinstance(result := await poll(), Reading):
+            assert result.value == 300
+        assert f"`{other}`" in str(result)
+        kafka.create(1, other)
+        assert ((both := await poll()).value, both.useful[0][-1]) == (100, 4)

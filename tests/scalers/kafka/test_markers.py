@@ -1,5 +1,7 @@
 """Transactions on the real broker."""
 
+import struct
+
 import pytest
 from confluent_kafka import IsolationLevel, Producer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
@@ -12,10 +14,12 @@ pytestmark = pytest.mark.xdist_group("kafka")
 
 
 @pytest.fixture
-def transact(kafka, name):
+def transact(kafka, name, request):
     """Writes records in a transaction, and waits for its marker."""
     kafka.create(1, name)
-    producer = Producer(kafka.settings(transactional_id=name))
+    producer = Producer(
+        kafka.settings(transactional_id=name, compression_type=getattr(request, "param", "none"))
+    )
     producer.init_transactions(60)
 
     def stable():
@@ -26,7 +30,9 @@ def transact(kafka, name):
     def write(count, *, abort=False):
         before = stable()
         producer.begin_transaction()
-        kafka.produce(name, {0: count}, producer)
+        for _ in range(count):
+            producer.produce(name, b"work" * 50, partition=0)
+        assert not producer.flush(60)
         (producer.abort_transaction if abort else producer.commit_transaction)(60)
         wait_for(lambda: stable() == before + count + 1, "the marker")
 
@@ -53,6 +59,7 @@ async def test_a_marker_alone_is_no_lag_is_fetched_once_and_one_record_counts(ka
         assert len(fetches) == 2
 
 
+@pytest.mark.parametrize("transact", ["none", "gzip", "zstd"], indirect=True)
 async def test_aborted_records_are_no_lag_and_committed_ones_after_them_are(kafka, name, transact):
     transact(2)
     transact(4, abort=True)
@@ -64,6 +71,14 @@ async def test_aborted_records_are_no_lag_and_committed_ones_after_them_are(kafk
 
     transact(1)
     assert (await read(triggers[0])).value == 10
+
+
+@pytest.mark.parametrize(("records", "tail"), [(0, requests.Tail.MARKERS), (1, requests.Tail.WORK)])
+def test_a_batch_that_compaction_has_emptied_is_no_work(records, tail):
+    def batch(first, flags, last, count):
+        return struct.pack(">qiibIhiqqqhii", first, 49, 0, 2, 0, flags, last - first, 0, 0, 7, 0, 0, count)
+
+    assert requests._classify(batch(10, 0x10, 14, records) + batch(15, 0x30, 15, 1), 16, ()) is tail
 
 
 async def test_a_partition_in_motion_or_far_behind_is_not_fetched(kafka, name, fetches):

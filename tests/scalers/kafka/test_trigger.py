@@ -1,11 +1,29 @@
 import pytest
 
 from scalers.contract import ParameterError
+from scalers.kafka import Kafka
+from scalers.parameters import bind
+from tests.credentials.given import CLIENT_SECRET, Given
 from tests.scalers.reading import kafka_trigger
 
 LOGIN = {"sasl": "scram_sha512", "username": "alice", "password": "hush"}
 OAUTH = LOGIN | {"sasl": "oauthbearer", "oauthTokenEndpointUri": "https://issuer/token"}
 MSK = {"sasl": "aws_msk_iam", "tls": "enable", "awsRegion": "eu-west-1"}
+OWN, ROLE = (f"arn:aws:iam::123456789012:role/{name}" for name in ("scaler", "team-a"))
+IRSA = {"AWS_ROLE_ARN": OWN, "AWS_WEB_IDENTITY_TOKEN_FILE": "/absent"}
+POD_IDENTITY = {"podIdentity": {"provider": "aws"}}
+OAUTH2 = {"oauth2": {"clientId": "a", "clientSecret": CLIENT_SECRET, "tokenUrl": "https://issuer/token"}}
+
+
+def authenticated(metadata, spec, auth, **daemon):
+    """The trigger, as the daemon binds it to a TriggerAuthentication, and the identities left unused."""
+    references = [{"parameter": key, "name": "login", "key": key} for key in auth]
+    provided = Given(
+        spec | {"secretTargetRef": references}, documents={"home/login": auth}, **daemon
+    ).provided
+    return bind(
+        Kafka, {"bootstrapServers": "a", "consumerGroup": "g", **metadata}, provided
+    ), provided.unused()
 
 
 @pytest.mark.parametrize(
@@ -39,7 +57,7 @@ MSK = {"sasl": "aws_msk_iam", "tls": "enable", "awsRegion": "eu-west-1"}
         ({"auth": OAUTH | {"oauthExtensions": "a=b\x01auth=hush"}}, "oauthExtensions must be key=value"),
         ({**MSK, "tls": "disable"}, "aws_msk_iam needs tls"),
         ({**MSK, "awsRegion": "example.org/"}, "aws_msk_iam needs an awsRegion"),
-        (MSK, "aws_msk_iam needs podIdentity aws, or awsAccessKeyID"),
+        (MSK, "aws_msk_iam needs podIdentity aws, awsRoleArn, or awsAccessKeyID"),
     ],
 )
 def test_a_mistake_is_named_and_no_credential_is_quoted(given, saying):
@@ -80,3 +98,40 @@ def test_what_has_no_effect_gets_a_warning():
         "the login is ignored",
         "partitionLimitation is ignored without a topic",
     ]
+
+
+def test_parameters_of_a_login_that_is_not_in_use_fail_nothing_and_are_named():
+    auth = LOGIN | {"cert": "hush", "keytab": "hush", "kerberosDisableFAST": "true"}
+    trigger, unused = authenticated({"awsRegion": "eu-west-1"}, POD_IDENTITY | OAUTH2, auth)
+    assert unused == ["oauth2", "podIdentity aws"]
+    assert list(trigger.warnings()) == [
+        "the connection is not encrypted, and ca and cert are ignored: set tls to enable",
+        "Kerberos is not supported, and its parameters are ignored: keytab, kerberosDisableFAST",
+    ]
+
+
+def test_oauth2_trusts_the_triggers_ca_and_wins_over_a_username():
+    trigger, _ = authenticated({}, OAUTH2, OAUTH | {"ca": "private"})
+    client = trigger.endpoint().login.client
+    assert (client.client_id, client.tls.ca) == ("a", "private")
+    assert "oauth2 has its own" in next(trigger.warnings())
+
+
+@pytest.mark.parametrize("spelling", ["awsAccessKeyID", "awsAccessKeyId"])
+def test_an_access_key_has_two_spellings(spelling):
+    trigger, _ = authenticated(MSK, {}, {spelling: "AKID", "awsSecretAccessKey": "hush"})
+    assert trigger.endpoint().login.signer.access_key_id == "AKID"
+
+
+@pytest.mark.parametrize(
+    ("spec", "role"),
+    [({}, ROLE), (POD_IDENTITY, ROLE), ({"podIdentity": {"provider": "aws", "roleArn": OWN}}, OWN)],
+)
+def test_aws_role_arn_is_assumed_by_the_daemon_within_its_grants(spec, role):
+    auth = {"awsRoleArn": f"{ROLE}\n", "awsAccessKeyID": "AKID", "awsSecretAccessKey": "hush"}
+    trigger, _ = authenticated(MSK, spec, auth, env=IRSA, grants=f"team={role}")
+    assert trigger.endpoint().login.signer.role_arn == role
+    with pytest.raises(ParameterError, match="--identity-grants"):
+        authenticated(MSK, spec, auth, env=IRSA, grants="other=*")
+    with pytest.raises(ParameterError, match="the daemon has no AWS identity"):
+        authenticated(MSK, spec, auth)
