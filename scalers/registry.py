@@ -1,5 +1,6 @@
 """Finds a scaler by its trigger type, importing it on first use."""
 
+import gc
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
@@ -23,13 +24,19 @@ def _known() -> dict[str, EntryPoint]:
 
 
 def find(trigger_type: str) -> type[Scaler]:
-    entry = _known().get(trigger_type)
-    if entry is None:
+    if trigger_type not in _known():
         names = sorted(_known())
         hint = suggestion(trigger_type, names) or f"; the supported types are: {', '.join(names)}"
         raise ParameterError(f'trigger type "{trigger_type}" is not supported{hint}')
     try:
-        scaler: type[Scaler] = entry.load()
+        return _load(trigger_type)
     except ImportError as error:
         raise ParameterError(f'trigger type "{trigger_type}" cannot be loaded: {error}') from error
+
+
+@cache
+def _load(trigger_type: str) -> type[Scaler]:
+    scaler: type[Scaler] = _known()[trigger_type].load()
+    # Modules live for ever, yet each full collection would block the loop to walk their 100,000 objects.
+    gc.freeze()
     return scaler

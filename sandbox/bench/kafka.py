@@ -13,8 +13,8 @@ import uvloop
 
 from sandbox.proxy import Proxy
 from sandbox.stack import Stack
+from scalers import registry
 from scalers.contract import Reading, Scaler
-from scalers.kafka import Kafka
 
 _GROUPS, _PARTITIONS, _LAG = 1000, 6, 100
 _ROUNDS, _SECONDS_APART = 12, 5
@@ -54,7 +54,8 @@ def run(stack: Stack) -> bool:
         first, *rounds = reader.submit(_measure, kafka.address("proxied"), names).result()
 
     costs, block = [each.cpu * 1000 for each in rounds], max(each.block for each in (first, *rounds))
-    met = max(costs) < _TARGET_CPU * 1000 and block < _TARGET_BLOCK and proxy.accepted <= _TARGET_CONNECTIONS
+    dearest = max(first.cpu * 1000, *costs)
+    met = dearest < _TARGET_CPU * 1000 and block < _TARGET_BLOCK and proxy.accepted <= _TARGET_CONNECTIONS
     print(f"Kafka: one round over {_GROUPS:,} groups and {_GROUPS * _PARTITIONS:,} partitions")
     print(f"  CPU            median {statistics.median(costs):.0f} ms of {len(rounds)} rounds", end="")
     print(f"  (from {min(costs):.0f} to {max(costs):.0f} ms; every second or third renews the metadata)")
@@ -68,14 +69,15 @@ def run(stack: Stack) -> bool:
 
 
 def _measure(servers: str, names: list[str]) -> list[_Round]:
+    kind = registry.find("kafka")
     triggers = [
-        Kafka.model_validate({"bootstrapServers": servers, "topic": name, "consumerGroup": name})
+        kind.model_validate({"bootstrapServers": servers, "topic": name, "consumerGroup": name})
         for name in names
     ]
     return uvloop.run(_read_rounds(triggers))
 
 
-async def _read_rounds(triggers: list[Kafka]) -> list[_Round]:
+async def _read_rounds(triggers: list[Scaler]) -> list[_Round]:
     connection, rounds = triggers[0].endpoint().connection(), [_Round() for _ in range(1 + _ROUNDS)]
     for each in rounds:
         watch = asyncio.create_task(_watch_loop(each))
