@@ -45,7 +45,7 @@ class Provided:
         """In KEDA's order of precedence."""
         spec, scope = self._spec, self._scope
         if bound := _last(spec.bound_service_account_token, name):
-            return scope.lease(scope.token_of(bound.service_account_name))
+            return scope.lease(scope.token_of(scope.home, bound.service_account_name))
         if spec.azure_key_vault and (in_azure := _last(spec.azure_key_vault.secrets, name)):
             return from_keyvault(spec.azure_key_vault, in_azure, scope)
         if spec.hashi_corp_vault and (in_vault := _last(spec.hashi_corp_vault.secrets, name)):
@@ -66,6 +66,8 @@ class Provided:
     def identity(self, kind: type[Identity]) -> Identity | None:
         self._asked.add(kind)
         build = self._identities().get(kind)
+        if kind is AwsIdentity and not build and self.parameter("awsRoleArn"):
+            build = self._aws
         return build() if build else None
 
     def unused(self) -> list[str]:
@@ -101,6 +103,7 @@ class Provided:
                 raise SourceError(
                     f"identityOwner is workload, but {account} has no annotation {ROLE_ANNOTATION}"
                 )
+        role = role or self.parameter("awsRoleArn")
         return scope.sources.identities.aws(role, spec.external_id, scope.tenant)
 
     def _variable(self, name: str, container: str | None) -> str:
