@@ -63,6 +63,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # Patched only to remove the finalizer that KEDA leaves on them.
+  - apiGroups: [keda.sh]
+    resources: [triggerauthentications, clustertriggerauthentications]
+    verbs: [patch]
+  # To stand aside while KEDA runs. With --keda-namespace, a Role in that namespace is enough.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [operator.keda.sh]
+    verbs: [list, watch]
   # The right to create ServiceAccount tokens is left out on purpose. Give it for single accounts, as
   # credentials.md shows.
 ---
@@ -74,6 +83,31 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: event-scaler
+subjects:
+  - kind: ServiceAccount
+    name: event-scaler
+    namespace: event-scaler
+---
+# For --leader-elect. All but create are asked for by name, so resourceNames can narrow them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: event-scaler-election
+  namespace: event-scaler
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, get, update, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: event-scaler-election
+  namespace: event-scaler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: event-scaler-election
 subjects:
   - kind: ServiceAccount
     name: event-scaler

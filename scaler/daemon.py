@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import socket
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -12,8 +13,10 @@ from typing import Any
 import structlog
 
 from scaler import __version__
+from scaler.control.authentications import tidy_finalizers
 from scaler.control.context import Context
 from scaler.control.jobs.fleet import JobFleet
+from scaler.control.mandate import Mandate
 from scaler.control.objects.fleet import ObjectFleet
 from scaler.credentials.authentications import Authentications
 from scaler.credentials.documents import Documents
@@ -22,9 +25,12 @@ from scaler.credentials.leases import Leases
 from scaler.credentials.resolver import Sources
 from scaler.decide.pace import Pace
 from scaler.kube.client import Client
+from scaler.kube.election import Candidacy, Election
 from scaler.kube.errors import KubeError, NotFoundError
 from scaler.kube.events import Recorder
 from scaler.kube.informer import Informer
+from scaler.kube.keda import Lookout
+from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
@@ -32,7 +38,9 @@ from scaler.telemetry.server import beat, serve
 
 #: CRDs and RBAC that were applied along with the daemon take a moment to come into force.
 _PATIENCE = 3
-_DRAIN_SECONDS, _EXIT_SECONDS = 1.5, 4
+_DRAIN_SECONDS, _RESIGN_SECONDS, _EXIT_SECONDS = 1.5, 2, 4
+#: A successor is waiting, and writes any status that is missing.
+_LEADER_DRAIN_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -57,6 +65,13 @@ class Settings:
     identities: Identities
     vault_interval: float
     servicebus_budget: int | None
+    selector: Selector
+    dry_run: bool
+    #: None without an election.
+    lease_name: str | None
+    lease_duration: int
+    keda: Lookout
+    released_by_keda: Sequence[str]
 
 
 async def run(settings: Settings) -> None:
@@ -92,6 +107,7 @@ async def run(settings: Settings) -> None:
 
 async def _operate(client: Client, board: Board, settings: Settings, stop: asyncio.Event) -> None:
     async with asyncio.TaskGroup() as tasks:
+        mandate = _mandate(client, board, settings)
         events, statuses = Recorder(client), StatusWriter(client)
         authentications = Authentications(client, events, settings.namespaces)
         context = Context(
@@ -114,12 +130,14 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
                 {"azure-servicebus": settings.servicebus_budget},
             ),
             board=board,
+            mandate=mandate,
+            selector=settings.selector,
         )
         fleet = ObjectFleet(context, tasks, settings.namespaces, settings.pace)
         jobs = JobFleet(context, tasks, settings.namespaces)
         board.resources = {
-            "scaled_job": jobs.objects.keys,
-            "scaled_object": fleet.objects.keys,
+            "scaled_job": jobs.selected,
+            "scaled_object": fleet.selected,
             "trigger_authentication": authentications.namespaced.keys,
             "cluster_trigger_authentication": authentications.cluster_wide.keys,
         }
@@ -131,8 +149,17 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
         for chore in (beat(board), client.guard_connections(), events.run(), statuses.run()):
             tasks.create_task(chore)
 
+        if mandate.keda:
+            tasks.create_task(mandate.keda.run())
+
         async def start() -> None:
             await _synced(required)
+            if mandate.keda and not await mandate.keda.forbidden():
+                await _synced([mandate.keda.watch])
+            # Only now, so that whoever holds the Lease is able to act.
+            if mandate.election:
+                electing.append(tasks.create_task(mandate.election.run()))
+                await _settled(mandate.election)
             fleet.start()
             jobs.start()
             board.synced = True
@@ -142,19 +169,48 @@ async def _operate(client: Client, board: Board, settings: Settings, stop: async
                 version=__version__,
                 server=client.server,
                 listen=listen,
-                objects=len(fleet.objects.items),
+                objects=len(fleet.selected()),
+                dry_run=settings.dry_run,
             )
+            await tidy_finalizers(context, authentications)
 
+        electing: list[asyncio.Task[None]] = []
         starting = tasks.create_task(start())
         await stop.wait()
         starting.cancel()
         fleet.stop()
         jobs.stop()
         with suppress(TimeoutError):
-            async with asyncio.timeout(_DRAIN_SECONDS):
+            async with asyncio.timeout(_LEADER_DRAIN_SECONDS if electing else _DRAIN_SECONDS):
                 await statuses.drain()
                 await events.drain()
+        if mandate.election and electing:
+            electing[0].cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RESIGN_SECONDS):
+                    await mandate.election.resign()
         raise _StopError
+
+
+def _mandate(client: Client, board: Board, settings: Settings) -> Mandate:
+    candidacy = None
+    if settings.lease_name:
+        pod = os.environ.get("POD_NAME") or socket.gethostname()
+        candidacy = Candidacy(
+            client.namespace, settings.lease_name, settings.lease_duration, pod, settings.port
+        )
+    return Mandate(
+        client, board, candidacy, settings.keda, settings.released_by_keda, dry_run=settings.dry_run
+    )
+
+
+async def _settled(election: Election) -> None:
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _PATIENCE
+    while not election.settled:
+        if clock() > deadline and election.fault:
+            raise election.fault
+        await asyncio.sleep(0.02)
 
 
 async def _synced(informers: Sequence[Informer[Any]]) -> None:

@@ -13,3 +13,7 @@ DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 OWN_COST = "eventscaler.io/own-deletion-cost"
 #: An annotation on a CronJob that we suspended, and the node selector of a DaemonSet that we parked.
 PARKED = "eventscaler.io/parked"
+
+#: On our Lease while it is held: the leader's POD:PORT.
+EXPLAIN = "eventscaler.io/explain"
+LEASE_LABELS = {"app.kubernetes.io/name": "event-scaler"}

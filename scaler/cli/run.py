@@ -1,3 +1,4 @@
+import hashlib
 import os
 import re
 import signal
@@ -9,10 +10,26 @@ from typing import Annotated, TypeVar
 import typer
 
 from scaler.decide.pace import Pace
+from scaler.kube.selector import Selector
 
 T = TypeVar("T")
 
 _LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+_NAME = re.compile(rf"(?=.{{1,253}}$){_LABEL.pattern}(\.{_LABEL.pattern})*")
+
+KEDA_LEASE = "operator.keda.sh"
+KedaLeaseName = Annotated[
+    str,
+    typer.Option(envvar="SCALER_KEDA_LEASE_NAME", metavar="NAME", help="KEDA's --leader-election-id."),
+]
+KedaNamespace = Annotated[
+    list[str] | None,
+    typer.Option(
+        envvar="SCALER_KEDA_NAMESPACE",
+        metavar="NAME",
+        help="Where to look for KEDA's Lease. Default: everywhere.",
+    ),
+]
 
 
 class LogLevel(StrEnum):
@@ -53,6 +70,71 @@ def run(
             help="Watch only these namespaces; repeat it, or separate them with commas. Default: all.",
         ),
     ] = None,
+    selector: Annotated[
+        str,
+        typer.Option(
+            "--selector",
+            "-l",
+            envvar="SCALER_SELECTOR",
+            metavar="LABELS",
+            help="Act only on the ScaledObjects and ScaledJobs that match, such as team=a. Default: all.",
+        ),
+    ] = "",
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run",
+            envvar="SCALER_DRY_RUN",
+            help="Write nothing to the cluster; log and export what would be done.",
+        ),
+    ] = False,
+    leader_elect: Annotated[
+        bool,
+        typer.Option(
+            "--leader-elect",
+            envvar="SCALER_LEADER_ELECT",
+            help="Act only while holding a Lease; else stand by.",
+        ),
+    ] = False,
+    lease_name: Annotated[
+        str | None,
+        typer.Option(
+            envvar="SCALER_LEASE_NAME",
+            metavar="NAME",
+            help="In the daemon's namespace. "
+            "Default: event-scaler, plus a digest of any --namespace and --selector.",
+        ),
+    ] = None,
+    lease_duration: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_LEASE_DURATION",
+            min=2,
+            max=3600,
+            metavar="SECONDS",
+            help="How long a standby waits for a leader that has fallen silent.",
+        ),
+    ] = 15,
+    released_by_keda: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="SCALER_RELEASED_BY_KEDA",
+            metavar="NAMESPACE",
+            help="Namespaces that KEDA no longer watches, the only ones acted in while it runs; "
+            "repeat it, or separate them with commas.",
+        ),
+    ] = None,
+    keda_namespace: KedaNamespace = None,
+    keda_lease_name: KedaLeaseName = KEDA_LEASE,
+    keda_grace: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_KEDA_GRACE",
+            min=0,
+            metavar="SECONDS",
+            help="How long after its Lease has expired KEDA is taken to be restarting.",
+        ),
+    ] = 60,
     cluster_object_namespace: Annotated[
         str | None,
         typer.Option(
@@ -124,12 +206,22 @@ def run(
     host, port = _address(listen)
     namespaces = _namespaces(namespace or [], "--namespace")
     _namespaces([cluster_object_namespace or ""], "--cluster-object-namespace")
+    released = _namespaces(released_by_keda or [], "--released-by-keda")
+    keda_namespaces = _namespaces(keda_namespace or [], "--keda-namespace")
+    for name, option in ((lease_name, "--lease-name"), (keda_lease_name, "--keda-lease-name")):
+        if name is not None and not _NAME.fullmatch(name):
+            raise typer.BadParameter(f'"{name}" is not the name of a Lease', param_hint=option)
+    try:
+        chosen = Selector.parse(selector)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--selector") from None
 
     import uvloop
 
     from scaler import daemon
     from scaler.credentials.grants import Grants
     from scaler.credentials.identities import Identities
+    from scaler.kube.keda import Lookout
     from scaler.telemetry import logs
     from scalers.identity.hosts import Hosts
 
@@ -148,11 +240,25 @@ def run(
         identities,
         vault_interval,
         servicebus_budget,
+        selector=chosen,
+        dry_run=dry_run,
+        lease_name=(lease_name or default_lease_name(namespaces, chosen)) if leader_elect else None,
+        lease_duration=lease_duration,
+        keda=Lookout(keda_lease_name, keda_namespaces, keda_grace),
+        released_by_keda=released,
     )
     try:
         uvloop.run(daemon.run(settings))
     except daemon.StartError as error:
         sys.exit(f"scaler: {error}")
+
+
+def default_lease_name(namespaces: list[str], selector: Selector) -> str:
+    """Releases that split a fleet must not stand by for each other."""
+    if not namespaces and not selector:
+        return "event-scaler"
+    scope = f"{','.join(sorted(namespaces))};{selector}"
+    return f"event-scaler-{hashlib.sha256(scope.encode()).hexdigest()[:8]}"
 
 
 def _address(listen: str) -> tuple[str, int]:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from scaler.control.mandate import Mandate
 from scaler.credentials.resolver import Sources
 from scaler.kube.client import Client
 from scaler.kube.events import Recorder
+from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
@@ -18,3 +20,5 @@ class Context:
     sources: Sources
     poller: Poller
     board: Board
+    mandate: Mandate
+    selector: Selector

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Protocol
 
 import structlog
 
-from scaler.control.manifest import Manifest
-from scaler.kube.client import Client
+from scaler.control.context import Context
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError, UnreachableError
+from scaler.kube.events import Subject
 
 #: KEDA's own, so that whichever system runs when an object is deleted can finish the job.
 FINALIZER = "finalizer.keda.sh"
@@ -15,28 +16,41 @@ FINALIZER = "finalizer.keda.sh"
 log = structlog.get_logger()
 
 
+class Finalizable(Protocol):
+    @property
+    def subject(self) -> Subject: ...
+    @property
+    def generation(self) -> int: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def finalizers(self) -> Sequence[str]: ...
+
+
 class Finalizer:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, context: Context) -> None:
+        self._client, self._dry_run = context.client, context.mandate.dry_run
         #: The version of the object before our last change to its finalizers, until the watch catches up.
         self._superseded: set[str] = set()
-        self._refused_generation: int | None = None
+        self._tidied_generation: int | None = None
 
-    async def add(self, manifest: Manifest, version: str, present: Sequence[str]) -> None:
+    async def add(self, manifest: Finalizable, version: str, present: Sequence[str]) -> None:
         """`version` and `present` may be newer than the manifest."""
         if FINALIZER not in present:
             await self._set(manifest, version, [*present, FINALIZER])
 
-    async def tidy(self, manifest: Manifest) -> None:
-        """Removes a finalizer that has nothing to restore. A refusal costs nothing until deletion."""
-        if manifest.generation == self._refused_generation:
+    async def tidy(self, manifest: Finalizable) -> None:
+        """Removes a finalizer that has nothing to restore. A refusal costs nothing until deletion.
+
+        It is tried once per edit, so as not to fight a KEDA whose Lease we cannot see.
+        """
+        if manifest.generation == self._tidied_generation or FINALIZER not in manifest.finalizers:
             return
         try:
             await self.remove(manifest)
         except (ConflictError, UnreachableError):
-            pass  # the next decision tries again
+            return  # the next decision tries again
         except KubeError as error:
-            self._refused_generation = manifest.generation
             subject = manifest.subject
             log.warning(
                 "cannot remove the finalizer",
@@ -44,15 +58,16 @@ class Finalizer:
                 name=subject.name,
                 cause=str(error),
             )
+        self._tidied_generation = manifest.generation
 
-    async def remove(self, manifest: Manifest) -> None:
+    async def remove(self, manifest: Finalizable) -> None:
         if FINALIZER in manifest.finalizers:
             others = [name for name in manifest.finalizers if name != FINALIZER]
             with suppress(NotFoundError):
                 await self._set(manifest, manifest.version, others)
 
-    async def _set(self, manifest: Manifest, version: str, finalizers: list[str]) -> None:
-        if manifest.version not in self._superseded:
+    async def _set(self, manifest: Finalizable, version: str, finalizers: list[str]) -> None:
+        if manifest.version not in self._superseded and not self._dry_run:
             await self._client.patch(
                 manifest.subject.path(), {"metadata": {"resourceVersion": version, "finalizers": finalizers}}
             )

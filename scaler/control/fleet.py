@@ -1,14 +1,16 @@
-"""Runs one reconciler for each object of a kind."""
+"""Runs one reconciler for each object of a kind that is ours to act on."""
 
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Generic
 
 from scaler.control.context import Context
 from scaler.control.reconciler import M, Reconciler
 from scaler.kube.informer import Informer
 from scaler.kube.resources import Json, Key, Resource
+from scaler.telemetry.board import Report
 
 
 class Fleet(ABC, Generic[M]):
@@ -21,18 +23,27 @@ class Fleet(ABC, Generic[M]):
         parse: Callable[[Json], M],
         on_health: Callable[[], None] = lambda: None,
     ) -> None:
+        def sorted_out(document: Json) -> M:
+            selected = context.selector.matches(document["metadata"].get("labels") or {})
+            return parse(document) if selected else replace(parse(document), selected=False)
+
         self._context, self._tasks = context, tasks
+        #: Also those that --selector leaves to another release.
         self.objects = Informer(
-            context.client, resource, parse, self._changed, on_health, namespaces=namespaces
+            context.client, resource, sorted_out, self._changed, on_health, namespaces=namespaces
         )
         self._running: dict[Key, tuple[Reconciler[M], asyncio.Task[None]]] = {}
         self._started = False
+        context.mandate.listeners.append(self._review)
+
+    def selected(self) -> list[Key]:
+        """A copy, which another thread may ask for."""
+        return [key for key, manifest in self.objects.items.copy().items() if manifest.selected]
 
     def start(self) -> None:
         """Call once the caches have synced: until then, a rival or an authentication might be unknown."""
         self._started = True
-        for key in self.objects.items:
-            self._begin(key, inherited=True)
+        self._review()
 
     def stop(self) -> None:
         self._started = False
@@ -41,21 +52,41 @@ class Fleet(ABC, Generic[M]):
 
     @abstractmethod
     def _reconciler(self, key: Key, *, inherited: bool) -> Reconciler[M]:
-        """`inherited` is for an object that was there before this process."""
+        """`inherited` is for an object that another process may have acted on."""
+
+    def _review(self) -> None:
+        for key, manifest in self.objects.items.items():
+            self._assign(key, manifest, inherited=True)
 
     def _changed(self, key: Key, old: M | None, new: M | None) -> None:
+        kept = bool(old and new and old.subject.uid == new.subject.uid)
+        if old and not kept:
+            self._context.board.aside.pop(old.subject.uid, None)
+            if key in self._running:
+                self._end(key).deleted()
+        elif key in self._running:
+            self._running[key][0].edited()
+        if new:
+            self._assign(key, new, inherited=kept)
+
+    def _assign(self, key: Key, manifest: M, *, inherited: bool) -> None:
         if not self._started:
             return
-        if old and new and old.subject.uid == new.subject.uid:
-            self._running[key][0].edited()
-            return
-        if old:
-            reconciler, task = self._running.pop(key)
-            task.cancel()
-            reconciler.deleted()
-        if new:
-            self._begin(key, inherited=False)
+        mandate, aside, subject = self._context.mandate, self._context.board.aside, manifest.subject
+        ours = manifest.selected and mandate.leading
+        reason = mandate.left_to_keda(subject.namespace) if ours else None
+        if reason:
+            ready = "Unknown", "LeftToKeda", reason
+            aside[subject.uid] = Report(subject.resource.kind, *key, ready=ready)
+        else:
+            aside.pop(subject.uid, None)
+        if key in self._running and (reason or not ours):
+            self._end(key).dismissed()
+        elif key not in self._running and ours and not reason:
+            reconciler = self._reconciler(key, inherited=inherited)
+            self._running[key] = reconciler, self._tasks.create_task(reconciler.run())
 
-    def _begin(self, key: Key, *, inherited: bool) -> None:
-        reconciler = self._reconciler(key, inherited=inherited)
-        self._running[key] = reconciler, self._tasks.create_task(reconciler.run())
+    def _end(self, key: Key) -> Reconciler[M]:
+        reconciler, task = self._running.pop(key)
+        task.cancel()
+        return reconciler

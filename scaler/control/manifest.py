@@ -28,6 +28,8 @@ class Manifest:
     # Our own status writes change these two, and must not count as an edit.
     version: str = field(compare=False)
     status: Json = field(compare=False)
+    #: False if --selector leaves it to another release.
+    selected: bool = field(default=True, kw_only=True)
 
     def stored(self, model: type[S]) -> S:
         with suppress(ManifestError):

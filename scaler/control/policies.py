@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from scaler.api.model import ManifestError
 from scaler.api.policy import Protection, ScalingPolicySpec
 from scaler.control.context import Context
+from scaler.control.manifest import Manifest
 from scaler.control.optional import Absence
 from scaler.kube.errors import KubeError
 from scaler.kube.events import Subject, timestamp
@@ -26,28 +27,32 @@ class _Policy:
     #: Text says why it can't be parsed.
     spec: ScalingPolicySpec | str
     status: Json = field(compare=False)
+    version: str = field(compare=False)
 
 
 class Policies:
-    def __init__(self, context: Context, namespaces: Sequence[str], exists: Callable[[Key], bool]) -> None:
-        """`exists` says whether a ScaledObject does."""
+    def __init__(
+        self, context: Context, namespaces: Sequence[str], find: Callable[[Key], Manifest | None]
+    ) -> None:
+        """`find` looks a ScaledObject up."""
         #: By the ScaledObject.
         self.listeners: Listeners[Key] = Listeners()
         self.watch = Informer(
             context.client, POLICIES, _parse, self._changed, self._health_changed, namespaces=namespaces
         )
         self._absence = Absence(self.watch, "ScalingPolicies")
-        self._statuses, self._exists = context.statuses, exists
+        self._statuses, self._mandate, self._find = context.statuses, context.mandate, find
         #: By namespace and the ScaledObject's name, the oldest first.
         self._naming: dict[str, dict[str, list[_Policy]]] = {}
+        #: The Ready condition of each policy whose status is ours to write.
         self._reported: dict[str, Json] = {}
         self._started = False
+        context.mandate.listeners.append(self._report_all)
 
     def start(self) -> None:
         """Call once it is known which ScaledObjects exist."""
-        self._started = True
-        for policy in self.watch.items.values():
-            self.report(policy.target)
+        self._started = not self._mandate.dry_run
+        self._report_all()
 
     def get(self, key: Key) -> ScalingPolicySpec | None:
         """Raises PendingError, KubeError or ManifestError while it can't be known."""
@@ -69,7 +74,13 @@ class Policies:
     def report(self, key: Key) -> None:
         """Brings the status of the policies that name this ScaledObject up to date."""
         rivals = self._naming.get(key[0], {}).get(key[1], []) if self._started else []
+        target = self._find(key)
+        # Of one that names no object, all releases say the same.
+        ours = self._mandate.covers(key[0]) and (target is None or target.selected)
         for policy in rivals:
+            if not ours:
+                self._forget(policy)
+                continue
             reason, message = "InForce", f"The policy applies to ScaledObject `{key[1]}`"
             if isinstance(policy.spec, str):
                 reason, message = "Invalid", policy.spec
@@ -78,7 +89,7 @@ class Policies:
                     "Superseded",
                     f"The older `{rivals[0].subject.name}` names the same ScaledObject",
                 )
-            elif not self._exists(key):
+            elif target is None:
                 reason, message = "ScaledObjectNotFound", f"ScaledObject `{key[1]}` does not exist"
             ready = {
                 "type": "Ready",
@@ -86,7 +97,7 @@ class Policies:
                 "reason": reason,
                 "message": message,
             }
-            before = self._reported[policy.subject.uid]
+            before = self._last_reported(policy.subject)
             if not ready.items() <= before.items():
                 same = before.get("status") == ready["status"]
                 ready["lastTransitionTime"] = (same and before.get("lastTransitionTime")) or timestamp(
@@ -94,6 +105,22 @@ class Policies:
                 )
                 self._reported[policy.subject.uid] = ready
                 self._statuses.submit(policy.subject, {"conditions": [ready]}, minor=False)
+
+    def _report_all(self) -> None:
+        for target in {policy.target for policy in self.watch.items.values()}:
+            self.report(target)
+
+    def _last_reported(self, subject: Subject) -> Json:
+        if subject.uid not in self._reported:
+            key = subject.namespace, subject.name
+            status = self.watch.items[key].status
+            self._statuses.track(subject, status, lambda: self.watch.items[key].version)
+            self._reported[subject.uid] = next(iter(status.get("conditions") or ()), {})
+        return self._reported[subject.uid]
+
+    def _forget(self, policy: _Policy) -> None:
+        self._statuses.forget(policy.subject)
+        self._reported.pop(policy.subject.uid, None)
 
     def _check(self, namespace: str) -> None:
         if not self.watch.synced(namespace) and not self._absence.covers(namespace):
@@ -113,15 +140,11 @@ class Policies:
             if not named:
                 del self._naming[old.target[0]]
             if not kept:
-                self._statuses.forget(old.subject)
-                del self._reported[old.subject.uid]
+                self._forget(old)
         if new:
             rivals = self._naming.setdefault(new.target[0], {}).setdefault(new.target[1], [])
             rivals.append(new)
             rivals.sort(key=lambda policy: (policy.created, policy.subject.name))
-            if not kept:
-                self._statuses.track(new.subject, new.status)
-                self._reported[new.subject.uid] = next(iter(new.status.get("conditions") or ()), {})
         for target in {policy.target for policy in (old, new) if policy}:
             self.report(target)
             self.listeners.notify(target)
@@ -140,4 +163,5 @@ def _parse(document: Json) -> _Policy:
         metadata["creationTimestamp"],
         spec,
         document.get("status") or {},
+        metadata["resourceVersion"],
     )

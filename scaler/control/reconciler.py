@@ -34,6 +34,11 @@ class Reconciler(ABC, Generic[M]):
 
     def deleted(self) -> None:
         self._reporter.deleted()
+        self.dismissed()
+
+    def dismissed(self) -> None:
+        """The object is gone, or is another's to act on from now. Nothing is undone."""
+        self._reporter.close()
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()

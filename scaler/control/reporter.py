@@ -17,6 +17,19 @@ from scaler.telemetry.board import Report, TriggerReport
 
 #: These change with every reading, so they are written only along with something else.
 _INCIDENTAL = ("decision", "lastActiveTime")
+#: What KEDA leaves in a status, and would be untrue under us.
+_LEFTOVERS = ("hpaName", "resourceMetricNames", "compositeScalerName", "Paused")
+#: What KEDA's CRDs have no place for.
+_OURS_ALONE = (
+    "observedGeneration",
+    "currentReplicas",
+    "desiredReplicas",
+    "busyPods",
+    "originalTarget",
+    "runningJobs",
+    "pendingJobs",
+    "desiredJobs",
+)
 
 
 class Reporter:
@@ -28,7 +41,8 @@ class Reporter:
     #: The status fields that are written without delay.
     _counts: ClassVar[tuple[str, ...]]
 
-    def __init__(self, context: Context, manifest: Manifest) -> None:
+    def __init__(self, context: Context, latest: Callable[[], Manifest]) -> None:
+        manifest = latest()
         self._context, self._subject = context, manifest.subject
         self._kind = manifest.subject.resource.kind
         stored = manifest.stored(self._model)
@@ -36,13 +50,13 @@ class Reporter:
             c.type: Verdict(c.status, c.reason, c.message) for c in stored.conditions
         }
         self._since = {c.type: c.last_transition_time for c in stored.conditions}
-        self._status = _document(stored)
+        self._status = _document(stored) | {k: v for k, v in manifest.status.items() if k in _LEFTOVERS}
         self._has_status = manifest.has_status
         self._stage: Stage | None = None
         self._active_at: float | None = None
         self._fingerprint: object = None
         self._errors = 0
-        context.statuses.track(manifest.subject, self._status)
+        context.statuses.track(manifest.subject, self._status, lambda: latest().version)
 
     def event(self, event: Event) -> None:
         self._context.events.record(self._subject, event)
@@ -60,6 +74,8 @@ class Reporter:
 
     def deleted(self) -> None:
         self.event(Event(f"{self._kind}Deleted", "The object is deleted, and scales nothing any more"))
+
+    def close(self) -> None:
         self._context.statuses.forget(self._subject)
         self._context.board.reports.pop(self._subject.uid, None)
 
@@ -151,7 +167,11 @@ class Reporter:
             self._status = {}  # someone has wiped it
         self._has_status = manifest.has_status
         restaged = self._stage is not None and stage is not self._stage
-        if restaged or _lasting(document) != _lasting(self._status):
+        # A status that we find without this field has been pruned, and writing it again would add nothing.
+        comparable = _lasting if "observedGeneration" in self._status else _unpruned
+        if (
+            restaged or comparable(document) != comparable(self._status)
+        ) and not self._context.mandate.dry_run:
             self._context.statuses.submit(
                 self._subject, document, minor=self._vital(document) == self._vital(self._status)
             )
@@ -177,3 +197,8 @@ def _document(status: Status) -> Json:
 
 def _lasting(document: Json) -> Json:
     return {key: value for key, value in document.items() if key not in _INCIDENTAL}
+
+
+def _unpruned(document: Json) -> Json:
+    kept = {key: value for key, value in _lasting(document).items() if key not in _OURS_ALONE}
+    return kept | {"conditions": [c | {"lastTransitionTime": None} for c in kept.get("conditions", ())]}

@@ -26,7 +26,8 @@ class MintedToken:
             )
         path = account.resource.path(account.namespace, account.name, "token")
         try:
-            reply = await self.client.request("POST", path, {"spec": {"expirationSeconds": _SECONDS}})
+            wish = {"spec": {"expirationSeconds": _SECONDS}}
+            reply = await self.client.request("POST", path, wish, stores=False)
         except KubeError as error:
             raise self._explain(error) from None
         # The API server may have shortened its life.

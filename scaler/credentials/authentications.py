@@ -1,6 +1,6 @@
 """The cluster's TriggerAuthentications and ClusterTriggerAuthentications."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,25 +11,31 @@ from scaler.kube.errors import KubeError
 from scaler.kube.events import Event, Recorder, Subject
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listeners
-from scaler.kube.resources import AUTHENTICATIONS, CLUSTER_AUTHENTICATIONS, Json, Key, Resource
+from scaler.kube.resources import AUTHENTICATIONS, CLUSTER_AUTHENTICATIONS, Json, Key, Resource, key_of
 from scalers.contract import ParameterError, SourceError
 
 
 @dataclass(frozen=True, slots=True)
 class _Stored:
-    uid: str
+    subject: Subject
     generation: int
+    deleting: bool
+    finalizers: tuple[str, ...]
+    version: str = field(compare=False)
     spec: Json = field(compare=False)
 
 
 class Authentications:
     def __init__(self, client: Client, recorder: Recorder, namespaces: Sequence[str]) -> None:
         self.listeners: Listeners[Key] = Listeners()
+        self.on_change: Callable[[], None] = lambda: None
         self._recorder = recorder
 
         def watch(resource: Resource, scope: Sequence[str]) -> Informer[_Stored]:
-            changed = partial(self._changed, resource)
-            return Informer(client, resource, _slim, changed, self.listeners.notify_all, namespaces=scope)
+            slim = partial(_slim, resource)
+            return Informer(
+                client, resource, slim, self._changed, self.listeners.notify_all, namespaces=scope
+            )
 
         self.namespaced = watch(AUTHENTICATIONS, namespaces)
         self.cluster_wide = watch(CLUSTER_AUTHENTICATIONS, ())
@@ -55,14 +61,26 @@ class Authentications:
     def _informer(self, key: Key) -> Informer[_Stored]:
         return self.namespaced if key[0] else self.cluster_wide
 
-    def _changed(self, resource: Resource, key: Key, old: _Stored | None, new: _Stored | None) -> None:
+    def _changed(self, key: Key, old: _Stored | None, new: _Stored | None) -> None:
+        self.on_change()
+        if old and new and old.subject == new.subject and (old.generation == new.generation or new.deleting):
+            return
         self.listeners.notify(key)
         if (stored := new or old) and self._informer(key).synced():
             change = "Added" if old is None else "Deleted" if new is None else "Updated"
-            event = Event(resource.kind + change, f"{resource.kind} is {change.lower()}")
-            self._recorder.record(Subject(resource, *key, stored.uid), event)
+            kind, once = stored.subject.resource.kind, f"{change} {stored.generation}"
+            self._recorder.record(
+                stored.subject, Event(kind + change, f"{kind} is {change.lower()}", once=once)
+            )
 
 
-def _slim(document: Json) -> _Stored:
+def _slim(resource: Resource, document: Json) -> _Stored:
     metadata = document["metadata"]
-    return _Stored(metadata["uid"], metadata["generation"], document.get("spec") or {})
+    return _Stored(
+        Subject(resource, *key_of(document), metadata["uid"]),
+        metadata["generation"],
+        "deletionTimestamp" in metadata,
+        tuple(metadata.get("finalizers") or ()),
+        metadata["resourceVersion"],
+        document.get("spec") or {},
+    )

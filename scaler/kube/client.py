@@ -1,11 +1,15 @@
-"""Requests and watches as raw JSON, each with a deadline."""
+"""Requests and watches as raw JSON, each with a deadline. Every write passes the fence here."""
 
 import asyncio
+import math
 import random
+import re
 import time
 from base64 import urlsafe_b64decode
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import cast
 
 import aiohttp
@@ -15,7 +19,15 @@ from kubernetes_asyncio.client.rest import RESTClientObject
 
 from scaler import __version__
 from scaler.kube.config import Access, load_access
-from scaler.kube.errors import ApiError, ConfigError, KubeError, UnreachableError, from_status, one_line
+from scaler.kube.errors import (
+    ApiError,
+    ConfigError,
+    FencedError,
+    KubeError,
+    UnreachableError,
+    from_status,
+    one_line,
+)
 from scaler.kube.nesting import prune
 from scaler.kube.resources import Json
 from scalers.network import describe, unless_lost
@@ -27,6 +39,13 @@ _WATCH_SECONDS = (45, 75)
 _PROBE_INTERVAL, _PROBE_TIMEOUT = 3, 5
 _CONCURRENCY = 32
 _RELOAD_INTERVAL = 5
+_NAMESPACE = re.compile(r"/namespaces/([^/]+)/")
+
+#: Raises FencedError, or returns the seconds that a write has to land. It is given the write's namespace:
+#: "" for a cluster-wide object, and None if nothing is stored.
+Fence = Callable[[str | None], float]
+#: The fence of the request that this task is making.
+_last_check: ContextVar[Callable[[], float] | None] = ContextVar("last_check", default=None)
 
 log = structlog.get_logger()
 
@@ -35,6 +54,7 @@ class Client:
     def __init__(self, kubeconfig: str | None, access: Access) -> None:
         self.namespace = access.namespace
         self.server = str(access.configuration.host)
+        self.fence: Fence = lambda _: math.inf
         self._kubeconfig, self._access = kubeconfig, access
         self._pool, self._probe = self._transport(), self._transport()
         self._replies: set[aiohttp.ClientResponse] = set()
@@ -60,9 +80,25 @@ class Client:
         return await self.request("PATCH", path, changes, {"fieldManager": FIELD_MANAGER})
 
     async def request(
-        self, method: str, path: str, body: Json | None = None, query: Mapping[str, str] | None = None
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        query: Mapping[str, str] | None = None,
+        *,
+        stores: bool = True,
     ) -> Json:
-        async with self._slots, self._exchange(method, path, body, query) as reply:
+        """`stores` is False for a POST that only asks for something."""
+        fence = None
+        if method != "GET":
+            namespace = found[1] if (found := _NAMESPACE.search(path)) else ""
+            fence = partial(self.fence, namespace if stores else None)
+        async with self._slots, self._exchange(method, path, body, query, fence=fence) as reply:
+            return _parse(await reply.read())
+
+    async def unfenced(self, method: str, path: str, body: Json | None = None) -> Json:
+        """For the Lease that the fence goes by. It waits for no other request either."""
+        async with self._exchange(method, path, body) as reply:
             return _parse(await reply.read())
 
     async def watch(
@@ -123,15 +159,20 @@ class Client:
         *,
         timeout: float = REQUEST_TIMEOUT,
         probe: bool = False,
+        fence: Callable[[], float] | None = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """`timeout` is for the whole exchange. Even a watch must begin within REQUEST_TIMEOUT."""
 
         async def send() -> aiohttp.ClientResponse:
-            headers = await self._headers(method)
+            headers, parameters = await self._headers(method), dict(query or {})
+            if fence and (left := fence()) < math.inf:
+                # The API server then gives up on a write that waits in its queues or for a webhook.
+                parameters["timeout"] = f"{min(left, timeout):.1f}s"
+            _last_check.set(fence)
             request = (self._probe if probe else self._pool).request(
                 method,
                 self.server + path,
-                query_params=dict(query or {}),
+                query_params=parameters,
                 headers=headers,
                 body=body,
                 _preload_content=False,
@@ -157,6 +198,8 @@ class Client:
                 self._replies.discard(reply)
                 reply.release()
         except (aiohttp.ClientError, OSError) as error:
+            if isinstance(error.__cause__, FencedError):
+                raise error.__cause__ from None
             cause = describe(error)
             raise UnreachableError(f"cannot reach the API server at {self.server}: {cause}") from None
 
@@ -198,9 +241,20 @@ class Client:
 
     def _transport(self) -> RESTClientObject:
         try:
-            return RESTClientObject(self._access.configuration)
+            transport = RESTClientObject(self._access.configuration)
         except OSError as error:
             raise ConfigError(f"cannot load the cluster's certificates: {one_line(error)}") from None
+        hooks = aiohttp.TraceConfig()
+        hooks.on_request_chunk_sent.append(_before_sending)
+        hooks.freeze()
+        transport.pool_manager.trace_configs.append(hooks)
+        return transport
+
+
+async def _before_sending(*_: object) -> None:
+    """aiohttp calls this once it has a connection, and then writes the body without yielding."""
+    if check := _last_check.get():
+        check()
 
 
 def _parse(body: bytes) -> Json:

@@ -13,6 +13,10 @@ class UnreachableError(KubeError):
     """No answer came, so a write may or may not have landed."""
 
 
+class FencedError(UnreachableError):
+    """The write was not sent, since it is not this process's to make."""
+
+
 class ApiError(KubeError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

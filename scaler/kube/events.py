@@ -1,6 +1,7 @@
 """Kubernetes Events: queued, deduplicated, limited per object, and dropped rather than waited for."""
 
 import asyncio
+import hashlib
 import time
 from collections import OrderedDict
 from contextlib import suppress
@@ -11,7 +12,7 @@ import structlog
 
 from scaler.kube.allowance import Allowance
 from scaler.kube.client import FIELD_MANAGER, Client
-from scaler.kube.errors import KubeError, NotFoundError
+from scaler.kube.errors import FencedError, KubeError, NotFoundError
 from scaler.kube.resources import EVENTS, Json, Resource
 
 _QUEUE_SIZE = 10_000
@@ -40,6 +41,8 @@ class Event:
     reason: str
     message: str
     warning: bool = False
+    #: For what several releases may see: of the Events about one object with the same `once`, one is stored.
+    once: str | None = None
 
 
 @dataclass(slots=True)
@@ -72,7 +75,8 @@ class Recorder:
             namespace=subject.namespace,
             name=subject.name,
         )
-        with suppress(asyncio.QueueFull):
+        with suppress(asyncio.QueueFull, FencedError):
+            self._client.fence(subject.namespace)
             self._queue.put_nowait((subject, event, time.time()))
 
     async def run(self) -> None:
@@ -111,8 +115,11 @@ class Recorder:
 
 
 def _document(subject: Subject, event: Event, at: str) -> Json:
+    suffix = f"{time.time_ns():x}"
+    if event.once:
+        suffix = hashlib.sha256(f"{subject.uid} {event.once}".encode()).hexdigest()[:16]
     return {
-        "metadata": {"name": f"{subject.name[:200].rstrip('.-')}.{time.time_ns():x}"},
+        "metadata": {"name": f"{subject.name[:200].rstrip('.-')}.{suffix}"},
         "involvedObject": {
             "apiVersion": subject.resource.api_version,
             "kind": subject.resource.kind,

@@ -1,6 +1,7 @@
 """Writes status in the background: the latest per object, a few at a time, never in a replica write's way."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import structlog
@@ -10,7 +11,7 @@ from scaler.kube.allowance import Allowance
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Subject
-from scaler.kube.resources import Json
+from scaler.kube.resources import Json, is_newer
 
 _WORKERS = 4
 #: Seconds between two writes to one object.
@@ -26,13 +27,16 @@ class _Slot:
     subject: Subject
     #: What we last wrote or found. The server's copy is no guide, since a CRD may prune our fields.
     stored: Json
+    #: The object's resourceVersion, by the watch and by our last write.
+    watched: Callable[[], str]
+    written: str = ""
     wanted: Json | None = None
     due: float = 0
     timer: asyncio.TimerHandle | None = None
     busy: bool = False
     written_at: float = float("-inf")
     minor: Allowance = field(default_factory=lambda: Allowance(_MINOR_BURST, _MINOR_REFILL))
-    backoff: Backoff = field(default_factory=Backoff)
+    backoff: Backoff = field(default_factory=lambda: Backoff(first=0.1))
 
 
 class StatusWriter:
@@ -42,8 +46,8 @@ class StatusWriter:
         self._slots: dict[str, _Slot] = {}
         self._ready: asyncio.Queue[_Slot] = asyncio.Queue()
 
-    def track(self, subject: Subject, stored: Json) -> None:
-        self._slots[subject.uid] = _Slot(subject, stored)
+    def track(self, subject: Subject, stored: Json, version: Callable[[], str]) -> None:
+        self._slots[subject.uid] = _Slot(subject, stored, version)
 
     def forget(self, subject: Subject) -> None:
         if slot := self._slots.pop(subject.uid, None):
@@ -100,13 +104,20 @@ class StatusWriter:
 
     async def _write(self, slot: _Slot, status: Json) -> None:
         subject = slot.subject
-        path = subject.path("status")
+        version = slot.watched()
+        if slot.written and is_newer(slot.written, version):
+            version = slot.written
+        # With the version, a write that is held up on its way cannot undo a later leader's.
+        metadata = {"uid": subject.uid, "resourceVersion": version}
         try:
-            await self._client.patch(
-                path, {"metadata": {"uid": subject.uid}, "status": _replacing(slot.stored, status)}
+            reply = await self._client.patch(
+                subject.path("status"), {"metadata": metadata, "status": _replacing(slot.stored, status)}
             )
-        except (NotFoundError, ConflictError):
-            pass  # deleted, or replaced by another object of the same name
+        except NotFoundError:
+            pass
+        except ConflictError:
+            slot.wanted = slot.wanted or status
+            slot.due = self._loop.time() + slot.backoff.next()
         except KubeError as error:
             log.warning(
                 "cannot write status", namespace=subject.namespace, name=subject.name, cause=str(error)
@@ -115,6 +126,7 @@ class StatusWriter:
             slot.due = slot.written_at = self._loop.time() + slot.backoff.next()
         else:
             slot.stored, slot.written_at = status, self._loop.time()
+            slot.written = reply["metadata"]["resourceVersion"]
             slot.backoff.reset()
 
 

@@ -18,6 +18,7 @@ from scaler.targets.switches import SWITCHES, built_in_kind, switch_of, switchin
 
 #: In these API groups the counts are where we expect them. For any other, only /scale knows.
 _BUILT_IN = ("apps", "batch", "")
+_REDISCOVER_SECONDS = 30
 
 
 class Targets:
@@ -39,6 +40,19 @@ class Targets:
             reference.api_version, reference.kind
         )
         return _Workload(self, resource, (namespace, reference.name), listener)
+
+    async def keep_warm(self, reference: ScaleTargetRef) -> None:
+        """Watches the reference's kind until cancelled."""
+        while True:
+            try:
+                target = await self.find("", reference, lambda: None)
+                break
+            except KubeError:
+                await asyncio.sleep(_REDISCOVER_SECONDS)
+        try:
+            await asyncio.Future()
+        finally:
+            target.release()
 
     def _watch(self, resource: Resource) -> Informer[Observed]:
         def changed(key: Key, _old: Observed | None, new: Observed | None) -> None:

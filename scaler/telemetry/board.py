@@ -54,14 +54,22 @@ class Report:
 class Board:
     #: By the object's uid.
     reports: dict[str, Report] = field(default_factory=dict)
+    #: The same for the objects that are left to KEDA. They are explained, and have no series of their own.
+    aside: dict[str, Report] = field(default_factory=dict)
     traffic: Traffic = field(default_factory=Traffic)
     #: By KEDA's name for a kind, a function that lists its objects.
     resources: dict[str, Callable[[], Iterable[Key]]] = field(default_factory=dict)
     synced: bool = False
+    #: True too where there is no election.
+    leader: bool = False
+    dry_run: bool = False
+    #: Why this replica could never lead.
+    fault: str | None = None
     #: When the event loop last ran its timers.
     heartbeat: float = field(default_factory=time.monotonic)
 
-    def snapshot(self) -> list[Report]:
+    def snapshot(self, *, aside: bool = False) -> list[Report]:
         return sorted(
-            self.reports.copy().values(), key=lambda report: (report.namespace, report.name, report.kind)
+            (self.reports.copy() | (self.aside.copy() if aside else {})).values(),
+            key=lambda report: (report.namespace, report.name, report.kind),
         )

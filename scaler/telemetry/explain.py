@@ -13,8 +13,14 @@ from scalers.contract import Reading
 
 def explain(board: Board, namespace: str | None, name: str | None) -> Json:
     now = time.monotonic()
-    chosen = (r for r in board.snapshot() if namespace in (None, r.namespace) and name in (None, r.name))
-    return {"objects": [_object(report, now) for report in chosen]}
+    chosen = (
+        r for r in board.snapshot(aside=True) if namespace in (None, r.namespace) and name in (None, r.name)
+    )
+    return {
+        "leader": board.leader,
+        "dryRun": board.dry_run,
+        "objects": [_object(report, now) for report in chosen],
+    }
 
 
 def _object(report: Report, now: float) -> Json:

@@ -39,6 +39,7 @@ class _BoardCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         reports = self._board.snapshot()
+        yield from _role(self._board)
         yield from _inventory(self._board, reports)
         yield from _loops(reports)
         yield from _objects([report for report in reports if report.kind == SCALED_OBJECTS.kind])
@@ -47,12 +48,21 @@ class _BoardCollector(Collector):
         yield from _traffic(self._board.traffic)
 
 
+def _role(board: Board) -> Iterator[Metric]:
+    yield Gauge("eventscaler_leader", "1 on the replica that decides, 0 on a standby.", board.leader)
+    yield Gauge("eventscaler_dry_run", "1 if nothing that is decided is written.", board.dry_run)
+    aside = Gauge("eventscaler_left_to_keda", "Objects left alone while KEDA runs.", labels=("namespace",))
+    for namespace, count in Counter(report.namespace for report in board.aside.copy().values()).items():
+        aside.add_metric((namespace,), count)
+    yield aside
+
+
 def _inventory(board: Board, reports: Sequence[Report]) -> Iterator[Metric]:
     labels = ("version", "git_commit", "goversion", "goos", "goarch")
     build = Gauge("keda_build_info", "The daemon's version.", labels=labels)
     build.add_metric((f"event-scaler-{__version__}", "", "", sys.platform, platform.machine()), 1)
     resources = Gauge("keda_resource_registered_total", "Objects of each kind.", labels=("type", "namespace"))
-    for kind, keys in board.resources.copy().items():
+    for kind, keys in board.resources.copy().items() if board.leader else ():
         for namespace, count in Counter(namespace for namespace, _ in keys()).items():
             resources.add_metric((kind, namespace), count)
     triggers = Gauge("keda_trigger_registered_total", "Triggers of each type.", labels=("type",))

@@ -74,7 +74,8 @@ class _Handler(MetricsHandler):
                 stalled = time.monotonic() - self.source.heartbeat
                 self._verdict(stalled < STALL_SECONDS, f"the event loop has not run for {stalled:.0f} s")
             case "/readyz":
-                self._verdict(self.source.synced, "the caches have not synced yet")
+                fault = self.source.fault
+                self._verdict(self.source.synced and not fault, fault or "the caches have not synced yet")
             case "/explain":
                 query = dict(parse_qsl(url.query))
                 document = explain(self.source, query.get("namespace"), query.get("name"))

@@ -22,13 +22,14 @@ class Recording:
         if self.down:
             raise UnreachableError("down")
         self.written.append(changes["status"])
+        return {"metadata": {"resourceVersion": "2"}}
 
 
 @pytest.fixture
 async def parts():
     client = Recording()
     writer = StatusWriter(client)
-    writer.track(SUBJECT, {})
+    writer.track(SUBJECT, {}, lambda: "1")
     task = asyncio.create_task(writer.run())
     yield writer, client
     task.cancel()

@@ -13,11 +13,12 @@ from scaler.control.jobs.manifest import ScaledJob
 from scaler.control.jobs.reporter import JobReporter
 from scaler.control.jobs.template import template_digest
 from scaler.control.reconciler import Reconciler
+from scaler.control.rehearsal import Rehearsal
 from scaler.control.triggers import Triggers, next_unpolled
 from scaler.credentials.provided import Pod
 from scaler.decide.inputs import Observation
-from scaler.decide.jobs.cleanup import Revision
-from scaler.decide.jobs.count import Jobs, JobState, decide_jobs
+from scaler.decide.jobs.cleanup import Revision, outdated
+from scaler.decide.jobs.count import JobDecision, Jobs, JobState, decide_jobs
 from scaler.decide.timing import job_cadence, job_period
 from scaler.targets.jobs.ledger import Ledger
 from scaler.targets.jobs.marks import label_value
@@ -33,14 +34,16 @@ class JobReconciler(Reconciler[ScaledJob]):
         manifest = latest()
         subject = manifest.subject
         self._clock = asyncio.get_running_loop().time
-        self._reporter = JobReporter(context, manifest)
-        self._finalizer = Finalizer(context.client)
+        self._reporter = JobReporter(context, latest)
+        self._finalizer = Finalizer(context)
         self._triggers = Triggers(context, self._wake, self._reporter.warn)
         self._jobs = watches.jobs(subject.namespace, label_value(subject.name), self._wake)
         self._pods = watches.pods(subject.namespace, label_value(subject.name), self._wake)
         self._ledger = Ledger(context.client, subject)
         self._launcher = Launcher(context.client, self._ledger, self._reporter, latest)
         self._janitor = Janitor(self._ledger, self._reporter)
+        self._dry_run = context.mandate.dry_run
+        self._creations, self._deletions = Rehearsal(subject), Rehearsal(subject)
         self._state: JobState | None = None
         # What follows from the manifest, and the manifest that it followed from.
         self._adopted: ScaledJob | None = None
@@ -61,6 +64,10 @@ class JobReconciler(Reconciler[ScaledJob]):
         observations = self._observe(manifest, spec, now)
         decision = decide_jobs(spec, observations, jobs, self._state, now, paused=paused)
         self._state = decision.state
+        if self._dry_run:
+            self._rehearse(spec, decision, jobs, paused=paused)
+            self._reporter.decided(manifest, self._triggers.reports, observations, decision, None)
+            return next_unpolled(observations)
 
         changed = await self._launcher.launch(manifest, spec, decision, now)
         # Before any deletion, so that a Job's number is not forgotten with it.
@@ -75,6 +82,12 @@ class JobReconciler(Reconciler[ScaledJob]):
         if decision.create and self._launcher.not_before > now:
             return self._launcher.not_before - now
         return next_unpolled(observations)
+
+    def _rehearse(self, spec: ScaledJobSpec, decision: JobDecision, jobs: Jobs, *, paused: bool) -> None:
+        count = decision.create
+        self._creations.would(count or None, f"create {count} job{'s' * (count != 1)}. {decision.sentence}")
+        names = [] if paused else sorted(job.name for job in outdated(spec, self._revision, jobs.all))
+        self._deletions.would(names or None, f"delete the running Jobs {', '.join(names)}, for the rollout")
 
     def _adopt(self, manifest: ScaledJob, spec: ScaledJobSpec) -> None:
         for warning in sorted(

@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Sequence
 
+from scaler.api.scaledobject import ScaleTargetRef
 from scaler.control.context import Context
 from scaler.control.fleet import Fleet
 from scaler.control.objects.manifest import ScaledObject, parse_scaled_object
 from scaler.control.objects.reconciler import ObjectReconciler
-from scaler.control.objects.rivals import Rivals, autoscaler_claim
+from scaler.control.objects.rivals import Rivals, autoscaler_claim, foreign_claim
 from scaler.control.objects.shared import Shared
 from scaler.control.policies import Policies
 from scaler.control.protection.custodian import Custodian
 from scaler.control.protection.protector import Protections
+from scaler.control.warmth import Warmth
 from scaler.decide.pace import Pace
 from scaler.kube.informer import Informer
 from scaler.kube.resources import AUTOSCALERS, SCALED_OBJECTS, Key
@@ -23,16 +25,18 @@ class ObjectFleet(Fleet[ScaledObject]):
         self, context: Context, tasks: asyncio.TaskGroup, namespaces: Sequence[str], pace: Pace
     ) -> None:
         super().__init__(context, tasks, namespaces, SCALED_OBJECTS, parse_scaled_object)
-        client, rivals = context.client, Rivals()
-        self._policies = Policies(context, namespaces, self.objects.items.__contains__)
+        client, rivals = context.client, Rivals(split=bool(context.selector))
+        self._policies = Policies(context, namespaces, self.objects.items.get)
         self._custodian = Custodian(context, self._policies, namespaces)
         self._sweeping: asyncio.Task[None] | None = None
         protections = Protections(self._policies, self._custodian, tasks)
         self._shared = Shared(Targets(client, tasks, namespaces), rivals, protections, pace)
+        self._warmth = Warmth(tasks, self._shared.targets.keep_warm)
         #: Scaling out doesn't wait for these.
         self.optional = self._policies.watch, self._custodian.busy, self._custodian.marked
+        claim = foreign_claim if context.mandate.dry_run else autoscaler_claim
         self.autoscalers = Informer(
-            client, AUTOSCALERS, autoscaler_claim, rivals.autoscaler_changed, namespaces=namespaces
+            client, AUTOSCALERS, claim, rivals.autoscaler_changed, namespaces=namespaces
         )
 
     def start(self) -> None:
@@ -47,9 +51,19 @@ class ObjectFleet(Fleet[ScaledObject]):
 
     def _changed(self, key: Key, old: ScaledObject | None, new: ScaledObject | None) -> None:
         super()._changed(key, old, new)
+        self._shared.rivals.object_changed(key, new)
         self._policies.report(key)
+        if self._context.mandate.election:
+            self._warmth.changed(_kind(old), _kind(new))
 
     def _reconciler(self, key: Key, *, inherited: bool) -> ObjectReconciler:
         return ObjectReconciler(
             self._context, self._shared, lambda: self.objects.items[key], inherited=inherited
         )
+
+
+def _kind(manifest: ScaledObject | None) -> ScaleTargetRef | None:
+    """Its target, without the name."""
+    if not (manifest and manifest.selected and (target := manifest.target)):
+        return None
+    return ScaleTargetRef.parse({"apiVersion": target.api_version, "kind": target.kind, "name": "any"})

@@ -7,6 +7,7 @@ from datetime import datetime
 from scaler.api.annotations import Overrides, parse_overrides
 from scaler.api.model import ManifestError
 from scaler.api.scaledobject import ScaledObjectSpec, ScaleTargetRef
+from scaler.control.finalizer import FINALIZER
 from scaler.control.manifest import Manifest, envelope
 from scaler.kube.resources import SCALED_OBJECTS, Json
 from scaler.targets.switches import switch_of
@@ -20,6 +21,11 @@ class ScaledObject(Manifest):
     # An object with a fault still has a claim on its target, and may still have to restore it.
     target: ScaleTargetRef | None
     restores: bool
+
+    @property
+    def abandoned(self) -> bool:
+        """Only another controller's finalizer keeps it, maybe for long, and a successor need not wait."""
+        return self.deleting and FINALIZER not in self.finalizers
 
 
 def parse_scaled_object(document: Json) -> ScaledObject:

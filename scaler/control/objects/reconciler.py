@@ -6,11 +6,10 @@ from contextlib import suppress
 from scaler.api.model import ManifestError
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.control.context import Context
-from scaler.control.finalizer import FINALIZER, Finalizer
+from scaler.control.finalizer import Finalizer
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.reporter import ObjectReporter
 from scaler.control.objects.restore import Original
-from scaler.control.objects.rivals import rank
 from scaler.control.objects.scaling import Scaling
 from scaler.control.objects.shared import Shared
 from scaler.control.reconciler import Reconciler
@@ -26,10 +25,11 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         super().__init__(latest)
         manifest = latest()
         self._targets, self._rivals = shared.targets, shared.rivals
-        self._rank = rank(manifest)
-        self._finalizer = Finalizer(context.client)
+        self._rank = shared.rivals.rank(manifest)
+        self._dry_run = context.mandate.dry_run
+        self._finalizer = Finalizer(context)
         self._original = Original(context.client, manifest, self._finalizer)
-        self._reporter = reporter = ObjectReporter(context, manifest, self._original)
+        self._reporter = reporter = ObjectReporter(context, latest, self._original)
         self._scaling = Scaling(context, shared, manifest, reporter, self._wake, inherited=inherited)
         self._target: Target | None = None
         self._reference: ScaleTargetRef | None = None
@@ -37,17 +37,16 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     def edited(self) -> None:
         manifest = self._latest()
-        if manifest.deleting and FINALIZER not in manifest.finalizers:
-            # Another controller's finalizer may keep it here for long, and its successor need not wait.
+        if manifest.abandoned:
             self._rivals.leave(self._wake)
         else:
             self._rivals.enter(self._wake, manifest, self._rank)
         super().edited()
 
-    def deleted(self) -> None:
+    def dismissed(self) -> None:
         self._rivals.leave(self._wake)
         self._scaling.protector.close()
-        super().deleted()
+        super().dismissed()
 
     async def _reconcile(self, manifest: ScaledObject) -> float | None:
         rules = self._scaling.rules(manifest)
@@ -62,7 +61,8 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         target = await self._find(manifest, reference)
         seen = await target.observe()
         self._original.note(reference, seen.replicas)
-        await self._original.secure(manifest)
+        if not self._dry_run:
+            await self._original.secure(manifest)
         if self._latest() != manifest or self._rivals.rival(self._wake):
             # Something changed while we waited for the API server, and has already woken us.
             return None
@@ -78,7 +78,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         await self._finalizer.remove(manifest)
 
     async def _restore(self, manifest: ScaledObject, reference: ScaleTargetRef) -> None:
-        if (original := self._original.of(reference)) is not None:
+        if (original := self._original.of(reference)) is not None and not self._dry_run:
             with suppress(MissingTargetError, NotScalableError):
                 target = await self._find(manifest, reference)
                 seen = await target.observe()

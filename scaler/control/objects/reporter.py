@@ -1,6 +1,6 @@
 """What a ScaledObject's status has beyond the common part."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from scaler.api.status import Health, ScaledObjectStatus, TargetResource
 from scaler.control.conditions import Verdict
@@ -21,8 +21,8 @@ class ObjectReporter(Reporter):
     _held = "replicas are left as they are"
     _counts = ("currentReplicas", "desiredReplicas")
 
-    def __init__(self, context: Context, manifest: ScaledObject, original: Original) -> None:
-        super().__init__(context, manifest)
+    def __init__(self, context: Context, latest: Callable[[], ScaledObject], original: Original) -> None:
+        super().__init__(context, latest)
         self._original = original
 
     def decided(

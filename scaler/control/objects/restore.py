@@ -43,7 +43,7 @@ class Original:
         metadata = {"resourceVersion": manifest.version, "finalizers": list(manifest.finalizers)}
         if not self._stored:
             status = {"originalReplicaCount": self.replicas, "originalTarget": self.target}
-            changes = {"metadata": {"uid": manifest.subject.uid}, "status": status}
+            changes = {"metadata": {"resourceVersion": manifest.version}, "status": status}
             metadata = (await self._client.patch(manifest.subject.path("status"), changes))["metadata"]
             self._stored = True
         await self._finalizer.add(

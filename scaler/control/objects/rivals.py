@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from scaler.control.objects.manifest import ScaledObject
 from scaler.kube.interest import Listener
-from scaler.kube.resources import Json, Key
+from scaler.kube.resources import SCALED_OBJECTS, Json, Key
+from scaler.targets.templates import controller
 
 #: Namespace, API group, kind and name. The version is left out, since it names no other workload.
 Claim = tuple[str, str, str, str]
@@ -24,14 +25,18 @@ def autoscaler_claim(document: Json) -> Claim:
     )
 
 
-def rank(manifest: ScaledObject) -> Rank:
-    """Taken when an object is first seen; the lowest wins.
+def foreign_claim(document: Json) -> Claim | None:
+    """For a dry run, which is there to be compared with KEDA's HPA."""
+    return None if keda_owner(document) else autoscaler_claim(document)
 
-    Creation times are whole seconds. Within one second, the object that has scaled before comes first,
-    and then the one that was stored first.
-    """
-    stored = int(manifest.version) if manifest.version.isdecimal() else 0
-    return manifest.created, "originalReplicaCount" not in manifest.status, stored, manifest.subject.name
+
+def keda_owner(autoscaler: Json) -> Json | None:
+    """The ScaledObject that KEDA made this HPA for. Labels won't do: KEDA lets the object's own win."""
+    owner = controller(autoscaler["metadata"])
+    ours = owner.get("kind") == SCALED_OBJECTS.kind and owner["apiVersion"].startswith(
+        f"{SCALED_OBJECTS.group}/"
+    )
+    return owner if ours else None
 
 
 @dataclass(slots=True)
@@ -43,9 +48,31 @@ class _Contest:
 class Rivals:
     """A ScaledObject is known by its listener, which is called when its rivals change."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, split: bool) -> None:
+        """`split` is for a release that shares its namespaces with others."""
+        self._split = split
+        self._bystanders: dict[Key, Listener] = {}
         self._contests: dict[Claim, _Contest] = {}
         self._claims: dict[Listener, Claim] = {}
+
+    def rank(self, manifest: ScaledObject) -> Rank:
+        """Taken when an object is first seen; the lowest wins.
+
+        Creation times are whole seconds. Within one second, the object that has scaled before comes first,
+        and then the one that was stored first. Releases see those at different times, so they go by name.
+        """
+        if self._split:
+            return manifest.created, False, 0, manifest.subject.name
+        stored = int(manifest.version) if manifest.version.isdecimal() else 0
+        return manifest.created, "originalReplicaCount" not in manifest.status, stored, manifest.subject.name
+
+    def object_changed(self, key: Key, new: ScaledObject | None) -> None:
+        """Another release's object has no reconciler here to enter it, and is a rival all the same."""
+        if listener := self._bystanders.pop(key, None):
+            self.leave(listener)
+        if new and not new.selected and not new.abandoned:
+            listener = self._bystanders[key] = lambda: None
+            self.enter(listener, new, self.rank(new))
 
     def autoscaler_changed(self, key: Key, old: Claim | None, new: Claim | None) -> None:
         if old:

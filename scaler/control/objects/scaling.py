@@ -13,6 +13,7 @@ from scaler.control.objects.overwrites import Overwrites
 from scaler.control.objects.reporter import ObjectReporter
 from scaler.control.objects.shared import Shared
 from scaler.control.protection.protector import Case, Protector, Ruling
+from scaler.control.rehearsal import Rehearsal
 from scaler.control.triggers import Triggers, identity, next_unpolled
 from scaler.credentials.resolver import Pod
 from scaler.decide.decision import Decision, State
@@ -44,7 +45,7 @@ class Scaling:
         *,
         inherited: bool,
     ) -> None:
-        """`inherited` is for an object that was there before this process."""
+        """`inherited` is for an object that another process may have acted on."""
         self._pace, self._reporter, self._inherited = shared.pace, reporter, inherited
         self.protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
@@ -57,6 +58,7 @@ class Scaling:
         self._stored_failures = {
             name.partition("-")[0]: h.number_of_failures for name, h in (stored.health or {}).items()
         }
+        self._rehearsal = Rehearsal(manifest.subject) if context.mandate.dry_run else None
         self._overwrites = Overwrites()
         self._backoff = Backoff()
         self._conflicts = 0
@@ -88,7 +90,11 @@ class Scaling:
         decision = ruling.decision
         self._state = decision.state
 
-        if decision.replicas == seen.replicas:
+        agreed = decision.replicas == seen.replicas
+        if self._rehearsal:
+            change = f"scale {reference} from {seen.replicas} to {decision.replicas}. {decision.sentence}"
+            self._rehearsal.would(None if agreed else decision.replicas, change)
+        elif agreed:
             self._write_failure, self._conflicts = None, 0
         else:
             overwritten = before.seen == before.asked != seen.replicas and seen.manager != FIELD_MANAGER
@@ -101,7 +107,7 @@ class Scaling:
         self._reporter.decided(
             manifest, target.resource, workload, reports, observations, ruling, self._write_failure
         )
-        if decision.replicas != seen.replicas:
+        if not agreed and not self._rehearsal:
             return max(0, self._not_before - self._clock())
         return min(filter(None, (next_unpolled(observations), ruling.again)), default=None)
 

@@ -47,6 +47,7 @@ class _Label:
 class Custodian:
     def __init__(self, context: Context, policies: Policies, namespaces: Sequence[str]) -> None:
         self._client, self._events, self._policies = context.client, context.events, policies
+        self._mandate = context.mandate
         #: Called when a workload's busy or marked pods change.
         self.listeners: Listeners[WorkloadKey] = Listeners()
         self.busy = self._watch(f"{BUSY}=true", self._busy_changed, namespaces)
@@ -91,7 +92,8 @@ class Custodian:
             self._resting = {uid: until for uid, until in self._resting.items() if until > now}
             for sweep, watch in ((self._sweep_label, self.busy), (self._sweep_marks, self.marked)):
                 for pod in list(watch.items.values()):
-                    if not pod.gone and pod.subject.uid not in self._resting:
+                    ours = self._mandate.covers(pod.subject.namespace) and not self._mandate.dry_run
+                    if ours and not pod.gone and pod.subject.uid not in self._resting:
                         await self._attempt(sweep, pod)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._urgent.wait(), _SWEEP_SECONDS)

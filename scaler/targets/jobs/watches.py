@@ -120,6 +120,15 @@ class Watches:
     def jobs(self, namespace: str, label: str, wake: Listener) -> Share[Job]:
         return Share(self._jobs, (namespace, OWNER_LABEL), label, wake)
 
+    async def keep_warm(self, namespace: str) -> None:
+        """Watches the namespace's Jobs until cancelled."""
+        scope, listener = (namespace, OWNER_LABEL), lambda: None
+        self._jobs.acquire(scope, listener)
+        try:
+            await asyncio.Future()
+        finally:
+            self._jobs.release([scope], listener)
+
     def pods(self, namespace: str, label: str, wake: Listener) -> Share[JobPod]:
         return Share(self._pods, (namespace, f"{OWNER_LABEL}={label}"), label, wake)
 

@@ -1,0 +1,32 @@
+"""Takes KEDA's finalizer off authentications, where it has nothing to do and would only strand them."""
+
+import asyncio
+from contextlib import suppress
+
+from scaler.backoff import Backoff
+from scaler.control.context import Context
+from scaler.control.finalizer import FINALIZER, Finalizer
+from scaler.credentials.authentications import Authentications
+
+#: Seconds after which an object that still has it is looked at again.
+_LONGEST_REST = 30
+
+
+async def tidy_finalizers(context: Context, authentications: Authentications) -> None:
+    news, backoff = asyncio.Event(), Backoff(longest=_LONGEST_REST)
+    context.mandate.listeners.append(news.set)
+    authentications.on_change = news.set
+    finalizers: dict[str, Finalizer] = {}
+    while True:
+        news.clear()
+        watches = authentications.namespaced, authentications.cluster_wide
+        known = [stored for watch in watches for stored in watch.items.values()]
+        finalizers = {s.subject.uid: finalizers[s.subject.uid] for s in known if s.subject.uid in finalizers}
+        due = [s for s in known if FINALIZER in s.finalizers and context.mandate.covers(s.subject.namespace)]
+        for stored in due:
+            await finalizers.setdefault(stored.subject.uid, Finalizer(context)).tidy(stored)
+        if not due:
+            backoff.reset()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(backoff.next() if due else None):
+                await news.wait()

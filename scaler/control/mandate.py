@@ -1,0 +1,80 @@
+"""Where this process may act: nowhere as a standby, and beside KEDA only in the namespaces it has left."""
+
+import math
+from collections.abc import Callable, Collection
+
+import structlog
+
+from scaler.kube.client import Client
+from scaler.kube.election import Candidacy, Election
+from scaler.kube.errors import ApiError, FencedError
+from scaler.kube.keda import KedaWatch, Lookout
+from scaler.telemetry.board import Board
+
+log = structlog.get_logger()
+
+
+class Mandate:
+    def __init__(
+        self,
+        client: Client,
+        board: Board,
+        candidacy: Candidacy | None,
+        lookout: Lookout,
+        released: Collection[str],
+        *,
+        dry_run: bool,
+    ) -> None:
+        """A dry run decides everywhere and writes nowhere, so it minds no Lease."""
+        self.dry_run = board.dry_run = dry_run
+        self.election = Election(client, candidacy, self._changed) if candidacy and not dry_run else None
+        self.keda = None if dry_run else KedaWatch(client, lookout, self._changed)
+        #: Called when `covers` may have changed.
+        self.listeners: list[Callable[[], None]] = []
+        self._board, self._released = board, frozenset(released)
+        self._told: str | None = None
+        client.fence = self._fence
+        self._changed()
+
+    @property
+    def leading(self) -> bool:
+        return self.election is None or self.election.leading
+
+    def covers(self, namespace: str) -> bool:
+        """The namespace "" is for what is cluster-wide."""
+        return self.leading and not self.left_to_keda(namespace)
+
+    def left_to_keda(self, namespace: str) -> str | None:
+        """Why, if it is."""
+        lease = self.keda and self.keda.lease
+        if not lease or namespace in self._released:
+            return None
+        return (
+            f"KEDA's operator holds the Lease {lease}: stop it, or once it no longer watches "
+            f"this namespace, add --released-by-keda {namespace}"
+        )
+
+    def _fence(self, namespace: str | None) -> float:
+        if self.dry_run:
+            raise FencedError("nothing is written with --dry-run")
+        if self.election and not self.election.may_write():
+            raise FencedError("this replica is not the leader")
+        if namespace is not None and (reason := self.left_to_keda(namespace)):
+            raise FencedError(reason)
+        return self.election.unrivalled_for() if self.election else math.inf
+
+    def _changed(self) -> None:
+        fault = self.election and self.election.fault
+        self._board.leader = self.leading
+        # An outage is waited out, but a refusal would leave every replica standing by for ever.
+        self._board.fault = str(fault) if isinstance(fault, ApiError) and fault.status in (403, 404) else None
+        lease = self.keda.lease if self.keda else None
+        if lease and lease != self._told:
+            log.warning(
+                "standing aside for KEDA, except in the namespaces of --released-by-keda",
+                lease=lease,
+                released=sorted(self._released),
+            )
+        self._told = lease
+        for listener in self.listeners:
+            listener()

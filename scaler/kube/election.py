@@ -1,0 +1,222 @@
+"""Leader election on a Lease.
+
+The holder may write for two thirds of the Lease's duration from when it *sent* its last renewal. Anyone else
+waits the whole duration from when it *saw* that renewal. So they never overlap, and no clocks are compared.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import structlog
+
+from scaler.api.marks import EXPLAIN, LEASE_LABELS
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, ConflictError, KubeError, NotFoundError, UnreachableError
+from scaler.kube.informer import Informer
+from scaler.kube.resources import LEASES, Json, Key, is_newer
+
+#: Shares of the duration: 2 s, 5 s and 10 s of 15.
+_INTERVAL, _TIMEOUT, _TERM = 2 / 15, 1 / 3, 2 / 3
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Candidacy:
+    namespace: str
+    name: str
+    #: Seconds.
+    duration: int
+    pod: str
+    port: int
+
+
+def uptime() -> float:
+    """The loop's clock stands still within a turn, and the monotonic one while a machine is suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class Election:
+    def __init__(
+        self,
+        client: Client,
+        candidacy: Candidacy,
+        on_change: Callable[[], None],
+        clock: Callable[[], float] = uptime,
+    ) -> None:
+        """`on_change` is called when `leading` or `fault` changes."""
+        self.leading = False
+        #: Whether we have led, or seen that another does.
+        self.settled = False
+        #: Why the last request failed.
+        self.fault: KubeError | None = None
+        self._client, self._terms, self._on_change, self._clock = client, candidacy, on_change, clock
+        # A container that restarts keeps its pod's name, and must not pass for its former self.
+        self._identity = f"{candidacy.pod}_{secrets.token_hex(4)}"
+        self._title = f"{candidacy.namespace}/{candidacy.name}"
+        self._path = LEASES.path(candidacy.namespace, candidacy.name)
+        self._watch = Informer(
+            client, LEASES, dict, self._watched, namespaces=[candidacy.namespace], name=candidacy.name
+        )
+        #: As last seen. It is kept if the Lease is deleted, since its holder may not know yet.
+        self._lease: Json = {}
+        self._exists = self._current = False
+        self._seen_at = self._renewed_at = float("-inf")
+        self._news = asyncio.Event()
+
+    def may_write(self) -> bool:
+        """By the clock, so that it is right even straight after a freeze."""
+        return self.leading and self._term_left() > 0
+
+    def unrivalled_for(self) -> float:
+        """Seconds until another could take the Lease."""
+        return self._renewed_at + self._terms.duration - self._clock()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._watch.run())
+            while True:
+                self._news.clear()
+                pause = await self._turn()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(pause, self._term_left()) if self.leading else pause):
+                        await self._news.wait()
+
+    async def resign(self) -> None:
+        """Call once `run` has ended. Nothing more is written, and then a standby may take over at once."""
+        self.leading = False
+        with suppress(KubeError):
+            # A renewal that was cut short may have landed, or may land yet.
+            for _ in range(2):
+                await self._read()
+                if not self._exists or self._holder() != self._identity:
+                    return
+                with suppress(ConflictError):
+                    await self._write({"holderIdentity": None}, None)
+                    log.info("released the Lease", lease=self._title)
+                    return
+
+    async def _turn(self) -> float:
+        """Returns the seconds until the next."""
+        interval = self._terms.duration * _INTERVAL
+        if self.leading and self._term_left() <= 0:
+            self._step_down("the Lease was not renewed in time")
+        try:
+            if not self._current or (not self.leading and self._watch.error()):
+                await self._read()
+            if (wait := self._taken_for()) <= 0:
+                await self._hold()
+            elif not self.settled:
+                log.info("standing by", lease=self._title, leader=self._holder())
+        except ConflictError:
+            self._current = False
+            return interval / 20
+        except KubeError as error:
+            self._current = False
+            self._report(self._explained(error))
+            return interval / 2
+        self.settled = True
+        self._report(None)
+        return min(interval, wait) if wait > 0 else interval
+
+    async def _hold(self) -> None:
+        sent_at, now = self._clock(), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = {
+            "holderIdentity": self._identity,
+            "leaseDurationSeconds": self._terms.duration,
+            "renewTime": now,
+        }
+        if self._holder() != self._identity:
+            transitions = self._lease.get("spec", {}).get("leaseTransitions", -1) + 1
+            spec |= {"acquireTime": now, "leaseTransitions": transitions}
+        await self._write(spec, f"{self._terms.pod}:{self._terms.port}")
+        self._renewed_at = sent_at
+        if not self.leading and self._holder() == self._identity:
+            self.leading = True
+            log.info("leading", lease=self._title, identity=self._identity)
+            self._on_change()
+
+    async def _write(self, spec: Json, address: str | None) -> None:
+        """Holds only if the Lease is still as we saw it."""
+        metadata: Json = self._lease["metadata"] if self._exists else {"name": self._terms.name}
+        annotations = {**metadata.get("annotations", {}), EXPLAIN: address}
+        document = {
+            "apiVersion": LEASES.api_version,
+            "kind": LEASES.kind,
+            "metadata": {
+                **metadata,
+                "labels": metadata.get("labels", {}) | LEASE_LABELS,
+                "annotations": {key: value for key, value in annotations.items() if value is not None},
+            },
+            "spec": self._lease.get("spec", {}) | spec,
+        }
+        method, path = ("PUT", self._path) if self._exists else ("POST", LEASES.path(self._terms.namespace))
+        self._see(await self._request(method, path, document))
+
+    async def _read(self) -> None:
+        try:
+            self._see(await self._request("GET", self._path))
+        except NotFoundError:
+            self._exists = False
+        self._current = True
+
+    async def _request(self, method: str, path: str, body: Json | None = None) -> Json:
+        timeout = self._terms.duration * _TIMEOUT
+        try:
+            async with asyncio.timeout(min(timeout, self._term_left()) if self.leading else timeout):
+                return await self._client.unfenced(method, path, body)
+        except TimeoutError:
+            raise UnreachableError("the API server gave no answer in time") from None
+
+    def _watched(self, _key: Key, _old: Json | None, new: Json | None) -> None:
+        if new is None:
+            self._current = False
+        else:
+            self._see(new)
+        # Our own renewals come back this way too.
+        if new is None or self._holder() != self._identity:
+            self._news.set()
+
+    def _see(self, lease: Json) -> None:
+        version = lease["metadata"]["resourceVersion"]
+        known = self._lease.get("metadata", {})
+        if lease["metadata"]["uid"] != known.get("uid") or is_newer(version, known["resourceVersion"]):
+            self._lease, self._exists, self._seen_at = lease, True, self._clock()
+            if self.leading and self._holder() != self._identity:
+                self._step_down(f"the Lease has gone to {self._holder() or 'nobody'}")
+
+    def _holder(self) -> str | None:
+        return self._lease.get("spec", {}).get("holderIdentity") or None
+
+    def _taken_for(self) -> float:
+        if self._holder() in (None, self._identity):
+            return 0
+        duration: int = self._lease["spec"].get("leaseDurationSeconds") or self._terms.duration
+        return self._seen_at + duration - self._clock()
+
+    def _term_left(self) -> float:
+        return self._renewed_at + self._terms.duration * _TERM - self._clock()
+
+    def _step_down(self, cause: str) -> None:
+        self.leading = False
+        log.warning("no longer leading; standing by", lease=self._title, cause=cause)
+        self._on_change()
+
+    def _explained(self, error: KubeError) -> KubeError:
+        if not isinstance(error, ApiError) or error.status not in (403, 404):
+            return error
+        remedy = "grant the rights to leases in docs/rbac.yaml" if error.status == 403 else "create it"
+        return ApiError(error.status, f"cannot use the Lease {self._title}: {error}; {remedy}")
+
+    def _report(self, fault: KubeError | None) -> None:
+        if str(fault) != str(self.fault):
+            self.fault = fault
+            # At the start, whoever waits for the election reports it.
+            if fault and self.settled:
+                log.warning("cannot take part in the election", lease=self._title, cause=str(fault))
+            self._on_change()

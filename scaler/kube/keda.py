@@ -1,0 +1,156 @@
+"""Whether KEDA's operator is running, going by its Lease."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import structlog
+
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, KubeError
+from scaler.kube.informer import Informer
+from scaler.kube.resources import LEASES, Json, Key, key_of
+
+_DEFAULT_DURATION = 15
+#: A running operator renews at least once within this share of its Lease's duration.
+_GLANCE = 1 / 3
+_RETRY_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Lookout:
+    """Where to look for KEDA, and how long it may take to come back."""
+
+    name: str
+    namespaces: Sequence[str]
+    #: Seconds past the Lease's expiry.
+    grace: float
+
+
+@dataclass(frozen=True, slots=True)
+class Renewal:
+    holder: str | None
+    #: Seconds since the epoch, by the operator's clock.
+    at: float
+    duration: float
+
+    @classmethod
+    def of(cls, lease: Json) -> "Renewal":
+        spec = lease.get("spec") or {}
+        at = spec.get("renewTime") or spec.get("acquireTime") or lease["metadata"]["creationTimestamp"]
+        duration = spec.get("leaseDurationSeconds") or _DEFAULT_DURATION
+        return cls(spec.get("holderIdentity"), datetime.fromisoformat(at).timestamp(), duration)
+
+    def left(self, grace: float) -> float:
+        """Seconds for which it counts, if the operator's clock agrees with ours."""
+        return self.duration + grace - max(0, time.time() - self.at)
+
+
+async def renewals(client: Client, lookout: Lookout) -> dict[Key, Renewal]:
+    """As the API server has them now."""
+    found: dict[Key, Renewal] = {}
+    for namespace in lookout.namespaces or ("",):
+        listed = await client.get(LEASES.path(namespace), {"fieldSelector": f"metadata.name={lookout.name}"})
+        found |= {key_of(lease): Renewal.of(lease) for lease in listed.get("items") or ()}
+    return found
+
+
+class KedaWatch:
+    """KEDA counts as running until we have *seen* its Lease stand still, which no clock's skew can feign."""
+
+    def __init__(self, client: Client, lookout: Lookout, on_change: Callable[[], None]) -> None:
+        self._client, self._lookout, self._on_change = client, lookout, on_change
+        self._clock = asyncio.get_running_loop().time
+        self.watch = Informer(
+            client,
+            LEASES,
+            Renewal.of,
+            self._changed,
+            self._health_changed,
+            namespaces=lookout.namespaces,
+            name=lookout.name,
+        )
+        #: The Leases that count, and when each is to be looked at again.
+        self._until: dict[Key, float] = {}
+        self._news = asyncio.Event()
+
+    @property
+    def lease(self) -> str | None:
+        """The one that KEDA holds, if it is running."""
+        return "/".join(min(self._until)) if self._until else None
+
+    async def forbidden(self) -> bool:
+        """Whether we are to do without: rights from before there was a Lease to look for must still do."""
+        if self._lookout.namespaces:
+            return False
+        try:
+            await renewals(self._client, self._lookout)
+        except ApiError as error:
+            if error.status == 403:
+                log.warning(
+                    "cannot tell whether KEDA is running, and will act as if it were not",
+                    cause=str(error),
+                    remedy="grant the rights to leases in docs/rbac.yaml, or see --keda-namespace",
+                )
+                return True
+        return False
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.watch.run())
+            while True:
+                self._news.clear()
+                wait = min(self._until.values()) - self._clock() if self._until else None
+                if wait is not None and wait <= 0:
+                    await self._confirm()
+                    continue
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(wait):
+                        await self._news.wait()
+
+    async def _confirm(self) -> None:
+        """Silence on a watch proves nothing: it may lag, or this process may have been frozen."""
+        due = {key: at for key, at in self._until.items() if at <= self._clock()}
+        try:
+            stored = await renewals(self._client, self._lookout)
+        except KubeError:
+            self._start_again()
+            await asyncio.sleep(_RETRY_SECONDS)
+            return
+        for key, at in due.items():
+            if key in stored and stored[key] != self.watch.items.get(key):
+                self._count(key, stored[key].duration + self._lookout.grace)
+            elif self._until[key] == at:
+                del self._until[key]
+                log.info("KEDA's Lease is no longer renewed", lease="/".join(key))
+                self._on_change()
+
+    def _changed(self, key: Key, old: Renewal | None, new: Renewal | None) -> None:
+        if new and self.watch.synced(key[0]):
+            self._count(key, new.duration + self._lookout.grace)
+        elif new:
+            self._count(key, max(new.left(self._lookout.grace), new.duration * _GLANCE))
+        elif old and key in self._until:
+            # An operator that is still running makes it anew.
+            self._count(key, old.duration * _GLANCE)
+
+    def _health_changed(self) -> None:
+        if self.watch.error():
+            self._start_again()
+
+    def _start_again(self) -> None:
+        """An outage keeps KEDA from renewing too, and it restarts afterwards."""
+        for key in self._until.keys() & self.watch.items.keys():
+            self._count(key, self.watch.items[key].duration + self._lookout.grace)
+
+    def _count(self, key: Key, seconds: float) -> None:
+        known = key in self._until
+        self._until[key] = self._clock() + seconds
+        self._news.set()
+        if not known:
+            self._on_change()
