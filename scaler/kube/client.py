@@ -51,11 +51,11 @@ log = structlog.get_logger()
 
 
 class Client:
-    def __init__(self, kubeconfig: str | None, access: Access) -> None:
+    def __init__(self, kubeconfig: str | None, context: str | None, access: Access) -> None:
         self.namespace = access.namespace
         self.server = str(access.configuration.host)
         self.fence: Fence = lambda _: math.inf
-        self._kubeconfig, self._access = kubeconfig, access
+        self._kubeconfig, self._context, self._access = kubeconfig, context, access
         self._pool, self._probe = self._transport(), self._transport()
         self._replies: set[aiohttp.ClientResponse] = set()
         self._slots = asyncio.Semaphore(_CONCURRENCY)
@@ -64,8 +64,8 @@ class Client:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, kubeconfig: str | None) -> AsyncIterator["Client"]:
-        client = cls(kubeconfig, await load_access(kubeconfig))
+    async def open(cls, kubeconfig: str | None, context: str | None = None) -> AsyncIterator["Client"]:
+        client = cls(kubeconfig, context, await load_access(kubeconfig, context))
         try:
             yield client
         finally:
@@ -224,7 +224,7 @@ class Client:
             return self._access is not refused
 
     async def _load_again(self) -> Access:
-        access = await load_access(self._kubeconfig)
+        access = await load_access(self._kubeconfig, self._context)
         if access.configuration.host != self.server:
             # Someone switched contexts. Another cluster's token must not be sent to this one.
             raise ConfigError(f"the kubeconfig no longer points at {self.server}")

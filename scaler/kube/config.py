@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import incluster_config, load_kube_config
+from kubernetes_asyncio.config.kube_config import KubeConfigMerger
 from yarl import URL
 
 from scaler.kube.errors import ConfigError, one_line
@@ -26,10 +27,10 @@ class Access:
     namespace: str
 
 
-async def load_access(kubeconfig: str | None) -> Access:
+async def load_access(kubeconfig: str | None, context: str | None = None) -> Access:
     """Looks where kubectl would: the given path, $KUBECONFIG, the pod, then ~/.kube/config."""
     paths = kubeconfig or os.environ.get("KUBECONFIG")
-    in_cluster = not paths and "KUBERNETES_SERVICE_HOST" in os.environ
+    in_cluster = not paths and not context and "KUBERNETES_SERVICE_HOST" in os.environ
     paths = paths or "~/.kube/config"
     source = "the pod's service account" if in_cluster else f"kubeconfig {paths}"
     configuration = Configuration()
@@ -41,7 +42,9 @@ async def load_access(kubeconfig: str | None) -> Access:
     configuration.trust_env = False
     try:
         async with asyncio.timeout(_TIMEOUT):
-            namespace = _from_pod(configuration) if in_cluster else await _from_files(paths, configuration)
+            namespace = (
+                _from_pod(configuration) if in_cluster else await _from_files(paths, context, configuration)
+            )
         configuration.proxy = configuration.proxy or _proxy(URL(str(configuration.host)))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
@@ -72,17 +75,26 @@ def _from_pod(configuration: Configuration) -> str:
     return own_token_file().with_name("namespace").read_text().strip()
 
 
-async def _from_files(paths: str, configuration: Configuration) -> str:
+async def _from_files(paths: str, context: str | None, configuration: Configuration) -> str:
     if not any(_exists(path) for path in paths.split(os.pathsep)):
         raise ConfigError("there is no such file; name one with --kubeconfig, or run in a pod")
+    if context and context not in (names := _contexts(paths)):
+        raise ConfigError(f'it has no context "{context}"; it has: {", ".join(names) or "none"}')
     try:
-        loader = await load_kube_config(paths, client_configuration=configuration, persist_config=False)
+        loader = await load_kube_config(
+            paths, context, client_configuration=configuration, persist_config=False
+        )
     except FileNotFoundError as error:
         # uvloop gives no file name for a program that it can't start.
         raise ConfigError(f"{error.filename or 'its credential plugin (exec.command)'} is missing") from None
     if not str(getattr(loader, "host", "")).startswith(("https://", "http://")):
         raise ConfigError("its cluster has no server that starts with https://")
     return str((loader.current_context or {})["context"].get("namespace") or "default")
+
+
+def _contexts(paths: str) -> list[str]:
+    merged = KubeConfigMerger(paths).config
+    return [entry["name"] for entry in (merged.value.get("contexts") if merged else None) or ()]
 
 
 def _exists(path: str) -> bool:

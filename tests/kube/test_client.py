@@ -5,11 +5,14 @@ import secrets
 from contextlib import asynccontextmanager
 
 import pytest
+import yaml
 
 from sandbox.proxy import Proxy
 from scaler.credentials import documents
 from scaler.kube import informer
 from scaler.kube.client import Client
+from scaler.kube.config import load_access
+from scaler.kube.errors import ConfigError
 from scaler.kube.events import Event, Recorder, Subject
 from scaler.kube.interest import PendingError
 from scaler.kube.resources import CONFIG_MAPS, EVENTS
@@ -38,6 +41,22 @@ async def until(condition):
 
 def create(cluster, namespace, name, **data):
     cluster.request("POST", CONFIG_MAPS.path(namespace), {"metadata": {"name": name}, "data": data})
+
+
+async def test_a_named_context_is_kept_when_credentials_are_read_again(cluster, tmp_path):
+    (token := tmp_path / "token").write_text("expired")
+    path = cluster.write_kubeconfig(tmp_path / "config", {"tokenFile": str(token)})
+    config = yaml.safe_load(path.read_text())
+    config["contexts"].append(
+        {"name": "other", "context": config["contexts"][0]["context"] | {"namespace": "b"}}
+    )
+    path.write_text(yaml.safe_dump(config | {"current-context": "gone"}))
+    async with Client.open(str(path), "other") as client:
+        token.write_text(cluster.token)
+        assert client.namespace == "b"
+        assert (await client.get("/api/v1/namespaces/default"))["kind"] == "Namespace"
+    with pytest.raises(ConfigError, match=r'no context "othr"; it has: .*other'):
+        await load_access(str(path), "othr")
 
 
 async def test_an_expired_token_is_read_again(cluster, tmp_path):

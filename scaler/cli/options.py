@@ -1,0 +1,71 @@
+"""What the commands that talk to a cluster share: kubectl's options, and failures in one line."""
+
+import re
+from collections.abc import Awaitable, Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from scaler.cli.terminal import fail
+
+if TYPE_CHECKING:
+    from scaler.kube.client import Client
+
+T = TypeVar("T")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def namespace_name(name: str | None) -> str | None:
+    if name and not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        raise typer.BadParameter(f"{name!r} is not the name of a namespace")
+    return name
+
+
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option(
+        "--kubeconfig",
+        envvar="SCALER_KUBECONFIG",
+        metavar="PATH",
+        help="Default: $KUBECONFIG, then the pod's service account, then ~/.kube/config.",
+    ),
+]
+KubeContext = Annotated[
+    str | None,
+    typer.Option("--context", metavar="NAME", help="The kubeconfig's context. Default: the current one."),
+]
+Namespace = Annotated[
+    str | None,
+    typer.Option(
+        "--namespace", "-n", metavar="NAME", callback=namespace_name, help="Default: the context's namespace."
+    ),
+]
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
+Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scripts.")]
+
+
+def chosen_namespace(client: "Client", namespace: str | None, all_namespaces: bool) -> str:
+    """Empty for all of them. As in kubectl, -A wins over -n."""
+    return "" if all_namespaces else namespace or client.namespace
+
+
+def on_cluster(kubeconfig: str | None, context: str | None, work: Callable[["Client"], Awaitable[T]]) -> T:
+    """Runs `work` with a client. A KubeError ends the command, with one line and status 1."""
+    import asyncio
+
+    from scaler.kube.client import Client
+    from scaler.kube.errors import KubeError
+
+    async def opened() -> T:
+        async with Client.open(kubeconfig, context) as client:
+            return await work(client)
+
+    try:
+        return asyncio.run(opened())
+    except KubeError as error:
+        fail(str(error))
