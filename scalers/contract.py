@@ -169,6 +169,9 @@ class Scaler(BaseModel, ABC):
     label: ClassVar[str]
     #: KEDA's parameters that would change the result but are not implemented, each with an alternative.
     unsupported: ClassVar[Mapping[str, str]] = {}
+    #: For each parameter that must have a certain form, one valid value of each sort that it can have.
+    #: `scaler validate` tries them in place of what it cannot know, such as the content of a Secret.
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     @abstractmethod
     def signal(self) -> Signal: ...

@@ -1,6 +1,6 @@
 """Gathers a scaler's parameters from their origins, as leniently as KEDA, and words what is wrong."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -18,6 +18,13 @@ AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
 
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
+
+
+class BindError(ParameterError):
+    def __init__(self, faults: Sequence[tuple[str | None, str]], hints: Iterable[str] = ()) -> None:
+        super().__init__("; ".join((*(text for _, text in faults), *hints)))
+        #: Each with its parameter, or with None if it is about several.
+        self.faults = faults
 
 
 class Credentials(Protocol):
@@ -65,7 +72,7 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
     """Raises a ParameterError that lists every fault at once."""
     for name, advice in scaler.unsupported.items():
         if metadata.get(name, "").strip() or credentials.parameter(name):
-            raise ParameterError(f"{name} is not supported: {advice}")
+            raise BindError([(name, f"{name} is not supported: {advice}")])
     values: dict[str, str | Identity] = {}
     quotable: set[str] = set()
     for name, parameter in declared(scaler).items():
@@ -80,8 +87,11 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
     try:
         return scaler.model_validate(values)
     except ValidationError as error:
-        faults = (_fault(scaler, detail, quotable) for detail in error.errors())
-        raise ParameterError("; ".join((*faults, *islice(ignored(scaler, metadata), 3)))) from None
+        faults = [
+            (str(detail["loc"][0]) if detail["loc"] else None, _fault(scaler, detail, quotable))
+            for detail in error.errors()
+        ]
+        raise BindError(faults, islice(ignored(scaler, metadata), 3)) from None
 
 
 def ignored(scaler: type[Scaler], metadata: Mapping[str, str]) -> Iterator[str]:
@@ -96,10 +106,15 @@ def ignored(scaler: type[Scaler], metadata: Mapping[str, str]) -> Iterator[str]:
             yield f'unknown metadata key "{key[:64]}" is ignored{suggestion(key, keys)}'
 
 
-def suggestion(word: str, choices: list[str]) -> str:
+def nearest(word: str, choices: Iterable[str], likeness: float = 0.6) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word[:64].lower(), by_lower, n=1)
-    return f'; did you mean "{by_lower[nearest[0]]}"?' if nearest else ""
+    return next(
+        (by_lower[each] for each in get_close_matches(word[:64].lower(), by_lower, 1, likeness)), None
+    )
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    return f'; did you mean "{found}"?' if (found := nearest(word, choices)) else ""
 
 
 def _look_up(

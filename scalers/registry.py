@@ -23,9 +23,13 @@ def _known() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in (*entry_points(group=GROUP), *built_in)}
 
 
+def types() -> list[str]:
+    return sorted(_known())
+
+
 def find(trigger_type: str) -> type[Scaler]:
     if trigger_type not in _known():
-        names = sorted(_known())
+        names = types()
         hint = suggestion(trigger_type, names) or f"; the supported types are: {', '.join(names)}"
         raise ParameterError(f'trigger type "{trigger_type}" is not supported{hint}')
     try:

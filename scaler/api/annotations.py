@@ -11,6 +11,7 @@ PREFIX = "autoscaling.keda.sh/"
 IGNORED_BY_JOBS = {
     PREFIX + name for name in ("paused-replicas", "paused-scale-in", "paused-scale-out", "force-activation")
 }
+KNOWN = {PREFIX + "paused", *IGNORED_BY_JOBS}
 
 
 @dataclass(frozen=True, slots=True)

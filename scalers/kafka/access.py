@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, SecretStr, field_validator
 
@@ -38,6 +38,12 @@ def split(text: str) -> list[str]:
 
 
 class Access(Scaler):
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "awsRegion": ("eu-west-1",),
+        "oauthExtensions": ("key=value",),
+        "oauthTokenEndpointUri": ("https://host",),
+    }
+
     bootstrap_servers: Annotated[tuple[Address, ...], From(Origin.METADATA, Origin.ENV)] = Field(min_length=1)
     """Some of the brokers, as `host:port` with commas."""
     tls: Annotated[Literal["enable", "disable"], _GivenOrAuth] = "disable"

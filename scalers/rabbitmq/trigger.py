@@ -31,6 +31,7 @@ _MANAGEMENT_ONLY = "needs the management API: use an http:// or https:// host"
 class RabbitMQ(Scaler):
     label: ClassVar[str] = "rabbitMQScaler"
     unsupported: ClassVar[Mapping[str, str]] = {"oauthTokenURI": "use the TriggerAuthentication's oauth2"}
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {"host": ("https://host", "amqps://host")}
 
     host: Annotated[SecretStr, From(Origin.METADATA, Origin.AUTH, Origin.ENV)]
     """`amqp://user:password@name:5672/vhost` or `http://user:password@name:15672/prefix/vhost`."""

@@ -1,7 +1,7 @@
 """The parameters of an `azure-servicebus` trigger."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, ClassVar, Self
 
@@ -27,6 +27,10 @@ _SEGMENT = re.compile(r"(?!\.+$)[\w.~-][\w.~$-]*")
 
 class ServiceBus(Scaler):
     label: ClassVar[str] = "azureServiceBusScaler"
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "connection": ("Endpoint=sb://host/;SharedAccessKeyName=name;SharedAccessKey=key",),
+        "cloud": ("AzurePublicCloud",),
+    }
 
     queue_name: str = ""
     """The queue, or with `useRegex` a pattern. Give this, or else the next two."""

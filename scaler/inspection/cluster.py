@@ -1,0 +1,62 @@
+"""Says which of a cluster's ScaledObjects and ScaledJobs we support. It only lists, and reads no Secret."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scaler.inspection.findings import Problem, Severity
+from scaler.inspection.inspector import Inspector
+from scaler.inspection.library import Entry, Library
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, KubeError, NotFoundError
+from scaler.kube.listing import list_all
+from scaler.kube.resources import (
+    AUTHENTICATIONS,
+    CLUSTER_AUTHENTICATIONS,
+    SCALED_JOBS,
+    SCALED_OBJECTS,
+    Json,
+    Resource,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    resource: Resource
+    #: As the API server gave it.
+    document: Json
+    problems: Sequence[Problem]
+
+    @property
+    def objections(self) -> list[str]:
+        """Why the object would not be Ready. Empty if we support it."""
+        return [problem.message for problem in self.problems if problem.severity is Severity.ERROR]
+
+
+async def survey(client: Client, namespace: str) -> list[Verdict]:
+    """Of one namespace, or of all if it is empty. Raises a KubeError."""
+    entries, complete = list[Entry](), list[str]()
+    for resource, scope in ((AUTHENTICATIONS, namespace), (CLUSTER_AUTHENTICATIONS, "")):
+        try:
+            entries += map(Entry, await _stored(client, resource, scope))
+            complete.append(resource.kind)
+        except ApiError as error:
+            # Someone with rights to one namespace is told which triggers went unchecked.
+            if error.status != 403 or resource is AUTHENTICATIONS:
+                raise
+    inspector = Inspector(Library(entries, complete))
+    return [
+        Verdict(resource, document, inspector.problems(Entry(document)))
+        for resource in (SCALED_OBJECTS, SCALED_JOBS)
+        for document in await _stored(client, resource, namespace)
+    ]
+
+
+async def _stored(client: Client, resource: Resource, namespace: str) -> list[Json]:
+    try:
+        return await list_all(client, resource, namespace)
+    except NotFoundError:
+        if resource is SCALED_OBJECTS:
+            raise KubeError(
+                f"the cluster at {client.server} has no ScaledObject CRD: check --context"
+            ) from None
+        return []

@@ -1,0 +1,73 @@
+"""What is wrong with one object, and where in it."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+#: Keys and indexes, from the top of a document.
+Path = tuple[str | int, ...]
+
+_QUOTED = re.compile(r'"[^"]*"|`[^`]*`')
+#: URLs, logins and connection strings, which people paste into the wrong field too.
+_SENSITIVE = re.compile(r"\w:\S|\w@|\w=\S")
+
+
+class Severity(StrEnum):
+    #: The API server or the daemon would refuse the object, or it can't be what its author meant.
+    ERROR = "error"
+    WARNING = "warning"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    severity: Severity
+    path: Path
+    #: The cause and the remedy. It quotes nothing that could be a credential.
+    message: str
+
+
+@dataclass(slots=True)
+class Findings:
+    problems: list[Problem] = field(default_factory=list)
+    #: Fields whose fault has been told, and which later checks take as unknown.
+    settled: set[Path] = field(default_factory=set)
+
+    def error(self, path: Path, message: str) -> None:
+        self.problems.append(Problem(Severity.ERROR, path, _discreet(message)))
+
+    def warn(self, path: Path, message: str) -> None:
+        self.problems.append(Problem(Severity.WARNING, path, _discreet(message)))
+
+    def settle(self, path: Path, message: str) -> None:
+        """An error, unless the field has one already."""
+        if not self.is_settled(path):
+            self.error(path, message)
+            self.settled.add(path)
+
+    def is_settled(self, path: Path) -> bool:
+        return any(path[:length] in self.settled for length in range(1, len(path) + 1))
+
+
+def dotted(path: Path) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{_step(step)}" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def clauses(message: str) -> list[str]:
+    """The faults that a validator has joined."""
+    return re.split(r'; (?=(?:[^"]*"[^"]*")*[^"]*$)', message)
+
+
+def mentions(message: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message))
+
+
+def _step(key: str) -> str:
+    return "..." if _SENSITIVE.search(key) else key[:100]
+
+
+def _discreet(message: str) -> str:
+    def hide(quoted: re.Match[str]) -> str:
+        return f"{quoted[0][0]}...{quoted[0][0]}" if _SENSITIVE.search(quoted[0]) else quoted[0]
+
+    return _QUOTED.sub(hide, message)

@@ -1,0 +1,179 @@
+"""Checks one trigger, with as much of its authentication and its workload as is known."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from scaler.api.authentication import AuthenticationSpec
+from scaler.api.trigger import Trigger
+from scaler.credentials.provided import Pod
+from scaler.inspection import keda
+from scaler.inspection.authentications import parameters
+from scaler.inspection.findings import Findings, Path, mentions
+from scaler.inspection.offline import UnknownError, provided, specimen_identity
+from scaler.inspection.placeholders import is_unfilled
+from scaler.inspection.trial import Choices, Slot, Value, specimens, trial
+from scalers import registry
+from scalers.contract import Origin, ParameterError, Scaler, ScalerError
+from scalers.parameters import declared, ignored, nearest
+
+_VARIABLE = re.compile(r"[^\s=@/]{1,253}")
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A trigger in its surroundings."""
+
+    trigger: Trigger
+    path: Path
+    #: Empty if the trigger names none, and None if it is unknown.
+    authentication: AuthenticationSpec | None
+    #: None if the workload is unknown.
+    pod: Pod | None
+
+    def key(self, name: str) -> Path:
+        return (*self.path, "metadata", name)
+
+    def say(self, text: str) -> str:
+        return f"trigger {self.path[-1]} ({self.trigger.type}): {text}"
+
+
+def check_trigger(site: Site, findings: Findings) -> None:
+    trigger, scaler = site.trigger, _scaler(site, findings)
+    _idle_keys(site, scaler, findings)
+    if scaler is None:
+        return
+    if trigger.metric_type == "Utilization":
+        findings.error((*site.path, "metricType"), site.say("metricType must be AverageValue or Value"))
+    if findings.is_settled((*site.path, "metadata")):
+        return
+    inputs = _Inputs(scaler, site, findings)
+    outcome = trial(scaler, inputs.known, inputs.unknown)
+    for name, fault in outcome.faults:
+        findings.error(_place(site, name, fault), site.say(fault))
+    for warning in outcome.warnings:
+        findings.warn(_place(site, None, warning), site.say(warning))
+    for warning in inputs.unused():
+        findings.warn((*site.path, "authenticationRef"), site.say(warning))
+
+
+def _idle_keys(site: Site, scaler: type[Scaler] | None, findings: Findings) -> None:
+    trigger = site.trigger
+    for key, value in trigger.metadata.items():
+        if removed := keda.removed_key(trigger.type, key):
+            findings.warn(site.key(key), site.say(f"{key} {removed}"))
+        elif scaler:
+            for warning in ignored(scaler, {key: value}):
+                remedy = ": remove it" if warning.endswith("is ignored") else ""
+                findings.warn(site.key(key), site.say(warning + remedy))
+
+
+def _scaler(site: Site, findings: Findings) -> type[Scaler] | None:
+    name = site.trigger.type
+    try:
+        return registry.find(name)
+    except ParameterError as error:
+        fault = str(error)
+    if name in keda.REMOVED_TYPES:
+        fault = f'trigger type "{name}" {keda.REMOVED_TYPES[name]}'
+    elif name in keda.TRIGGER_TYPES and name not in registry.types():
+        supported = ", ".join(registry.types())
+        fault = (
+            f'trigger type "{name}" is not supported: leave this object to KEDA, or use one of {supported}'
+        )
+    findings.settle((*site.path, "type"), fault)
+    return None
+
+
+def _place(site: Site, name: str | None, text: str) -> Path:
+    """The line of the parameter, or of the first that the text speaks of."""
+    keys = {key.removesuffix("FromEnv"): key for key in site.trigger.metadata}
+    named = [name] if name else sorted((each for each in keys if mentions(text, each)), key=text.find)
+    given = next((keys[each] for each in named if each in keys), None)
+    return site.key(given) if given and " is required" not in text else site.path
+
+
+class _Inputs:
+    """Sorts everything that `bind` might look up into known and unknown."""
+
+    def __init__(self, scaler: type[Scaler], site: Site, findings: Findings) -> None:
+        self.known: dict[Slot, Value] = {}
+        self.unknown: Choices = {}
+        self._scaler, self._site, self._findings = scaler, site, findings
+        self._offer = provided(site.authentication or AuthenticationSpec(), site.pod)
+        self._given = {name for _, name in parameters(site.authentication)} if site.authentication else set()
+        for name in scaler.unsupported:
+            if site.trigger.metadata.get(name, "").strip() or name in self._given:
+                self.known[Origin.METADATA, name] = "given"
+        for name, parameter in declared(scaler).items():
+            for origin in parameter.origins:
+                if self._gather(origin, name):
+                    break
+
+    def unused(self) -> list[str]:
+        found = [f"{each} is ignored: this trigger makes no use of it" for each in self._offer.unused()]
+        names = declared(self._scaler)
+        wanted = [name for name in names.keys() - self._given if Origin.AUTH in names[name].origins]
+        for name in sorted(self._given - {*self._scaler.unsupported}):
+            subject = f'the authentication\'s parameter "{name}"'
+            if name in names and Origin.AUTH not in names[name].origins:
+                found.append(f"{subject} is ignored: set it in the trigger's metadata")
+            elif removed := name not in names and keda.removed_key(self._site.trigger.type, name):
+                found.append(f"{subject} {removed}")
+            elif name == "kerberosConfig":
+                found.append(f"{subject} is for Kerberos, which is not supported: log in another way")
+            elif meant := name not in names and nearest(name, wanted, 0.75):
+                found.append(f'{subject} is ignored; did you mean "{meant}"?')
+        return found
+
+    def _gather(self, origin: Origin, name: str) -> bool:
+        """True if the parameter is certain to come from here."""
+        site, slot = self._site, (origin, name)
+        if origin is Origin.IDENTITY:
+            self._identities(name)
+        elif origin is Origin.AUTH and site.authentication is None:
+            self.unknown[slot] = (*specimens(self._scaler, name), None)
+        elif origin is Origin.AUTH:
+            return self._fetch(slot, (*site.path, "authenticationRef"), partial(self._offer.parameter, name))
+        else:
+            key = f"{name}FromEnv" if origin is Origin.ENV else name
+            text = site.trigger.metadata.get(key, "").strip()
+            if self._findings.is_settled(site.key(key)):
+                self.unknown[slot] = specimens(self._scaler, name)
+            elif text and origin is Origin.ENV:
+                return self._fetch(slot, site.key(key), partial(self._variable, key, text))
+            elif text:
+                self.known[slot] = text
+            return slot in self.known or slot in self.unknown
+        return False
+
+    def _variable(self, key: str, name: str) -> str:
+        if not _VARIABLE.fullmatch(name):
+            raise ParameterError(f"{key} must be the name of one of the workload's variables, not its value")
+        return self._offer.variable(name)
+
+    def _fetch(self, slot: Slot, path: Path, fetch: Callable[[], str | None]) -> bool:
+        try:
+            value = (fetch() or "").strip()
+            if not is_unfilled(value):
+                self.known |= {slot: value} if value else {}
+                return bool(value)
+        except UnknownError:
+            pass
+        except ScalerError as error:
+            remedy = ": define it there, or name another" if " is not set in " in str(error) else ""
+            self._findings.error(path, self._site.say(f"{error}{remedy}"))
+        self.unknown[slot] = specimens(self._scaler, slot[1])
+        return True
+
+    def _identities(self, name: str) -> None:
+        for kind in declared(self._scaler)[name].identities:
+            slot = Origin.IDENTITY, kind.provider
+            if self._site.authentication is None:
+                self.unknown[slot] = specimen_identity(kind), None
+                continue
+            try:
+                self.known[slot] = self._offer.identity(kind)
+            except UnknownError:
+                self.known[slot] = specimen_identity(kind)
