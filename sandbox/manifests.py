@@ -89,6 +89,28 @@ def owned_pod(name: str, labels: Json, kind: str = "ReplicaSet") -> Json:
     }
 
 
+def keda_autoscaler(owner: Json, replicas: int) -> Json:
+    """As KEDA makes one for this stored ScaledObject, but pinned to one count."""
+    metadata, target = owner["metadata"], owner["spec"]["scaleTargetRef"]
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {
+        key: metadata[key] for key in ("name", "uid")
+    }
+    return {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {
+            "name": f"keda-hpa-{metadata['name']}",
+            "labels": {"app.kubernetes.io/managed-by": "keda-operator"} | metadata.get("labels", {}),
+            "ownerReferences": [reference | {"controller": True}],
+        },
+        "spec": {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": target["name"]},
+            "minReplicas": replicas,
+            "maxReplicas": replicas,
+        },
+    }
+
+
 def collection(manifest: Json, namespace: str) -> str:
     """The path to which the manifest is posted."""
     version, plural = manifest["apiVersion"], re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")

@@ -20,7 +20,7 @@ class Stack:
         say("Starting etcd, the Kubernetes control plane and a simulated node")
         self.cluster = owner.enter_context(run_cluster(tools.install(), folder / "cluster"))
         say("Installing the CRDs and starting the daemon")
-        self._kubeconfig = daemon.write_kubeconfig(self.cluster, daemon.install(self.cluster), folder)
+        self.kubeconfig = daemon.write_kubeconfig(self.cluster, daemon.install(self.cluster), folder)
         self.daemon = self._start_daemon()
 
     def restart_daemon(self) -> None:
@@ -43,7 +43,7 @@ class Stack:
         return self._owner.enter_context(run_kafka(java.install(), self.folder / "kafka"))
 
     def _start_daemon(self) -> "daemon.Daemon":
-        started = self._owner.enter_context(daemon.Daemon(self.folder, "--kubeconfig", self._kubeconfig))
+        started = self._owner.enter_context(daemon.Daemon(self.folder, "--kubeconfig", self.kubeconfig))
         started.wait_ready()
         return started
 

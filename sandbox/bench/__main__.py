@@ -3,10 +3,10 @@ import os
 import platform
 import sys
 
-from sandbox.bench import burst, kafka, protection
+from sandbox.bench import burst, failover, kafka, protection
 from sandbox.stack import as_program, run_stack
 
-BENCHMARKS = {"burst": burst.run, "kafka": kafka.run, "protection": protection.run}
+BENCHMARKS = {"burst": burst.run, "failover": failover.run, "kafka": kafka.run, "protection": protection.run}
 
 parser = argparse.ArgumentParser("make bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")

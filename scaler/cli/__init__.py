@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from scaler import __version__
+from scaler.cli.adopt import adopt
 from scaler.cli.crds import crds
 from scaler.cli.run import run
 
@@ -13,6 +14,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(crds)
+app.command()(adopt)
 
 
 def _print_version(asked: bool) -> None:

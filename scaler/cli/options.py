@@ -26,6 +26,18 @@ def namespace_name(name: str | None) -> str | None:
     return name
 
 
+def entries(values: list[str]) -> list[str]:
+    """Of an option that may be repeated, or given a list."""
+    return [entry for value in values for entry in value.replace(",", " ").split()]
+
+
+def namespace_names(values: list[str], option: str) -> list[str]:
+    try:
+        return list(dict.fromkeys(filter(namespace_name, entries(values))))
+    except typer.BadParameter as error:
+        raise typer.BadParameter(error.message, param_hint=option) from None
+
+
 Kubeconfig = Annotated[
     str | None,
     typer.Option(

@@ -9,27 +9,12 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
+from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
 from scaler.kube.selector import Selector
 
 T = TypeVar("T")
-
-_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_NAME = re.compile(rf"(?=.{{1,253}}$){_LABEL.pattern}(\.{_LABEL.pattern})*")
-
-KEDA_LEASE = "operator.keda.sh"
-KedaLeaseName = Annotated[
-    str,
-    typer.Option(envvar="SCALER_KEDA_LEASE_NAME", metavar="NAME", help="KEDA's --leader-election-id."),
-]
-KedaNamespace = Annotated[
-    list[str] | None,
-    typer.Option(
-        envvar="SCALER_KEDA_NAMESPACE",
-        metavar="NAME",
-        help="Where to look for KEDA's Lease. Default: everywhere.",
-    ),
-]
 
 
 class LogLevel(StrEnum):
@@ -100,6 +85,7 @@ def run(
         str | None,
         typer.Option(
             envvar="SCALER_LEASE_NAME",
+            callback=object_name,
             metavar="NAME",
             help="In the daemon's namespace. "
             "Default: event-scaler, plus a digest of any --namespace and --selector.",
@@ -134,7 +120,7 @@ def run(
             metavar="SECONDS",
             help="How long after its Lease has expired KEDA is taken to be restarting.",
         ),
-    ] = 60,
+    ] = KEDA_GRACE,
     cluster_object_namespace: Annotated[
         str | None,
         typer.Option(
@@ -204,13 +190,9 @@ def run(
     # The imports take a second, and a SIGTERM in that time is as clean a stop as a later one.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     host, port = _address(listen)
-    namespaces = _namespaces(namespace or [], "--namespace")
-    _namespaces([cluster_object_namespace or ""], "--cluster-object-namespace")
-    released = _namespaces(released_by_keda or [], "--released-by-keda")
-    keda_namespaces = _namespaces(keda_namespace or [], "--keda-namespace")
-    for name, option in ((lease_name, "--lease-name"), (keda_lease_name, "--keda-lease-name")):
-        if name is not None and not _NAME.fullmatch(name):
-            raise typer.BadParameter(f'"{name}" is not the name of a Lease', param_hint=option)
+    namespaces = namespace_names(namespace or [], "--namespace")
+    namespace_names([cluster_object_namespace or ""], "--cluster-object-namespace")
+    released = namespace_names(released_by_keda or [], "--released-by-keda")
     try:
         chosen = Selector.parse(selector)
     except ValueError as error:
@@ -221,7 +203,6 @@ def run(
     from scaler import daemon
     from scaler.credentials.grants import Grants
     from scaler.credentials.identities import Identities
-    from scaler.kube.keda import Lookout
     from scaler.telemetry import logs
     from scalers.identity.hosts import Hosts
 
@@ -244,7 +225,7 @@ def run(
         dry_run=dry_run,
         lease_name=(lease_name or default_lease_name(namespaces, chosen)) if leader_elect else None,
         lease_duration=lease_duration,
-        keda=Lookout(keda_lease_name, keda_namespaces, keda_grace),
+        keda=lookout(keda_lease_name, keda_namespace, keda_grace),
         released_by_keda=released,
     )
     try:
@@ -270,20 +251,8 @@ def _address(listen: str) -> tuple[str, int]:
     return parts[1] or parts[2], int(parts[3])
 
 
-def _entries(values: list[str]) -> list[str]:
-    return [entry for value in values for entry in value.replace(",", " ").split()]
-
-
 def _parsed(parse: Callable[[list[str]], T], values: list[str] | None, option: str) -> T:
     try:
-        return parse(_entries(values or []))
+        return parse(entries(values or []))
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
-
-
-def _namespaces(values: list[str], option: str) -> list[str]:
-    names = _entries(values)
-    for name in names:
-        if not _LABEL.fullmatch(name):
-            raise typer.BadParameter(f'"{name}" is not the name of a namespace', param_hint=option)
-    return list(dict.fromkeys(names))

@@ -77,6 +77,7 @@ class KedaWatch:
         )
         #: The Leases that count, and when each is to be looked at again.
         self._until: dict[Key, float] = {}
+        self._blind = False
         self._news = asyncio.Event()
 
     @property
@@ -140,8 +141,10 @@ class KedaWatch:
             self._count(key, old.duration * _GLANCE)
 
     def _health_changed(self) -> None:
-        if self.watch.error():
+        blind = self.watch.error() is not None and self.watch.synced()
+        if blind or self._blind:
             self._start_again()
+        self._blind = blind
 
     def _start_again(self) -> None:
         """An outage keeps KEDA from renewing too, and it restarts afterwards."""

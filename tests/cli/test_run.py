@@ -9,6 +9,8 @@ import pytest
 from sandbox import daemon, tools
 from sandbox.cluster import run_cluster
 from sandbox.process import free_port
+from scaler.cli.run import default_lease_name
+from scaler.kube.selector import Selector
 
 
 def failure(*arguments):
@@ -78,6 +80,22 @@ def test_a_refused_token_and_a_missing_right_are_told_apart(cluster, token, tmp_
     assert 'cannot list resource "scaledobjects"' in failure("--kubeconfig", powerless)
 
 
+def test_an_election_without_the_rights_to_its_lease_is_not_waited_for(cluster, token, tmp_path):
+    elsewhere = cluster.write_kubeconfig(tmp_path / "config", {"token": token}, namespace="default")
+    line = failure("--kubeconfig", elsewhere, "--leader-elect", "--namespace=absent")
+    assert "cannot use the Lease default/event-scaler-" in line
+    assert "docs/rbac.yaml" in line
+
+
+def test_split_releases_get_leases_of_their_own_however_the_split_is_spelled():
+    def name(namespaces, selector):
+        return default_lease_name(namespaces, Selector.parse(selector))
+
+    assert name([], "") == "event-scaler"
+    assert name(["a", "b"], "x=1,y") == name(["b", "a"], "y, x in (1)")
+    assert len({name([], ""), name(["a"], ""), name(["b"], ""), name([], "a"), name([], "!a")}) == 5
+
+
 @pytest.mark.parametrize(
     "option",
     [
@@ -85,6 +103,9 @@ def test_a_refused_token_and_a_missing_right_are_told_apart(cluster, token, tmp_
         "--listen=a:99999",
         "--namespace=../x",
         "--pace=slow",
+        "--selector=team in a",
+        "--lease-name=Mine",
+        "--released-by-keda=a/b",
         "--identity-hosts=a/b",
         "--identity-grants=team",
     ],

@@ -54,7 +54,7 @@ def test_a_warm_and_silent_standby_takes_over_a_released_lease_and_scales_nothin
 def test_a_leader_that_is_frozen_or_cut_off_undoes_nothing_and_stands_by(scene):
     replicas, jobs = Replicas(scene), Jobs(scene)
     scene.kind = "ScaledObject"
-    scene.workload(messages=20, advanced=EAGER)
+    scene.workload(messages=20, **EAGER)
     jobs.add(name="jobs", messages=1)
     link = scene.enter_context(Proxy(scene.cluster.port))
     first = scene.daemon = replicas.candidate("first", 6, link.port)

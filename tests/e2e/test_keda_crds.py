@@ -21,6 +21,8 @@ def test_it_scales_without_a_write_loop_and_names_a_spec_that_they_let_through(
             scene.workload(name="bad", idleReplicaCount=3)
             jobs = Jobs(scene)
             jobs.add(name="jobs", messages=2, metadata={"finalizers": ["finalizer.keda.sh"]})
+            left = {"hpaName": "keda-hpa-worker", "conditions": [{"type": "HPAActive", "status": "True"}]}
+            cluster.request("PATCH", f"{scene.path('ScaledObject')}/status", {"status": left})
             scene.start()
 
             scene.wait_condition("Active", "True", name="jobs")
@@ -34,6 +36,14 @@ def test_it_scales_without_a_write_loop_and_names_a_spec_that_they_let_through(
             scene.wait_polls(5)
             assert scene.counts() == [0, 3]
             assert scene.writes() == before
+            assert "hpaName" not in scene.status()
+            assert not scene.condition("HPAActive")
+
+            scene.daemon.stop(10)
+            before = scene.writes()
+            scene.start()
+            scene.wait_polls(3)
+            assert [path for path in scene.writes()[len(before) :] if "/events" not in path] == []
             assert len(jobs.list("jobs")) == 2
             scene.delete("ScaledJob", "jobs")
             assert not scene.exists(scene.path("ScaledJob", "jobs"))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from scaler.control.objects.manifest import ScaledObject
 from scaler.kube.interest import Listener
 from scaler.kube.resources import SCALED_OBJECTS, Json, Key
-from scaler.targets.templates import controller
 
 #: Namespace, API group, kind and name. The version is left out, since it names no other workload.
 Claim = tuple[str, str, str, str]
@@ -27,16 +26,23 @@ def autoscaler_claim(document: Json) -> Claim:
 
 def foreign_claim(document: Json) -> Claim | None:
     """For a dry run, which is there to be compared with KEDA's HPA."""
-    return None if keda_owner(document) else autoscaler_claim(document)
+    return None if made_by_keda(document) else autoscaler_claim(document)
 
 
-def keda_owner(autoscaler: Json) -> Json | None:
-    """The ScaledObject that KEDA made this HPA for. Labels won't do: KEDA lets the object's own win."""
-    owner = controller(autoscaler["metadata"])
-    ours = owner.get("kind") == SCALED_OBJECTS.kind and owner["apiVersion"].startswith(
-        f"{SCALED_OBJECTS.group}/"
+def made_by_keda(autoscaler: Json) -> bool:
+    """KEDA's label counts only without an owner, since KEDA lets the object's own labels replace it."""
+    metadata = autoscaler["metadata"]
+    if owners := metadata.get("ownerReferences"):
+        kinds = {(owner["apiVersion"].partition("/")[0], owner["kind"]) for owner in owners}
+        return (SCALED_OBJECTS.group, SCALED_OBJECTS.kind) in kinds
+    return (metadata.get("labels") or {}).get("app.kubernetes.io/managed-by") == "keda-operator"
+
+
+def object_claim(manifest: ScaledObject) -> Claim | None:
+    target = manifest.target
+    return (
+        _claim(manifest.subject.namespace, target.api_version, target.kind, target.name) if target else None
     )
-    return owner if ours else None
 
 
 @dataclass(slots=True)
@@ -83,12 +89,7 @@ class Rivals:
             self._changed(new)
 
     def enter(self, listener: Listener, manifest: ScaledObject, seniority: Rank) -> None:
-        target = manifest.target
-        claim = (
-            _claim(manifest.subject.namespace, target.api_version, target.kind, target.name)
-            if target
-            else None
-        )
+        claim = object_claim(manifest)
         if claim != self._claims.get(listener):
             self.leave(listener)
             if claim:

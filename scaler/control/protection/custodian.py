@@ -14,6 +14,7 @@ import structlog
 from scaler.api.marks import BUSY, MARKED_BY
 from scaler.control.context import Context
 from scaler.control.policies import Policies
+from scaler.control.rehearsal import Rehearsal
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Event, Subject
 from scaler.kube.informer import Informer
@@ -42,6 +43,7 @@ class _Label:
     since: float
     #: The worker that set it has ended.
     orphaned: bool
+    rehearsal: Rehearsal
 
 
 class Custodian:
@@ -92,7 +94,7 @@ class Custodian:
             self._resting = {uid: until for uid, until in self._resting.items() if until > now}
             for sweep, watch in ((self._sweep_label, self.busy), (self._sweep_marks, self.marked)):
                 for pod in list(watch.items.values()):
-                    ours = self._mandate.covers(pod.subject.namespace) and not self._mandate.dry_run
+                    ours = self._mandate.covers(pod.subject.namespace)
                     if ours and not pod.gone and pod.subject.uid not in self._resting:
                         await self._attempt(sweep, pod)
             with suppress(TimeoutError):
@@ -122,12 +124,17 @@ class Custodian:
             event = overdue(pod, max_hold)
         else:
             return
+        if self._mandate.dry_run:
+            label.rehearsal.would(event.reason, f"remove the busy label. {event.message}")
+            return
         changes: Json = {"metadata": {"resourceVersion": pod.version, "labels": {BUSY: None}}}
         await self._client.patch(pod.subject.path(), changes)
         for subject in (pod.subject, claim.subject) if claim else (pod.subject,):
             self._events.record(subject, event)
 
     async def _sweep_marks(self, pod: Pod) -> None:
+        if self._mandate.dry_run:
+            return
         if pod.marked_by in self._claims:
             claim = self._claims[pod.marked_by]
             if claim and claim.workload == pod.workload:
@@ -158,7 +165,9 @@ class Custodian:
                 since, life = min(since, before.since), old.life
             orphaned = bool(before and before.orphaned and old and old.labelled_at == new.labelled_at)
             orphaned = orphaned or new.life.ended_since(new.labelled_at, life)
-            self._labels[new.subject.uid] = _Label(since, orphaned)
+            self._labels[new.subject.uid] = _Label(
+                since, orphaned, before.rehearsal if before else Rehearsal(new.subject)
+            )
             if orphaned:
                 self._urgent.set()
         self._index(self._busy, key, old, new)

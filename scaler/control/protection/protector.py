@@ -14,7 +14,7 @@ from scaler.control.context import Context
 from scaler.control.policies import Policies
 from scaler.control.protection.crews import crew_of, marks_of
 from scaler.control.protection.custodian import Claim, Custodian, overdue
-from scaler.control.protection.roll import Roll
+from scaler.control.protection.roll import RehearsedRoll, Roll
 from scaler.control.protection.witnesses import NO_TRACE, PATIENCE, Witnesses
 from scaler.credentials import resolver
 from scaler.decide.decision import Decision, Stage, Step
@@ -159,8 +159,10 @@ class Protector:
         decision, current = case.decision, case.seen.replicas
         if not self._roll or self._roll.identity != (case.workload, roster.selector):
             self.disengage()
-            tasks = self._shared.tasks
-            self._roll = Roll(self._context.client, tasks, case.workload, roster.selector, self._wake)
+            given = self._context.client, self._shared.tasks, case.workload, roster.selector, self._wake
+            self._roll = (
+                RehearsedRoll(*given, self._subject) if self._context.mandate.dry_run else Roll(*given)
+            )
         roll = self._roll
         for final in (False, True):
             causes: Mapping[str, str] = {}

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
+from scaler.control.rehearsal import Rehearsal
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
+from scaler.kube.events import Subject
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener
 from scaler.kube.resources import PODS, REPLICA_SETS, Json, is_newer
-from scaler.targets.pods import Marks, Pod, WorkloadKey, parse_pod
+from scaler.targets.pods import NO_MARKS, Marks, Pod, WorkloadKey, parse_pod
 
 _WRITERS = 8
 _ECHO_SECONDS = 2
@@ -82,6 +85,36 @@ class Roll:
     def _moved_on(self, pod: Pod) -> bool:
         latest = self._pods.items.get((pod.subject.namespace, pod.subject.name))
         return latest is None or is_newer(latest.version, pod.version)
+
+
+class RehearsedRoll(Roll):
+    """For a dry run: the marks are only remembered."""
+
+    def __init__(
+        self,
+        client: Client,
+        tasks: asyncio.TaskGroup,
+        workload: WorkloadKey,
+        selector: str,
+        wake: Listener,
+        subject: Subject,
+    ) -> None:
+        super().__init__(client, tasks, workload, selector, wake)
+        self._rehearsal, self._by = Rehearsal(subject), subject.uid
+        self._marks: dict[Subject, Marks] = {}
+
+    def pods(self) -> list[Pod]:
+        pods = super().pods()
+        self._marks = {pod.subject: self._marks.get(pod.subject, NO_MARKS) for pod in pods}
+        return [
+            replace(pod, marks=marks, marked_by=None if marks == NO_MARKS else self._by)
+            for pod, marks in zip(pods, self._marks.values(), strict=True)
+        ]
+
+    async def mark(self, changes: Mapping[Pod, Marks], by: str) -> None:
+        self._marks |= {pod.subject: marks for pod, marks in changes.items()}
+        names = sorted(subject.name for subject, marks in self._marks.items() if marks.drain)
+        self._rehearsal.would(names or None, f"mark these pods to drain: {', '.join(names)}")
 
 
 def _quota(document: Json) -> int:

@@ -1,0 +1,126 @@
+"""Hands ScaledObjects over from KEDA, by removing the HPAs that it made for them. Nothing else is written."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from scaler.control.objects.manifest import parse_scaled_object
+from scaler.control.objects.rivals import Claim, autoscaler_claim, made_by_keda, object_claim
+from scaler.inspection.cluster import Verdict, survey
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, KubeError, NotFoundError
+from scaler.kube.keda import Lookout, renewals
+from scaler.kube.listing import list_all
+from scaler.kube.resources import AUTOSCALERS, SCALED_OBJECTS, Json, key_of
+
+#: An operator that watches a namespace replaces a deleted HPA at once.
+_RETURN_SECONDS = 2
+
+
+class Outcome(StrEnum):
+    #: KEDA has left nothing in the way.
+    READY = "ready"
+    PLANNED = "planned"
+    REMOVED = "removed"
+    REFUSED = "refused"
+    FAILED = "failed"
+    RECREATED = "recreated"
+
+
+@dataclass(slots=True)
+class Move:
+    kind: str
+    namespace: str
+    name: str
+    outcome: Outcome
+    reasons: Sequence[str] = ()
+    #: The uids of KEDA's HPAs, by name.
+    autoscalers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Adoption:
+    moves: Sequence[Move]
+    #: None if it can't be known.
+    keda_running: bool | None
+    #: What the user should know about KEDA.
+    warning: str | None
+
+    @property
+    def complete(self) -> bool:
+        return all(move.outcome in (Outcome.READY, Outcome.PLANNED, Outcome.REMOVED) for move in self.moves)
+
+
+async def adopt(client: Client, namespace: str, lookout: Lookout, *, act: bool) -> Adoption:
+    """In every namespace if none is given. Raises a KubeError only before anything has been removed."""
+    verdicts = await survey(client, namespace)
+    autoscalers: dict[Claim | None, list[Json]] = defaultdict(list)
+    for autoscaler in await list_all(client, AUTOSCALERS, namespace):
+        autoscalers[autoscaler_claim(autoscaler)].append(autoscaler)
+    moves = sorted(
+        (_plan(each, autoscalers) for each in verdicts), key=lambda m: (m.namespace, m.name, m.kind)
+    )
+    running, warning = await _keda(client, lookout)
+    if act and (planned := [move for move in moves if move.outcome is Outcome.PLANNED]):
+        for move in planned:
+            await _remove(client, move)
+        if running is not False:
+            await asyncio.sleep(_RETURN_SECONDS)
+            with suppress(KubeError):
+                _note_returns(planned, await list_all(client, AUTOSCALERS, namespace))
+    return Adoption(moves, running, warning)
+
+
+def _plan(verdict: Verdict, autoscalers: dict[Claim | None, list[Json]]) -> Move:
+    document, reasons, kedas = verdict.document, list(verdict.objections), {}
+    if verdict.resource == SCALED_OBJECTS:
+        for autoscaler in autoscalers[object_claim(parse_scaled_object(document))]:
+            metadata = autoscaler["metadata"]
+            owners = {owner["uid"] for owner in metadata.get("ownerReferences") or ()}
+            if not made_by_keda(autoscaler):
+                reasons.append(f"HPA `{metadata['name']}` scales its workload too, and KEDA did not make it")
+            elif owners and document["metadata"]["uid"] not in owners:
+                reasons.append(f"HPA `{metadata['name']}` scales its workload for another ScaledObject")
+            else:
+                kedas[metadata["name"]] = metadata["uid"]
+    outcome = Outcome.REFUSED if reasons else Outcome.PLANNED if kedas else Outcome.READY
+    return Move(verdict.resource.kind, *key_of(document), outcome, reasons, kedas)
+
+
+async def _keda(client: Client, lookout: Lookout) -> tuple[bool | None, str | None]:
+    consequence = "recreates the HPAs, and starts Jobs, in every namespace that it still watches"
+    try:
+        found = await renewals(client, lookout)
+    except ApiError as error:
+        return None, f"cannot tell whether KEDA is running ({error}); if it is, it {consequence}"
+    if not (held := [key for key, renewal in found.items() if renewal.left(lookout.grace) > 0]):
+        return False, None
+    return True, (
+        f"KEDA's operator holds the Lease {'/'.join(min(held))}, and {consequence}: stop it, or take "
+        "these namespaces out of its watchNamespace and give them to scaler run --released-by-keda"
+    )
+
+
+async def _remove(client: Client, move: Move) -> None:
+    try:
+        for name, uid in move.autoscalers.items():
+            with suppress(NotFoundError):
+                path = AUTOSCALERS.path(move.namespace, name)
+                await client.request("DELETE", path, {"preconditions": {"uid": uid}})
+    except KubeError as error:
+        move.outcome, move.reasons = Outcome.FAILED, [f"cannot delete its HPA: {error}"]
+    else:
+        move.outcome = Outcome.REMOVED
+
+
+def _note_returns(moves: Sequence[Move], autoscalers: Sequence[Json]) -> None:
+    present = {key_of(each) for each in autoscalers if "deletionTimestamp" not in each["metadata"]}
+    for move in moves:
+        if move.outcome is Outcome.REMOVED and present & {
+            (move.namespace, name) for name in move.autoscalers
+        }:
+            move.outcome = Outcome.RECREATED
+            move.reasons = ["KEDA has recreated its HPA, so it still watches this namespace"]

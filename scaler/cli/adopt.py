@@ -1,0 +1,86 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scaler.cli.keda import KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout
+from scaler.cli.options import (
+    AllNamespaces,
+    Format,
+    Kubeconfig,
+    KubeContext,
+    Namespace,
+    Output,
+    chosen_namespace,
+    on_cluster,
+)
+from scaler.cli.terminal import counted, paint, plain, warn, write, write_json
+
+if TYPE_CHECKING:
+    from scaler.adoption import Adoption, Move
+
+#: By outcome: what to say, and in which colour.
+_WORDS = {
+    "ready": ("ready, with no HPA to remove", "green"),
+    "planned": ("would remove HPA {}", "yellow"),
+    "removed": ("removed HPA {}", "green"),
+    "refused": ("refused", "red"),
+    "failed": ("failed", "red"),
+    "recreated": ("not adopted", "red"),
+}
+
+
+def adopt(
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Remove the HPAs. Without it, nothing is changed.")
+    ] = False,
+    output: Output = Format.TEXT,
+    context: KubeContext = None,
+    kubeconfig: Kubeconfig = None,
+    keda_namespace: KedaNamespace = None,
+    keda_lease_name: KedaLeaseName = KEDA_LEASE,
+) -> None:
+    """Take objects over from KEDA, by removing the HPAs that it made.
+
+    Replica counts and Jobs stay as they are. Exits with 1 if an object is refused or cannot be adopted.
+    """
+    keda = lookout(keda_lease_name, keda_namespace)
+
+    from scaler import adoption
+
+    done = on_cluster(
+        kubeconfig,
+        context,
+        lambda client: adoption.adopt(
+            client, chosen_namespace(client, namespace, all_namespaces), keda, act=yes
+        ),
+    )
+    if output is Format.JSON:
+        objects = [_document(move) for move in done.moves]
+        write_json({"kedaRunning": done.keda_running, "warning": done.warning, "objects": objects})
+    else:
+        _print(done)
+    raise typer.Exit(0 if done.complete else 1)
+
+
+def _document(move: "Move") -> dict[str, object]:
+    identity = {"kind": move.kind, "namespace": move.namespace, "name": move.name}
+    return {**identity, "outcome": move.outcome, "hpas": sorted(move.autoscalers), "reasons": move.reasons}
+
+
+def _print(done: "Adoption") -> None:
+    for move in done.moves:
+        words, colour = _WORDS[move.outcome]
+        outcome = paint(plain(words.format(", ".join(sorted(move.autoscalers)))), colour)
+        write(f"{plain(f'{move.kind} {move.namespace}/{move.name}')}: {outcome}")
+        for reason in move.reasons:
+            write(f"  {plain(reason)}")
+    if not done.moves:
+        warn("there is no ScaledObject or ScaledJob here; name a namespace with -n, or use -A")
+    if planned := sum(len(move.autoscalers) for move in done.moves if move.outcome == "planned"):
+        write(f"\nNothing was changed. Add --yes to remove {counted(planned, 'HPA')}.")
+    if refused := sum(move.outcome == "refused" for move in done.moves):
+        warn(f"{counted(refused, 'object')} would not be scaled: fix that, or leave the namespace with KEDA")
+    if done.warning:
+        warn(done.warning)
