@@ -48,8 +48,8 @@ class _Scope(Scope):
     def client_secret(self, secret: ClientSecret) -> str:
         return "unknown"
 
-    def token_of(self, account: str) -> NoReturn:
-        _look_up(Reference(SERVICE_ACCOUNTS, self.home, account))
+    def token_of(self, namespace: str, account: str) -> NoReturn:
+        _look_up(Reference(SERVICE_ACCOUNTS, namespace, account))
 
 
 class _Provided(Provided):
