@@ -12,6 +12,8 @@ from pydantic_core import ErrorDetails
 
 from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler
 
+_LIKENESS = 0.6
+
 #: A credential that only a TriggerAuthentication may give.
 AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
 
@@ -96,25 +98,32 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
 
 def ignored(scaler: type[Scaler], metadata: Mapping[str, str]) -> Iterator[str]:
     """A warning for each metadata key that has no effect."""
+    return (warning for _, warning in ignored_keys(scaler, metadata))
+
+
+def ignored_keys(
+    scaler: type[Scaler], metadata: Mapping[str, str], likeness: float = _LIKENESS
+) -> Iterator[tuple[str, str]]:
     parameters = declared(scaler)
     keys = [name for name, parameter in parameters.items() if Origin.METADATA in parameter.origins]
     keys += [f"{name}FromEnv" for name, parameter in parameters.items() if Origin.ENV in parameter.origins]
     for key in sorted(metadata.keys() - {*keys, *scaler.unsupported}):
         if key in parameters:
-            yield f'metadata key "{key}" is ignored: set it {_places(key, parameters[key])}'
+            yield key, f'metadata key "{key}" is ignored: set it {_places(key, parameters[key])}'
         else:
-            yield f'unknown metadata key "{key[:64]}" is ignored{suggestion(key, keys)}'
+            hint = suggestion(key, (each for each in keys if not metadata.get(each)), likeness)
+            yield key, f'unknown metadata key "{key[:64]}" is ignored{hint}'
 
 
-def nearest(word: str, choices: Iterable[str], likeness: float = 0.6) -> str | None:
+def nearest(word: str, choices: Iterable[str], likeness: float = _LIKENESS) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     return next(
         (by_lower[each] for each in get_close_matches(word[:64].lower(), by_lower, 1, likeness)), None
     )
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    return f'; did you mean "{found}"?' if (found := nearest(word, choices)) else ""
+def suggestion(word: str, choices: Iterable[str], likeness: float = _LIKENESS) -> str:
+    return f'; did you mean "{found}"?' if (found := nearest(word, choices, likeness)) else ""
 
 
 def _look_up(

@@ -8,13 +8,19 @@ from scaler import __version__
 from scaler.cli.adopt import adopt
 from scaler.cli.crds import crds
 from scaler.cli.run import run
+from scaler.cli.validate import validate
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"]},
 )
 app.command()(run)
 app.command()(crds)
 app.command()(adopt)
+app.command()(validate)
 
 
 def _print_version(asked: bool) -> None:
@@ -23,10 +29,21 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _print_help(context: typer.Context, asked: bool) -> None:
+    if asked:
+        typer.echo(context.get_help())
+        raise typer.Exit
+
+
 @app.callback()
 def main(
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+    # When typer's own is not given here, it imports pydantic, which doubles the time of a command's --help.
+    _: Annotated[
+        bool,
+        typer.Option("--help", "-h", help="Show this message and exit.", callback=_print_help, is_eager=True),
     ] = False,
 ) -> None:
     """An event-driven autoscaler for Kubernetes that reads KEDA's manifests."""

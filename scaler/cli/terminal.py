@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 from typing import NoReturn
 
 import typer
@@ -15,6 +17,18 @@ def plain(text: str) -> str:
 
 def is_terminal() -> bool:
     return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def width() -> int | None:
+    """None for a pipe, where a line is never broken."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def wrapped(text: str, columns: int | None, indent: str) -> list[str]:
+    if columns is None:
+        return [indent + text]
+    lines = textwrap.wrap(text, max(20, columns - len(indent)), break_on_hyphens=False)
+    return [indent + line for line in lines or [""]]
 
 
 def paint(text: str, colour: str | None) -> str:

@@ -33,10 +33,10 @@ class Findings:
     settled: set[Path] = field(default_factory=set)
 
     def error(self, path: Path, message: str) -> None:
-        self.problems.append(Problem(Severity.ERROR, path, _discreet(message)))
+        self.problems.append(Problem(Severity.ERROR, path, _unquoted(message)))
 
     def warn(self, path: Path, message: str) -> None:
-        self.problems.append(Problem(Severity.WARNING, path, _discreet(message)))
+        self.problems.append(Problem(Severity.WARNING, path, _unquoted(message)))
 
     def settle(self, path: Path, message: str) -> None:
         """An error, unless the field has one already."""
@@ -49,7 +49,7 @@ class Findings:
 
 
 def dotted(path: Path) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{_step(step)}" for step in path)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{discreet(step)[:100]}" for step in path)
     return "".join(steps).removeprefix(".")
 
 
@@ -62,11 +62,11 @@ def mentions(message: str, name: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message))
 
 
-def _step(key: str) -> str:
-    return "..." if _SENSITIVE.search(key) else key[:100]
+def discreet(text: str) -> str:
+    return "..." if _SENSITIVE.search(text) else text
 
 
-def _discreet(message: str) -> str:
+def _unquoted(message: str) -> str:
     def hide(quoted: re.Match[str]) -> str:
         return f"{quoted[0][0]}...{quoted[0][0]}" if _SENSITIVE.search(quoted[0]) else quoted[0]
 

@@ -1,5 +1,7 @@
 """Runs every check that applies to an object."""
 
+from collections.abc import Callable
+
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.policy import ScalingPolicySpec
 from scaler.inspection.authentications import check_authentication
@@ -8,15 +10,22 @@ from scaler.inspection.library import Entry, Library
 from scaler.inspection.salvage import salvage
 from scaler.inspection.scalables import check_scalable
 
+#: Tells what lies between an object and the daemon, and returns its spec.
+Admit = Callable[[Entry, Findings], object]
+
+
+def _stored(entry: Entry, _: Findings) -> object:
+    return entry.document.get("spec") or {}
+
 
 class Inspector:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, library: Library, admit: Admit = _stored) -> None:
+        self._library, self._admit = library, admit
         self._authentications: dict[Entry, AuthenticationSpec | str | None] = {}
 
     def problems(self, entry: Entry) -> list[Problem]:
         findings = Findings()
-        spec = entry.document.get("spec") or {}
+        spec = self._admit(entry, findings)
         if entry.kind in ("ScaledObject", "ScaledJob"):
             check_scalable(entry, spec, self._library, self._judge, findings)
         elif entry.kind == "ScalingPolicy":
@@ -27,8 +36,9 @@ class Inspector:
 
     def _judge(self, entry: Entry) -> AuthenticationSpec | str | None:
         if entry not in self._authentications:
-            findings = Findings()
-            spec = check_authentication(entry.document.get("spec") or {}, findings)
+            admission, findings = Findings(), Findings()
+            spec = check_authentication(self._admit(entry, admission), findings)
             errors = (each.message for each in findings.problems if each.severity is Severity.ERROR)
-            self._authentications[entry] = next(errors, spec)
+            unfinished = any(path[0] != "apiVersion" and path[0] != "metadata" for path in admission.settled)
+            self._authentications[entry] = None if unfinished else next(errors, spec)
         return self._authentications[entry]

@@ -29,7 +29,7 @@ class Entry:
         return "" if cluster_wide else text_at(self.document, "metadata", "namespace")
 
     def __str__(self) -> str:
-        return f"{self.kind} `{self.name}`"
+        return f"{self.kind} `{self.name[:253]}`"
 
 
 def text_at(document: object, *path: str) -> str:
@@ -40,28 +40,28 @@ class Library:
     def __init__(self, entries: Iterable[Entry], complete: Iterable[str] = ()) -> None:
         #: The kinds of which an object that is not here does not exist.
         self.complete = frozenset(complete)
-        self._named: dict[tuple[str, str], list[Entry]] = {}
+        self._index: dict[tuple[object, ...], list[Entry]] = {}
         for entry in entries:
-            self._named.setdefault((entry.kind.lower(), entry.name), []).append(entry)
+            for place in _places(entry.file, entry.namespace):
+                self._index.setdefault((entry.kind.lower(), entry.name, *place), []).append(entry)
 
-    def namesakes(self, kind: str, name: str) -> Sequence[Entry]:
-        return self._named.get((kind.lower(), name), ())
+    def beside(self, kind: str, name: str, source: Entry) -> Sequence[Entry]:
+        """Those in the same file, whatever their namespace."""
+        return self._index.get((kind.lower(), name, "file", source.file), ())
 
     def find(self, kind: str, name: str, source: Entry) -> Entry | None:
         """None if it is elsewhere, or if none is nearest of several, as in a folder of overlays."""
         namespace = "" if kind == "ClusterTriggerAuthentication" else source.namespace
-        named = self.namesakes(kind, name)
-        exact = [each for each in named if each.namespace == namespace]
-        for found in (
-            [each for each in exact if each.file == source.file],
-            [each for each in named if each.file == source.file and "" in (each.namespace, namespace)],
-            [each for each in exact if _folder(each) == _folder(source)],
-            exact,
-        ):
-            if found:
+        exact, beside, *further = _places(source.file, namespace)
+        # Within a file, an object without a namespace is taken to get that of the others.
+        loose = _places(source.file, "")[0] if namespace else beside
+        for place in (exact, loose, *further):
+            if found := self._index.get((kind.lower(), name, *place)):
                 return found[0] if len(found) == 1 else None
         return None
 
 
-def _folder(entry: Entry) -> PurePath:
-    return PurePath(entry.file or "").parent
+def _places(file: str | None, namespace: str) -> list[tuple[object, ...]]:
+    """From the nearest outward."""
+    folder = PurePath(file or "").parent
+    return [("file", file, namespace), ("file", file), ("folder", folder, namespace), ("any", namespace)]

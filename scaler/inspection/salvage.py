@@ -62,6 +62,10 @@ def _in_field(detail: ErrorDetails, where: Path, findings: Findings) -> None:
     wanted = requirement(detail)
     if detail["type"] == "too_short":
         wanted = "must have at least one item"
+    elif detail["type"] == "string_pattern_mismatch":
+        wanted = f"must match {detail['ctx']['pattern']}"
+    elif detail["type"] == "missing":
+        wanted = "is required: add it"
     separator = ": " if detail["type"] == "value_error" and not wanted.startswith(("must", "needs")) else " "
     findings.settle(path, f"{dotted(path)}{separator}{wanted}")
 

@@ -15,7 +15,6 @@ from scaler.inspection.findings import Findings, Path
 from scaler.inspection.library import Entry, Library, text_at
 from scaler.inspection.salvage import salvage
 from scaler.inspection.triggers import Site, check_trigger
-from scaler.kube.resources import Json
 from scaler.targets.templates import dig, environments, service_account
 from scalers.parameters import nearest
 
@@ -99,7 +98,7 @@ def _target(entry: Entry, reference: object, library: Library, findings: Finding
         kinds = kind, "Deployment", "StatefulSet"
         _near_miss(entry, kinds, name, (*path, "name"), library, findings)
         return None
-    spec: Json | object = workload.document.get("spec")
+    spec = workload.document.get("spec")
     spec = dig(spec, "jobTemplate", "spec") or spec
     return _pod(entry, spec, text_at(reference, "envSourceContainerName"))
 
@@ -130,7 +129,7 @@ def _near_miss(
     entry: Entry, kinds: tuple[str, ...], name: str, path: Path, library: Library, findings: Findings
 ) -> None:
     """Of a reference to `kinds[0]` that misses an object of that name in the same file."""
-    others = (each for kind in kinds for each in library.namesakes(kind, name) if each.file == entry.file)
+    others = (each for kind in kinds for each in library.beside(kind, name, entry))
     other = next(others, None)
     if other is None or entry.file is None:
         return

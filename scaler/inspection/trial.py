@@ -4,8 +4,9 @@ Specimens take their place, and are varied until as few faults remain as can be.
 fault whatever the real values are.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, get_args, get_origin
 
 from scaler.inspection.findings import clauses, mentions
@@ -92,22 +93,28 @@ def trial(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -
 
 
 def _best(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -> Outcome:
-    """Starts with everything given, since parameters are needed in groups, and changes one at a time."""
+    """Starts with everything given, since parameters are needed in groups, and changes a little at a time."""
     values = {**known, **{slot: choices[0] for slot, choices in unknown.items()}}
     best = _attempt(scaler, values)
     while any(best.badness):
-        for other in _neighbours(values, unknown):
-            if (outcome := _attempt(scaler, other)).badness < best.badness:
-                values, best = other, outcome
+        before = values
+        for change in ({slot: choice} for slot, choices in unknown.items() for choice in choices):
+            if (outcome := _attempt(scaler, values | change)).badness < best.badness:
+                values, best = values | change, outcome
+        if values is before:
+            # A fault may have several causes, so what can be left out at no cost is left out too.
+            for change in _omissions(values, unknown):
+                if (outcome := _attempt(scaler, values | change)).badness <= best.badness:
+                    values, best = values | change, outcome
+            if values == before:
                 break
-        else:
-            break
     return best
 
 
-def _neighbours(values: dict[Slot, Value], unknown: Choices) -> Iterator[dict[Slot, Value]]:
-    for slot, choices in unknown.items():
-        yield from (values | {slot: choice} for choice in choices if choice != values[slot])
+def _omissions(values: Mapping[Slot, Value], unknown: Choices) -> list[dict[Slot, Value]]:
+    """Of one parameter, or of two neighbours such as cert and key."""
+    optional = [slot for slot, choices in unknown.items() if None in choices and values[slot]]
+    return [dict.fromkeys(slots) for slots in (*zip(optional), *pairwise(optional))]
 
 
 def _attempt(scaler: type[Scaler], values: Mapping[Slot, Value]) -> Outcome:

@@ -16,8 +16,11 @@ from scaler.inspection.placeholders import is_unfilled
 from scaler.inspection.trial import Choices, Slot, Value, specimens, trial
 from scalers import registry
 from scalers.contract import Origin, ParameterError, Scaler, ScalerError
-from scalers.parameters import declared, ignored, nearest
+from scalers.parameters import declared, ignored_keys, nearest
 
+#: Azure Functions' tools write a key "name", which is no misspelt "namespace".
+_LIKENESS = 0.65
+_TRIGGER_FIELDS = ("metricType", "useCachedMetrics")
 _VARIABLE = re.compile(r"[^\s=@/]{1,253}")
 
 
@@ -60,13 +63,16 @@ def check_trigger(site: Site, findings: Findings) -> None:
 
 def _idle_keys(site: Site, scaler: type[Scaler] | None, findings: Findings) -> None:
     trigger = site.trigger
-    for key, value in trigger.metadata.items():
+    idle = dict(ignored_keys(scaler, trigger.metadata, _LIKENESS)) if scaler else {}
+    for key in trigger.metadata:
         if removed := keda.removed_key(trigger.type, key):
             findings.warn(site.key(key), site.say(f"{key} {removed}"))
-        elif scaler:
-            for warning in ignored(scaler, {key: value}):
-                remedy = ": remove it" if warning.endswith("is ignored") else ""
-                findings.warn(site.key(key), site.say(warning + remedy))
+        elif key in _TRIGGER_FIELDS and key in idle:
+            findings.warn(site.key(key), site.say(f"{key} is ignored in metadata: move it up, beside type"))
+        elif warning := idle.get(key):
+            findings.warn(
+                site.key(key), site.say(warning + (": remove it" if warning.endswith("ignored") else ""))
+            )
 
 
 def _scaler(site: Site, findings: Findings) -> type[Scaler] | None:

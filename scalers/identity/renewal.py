@@ -45,7 +45,6 @@ class Renewing(Generic[T]):
         #: Why the last renewal failed, if it did.
         self.failure: EndpointError | None = None
         self._grant = grant
-        self._clock = asyncio.get_running_loop().time
         self._issued: Issued[T] | None = None
         self._issued_at = self._ask_at = self._expires_at = -math.inf
         self._retry = 0
@@ -54,11 +53,11 @@ class Renewing(Generic[T]):
     @property
     def due_in(self) -> float:
         """Seconds until `get` asks the issuer again."""
-        return max(0, self._ask_at - self._clock())
+        return max(0, self._ask_at - _now())
 
     @property
     def expires_in(self) -> float:
-        return max(0, self._expires_at - self._clock())
+        return max(0, self._expires_at - _now())
 
     async def get(self, *, patient: bool = False) -> T:
         """While the last credential is valid, a slow or failing issuer fails nobody.
@@ -80,7 +79,7 @@ class Renewing(Generic[T]):
             self._ask_at = min(self._ask_at, self._issued_at + _RETRY)
 
     async def _renew(self, patience: float | None) -> None:
-        started = self._clock()
+        started = _now()
         try:
             async with asyncio.timeout(patience):
                 issued = await self._grant.fetch()
@@ -99,10 +98,14 @@ class Renewing(Generic[T]):
 
     def _failed(self, failure: EndpointError) -> None:
         self.failure, self._retry = failure, min(self._retry + _RETRY, _LONGEST_RETRY)
-        self._ask_at = self._clock() + min(self._retry, self.expires_in or math.inf)
+        self._ask_at = _now() + min(self._retry, self.expires_in or math.inf)
 
 
 _shared: WeakValueDictionary[Grant[Any], Renewing[Any]] = WeakValueDictionary()
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def renewing(grant: Grant[T]) -> Renewing[T]:

@@ -1,0 +1,1 @@
+"""What the commands print. Every text from outside goes through `plain`."""

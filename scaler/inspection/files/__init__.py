@@ -1,0 +1,1 @@
+"""Manifests in files: reading them as kubectl does, and what the API server would say to them."""
