@@ -7,7 +7,9 @@ import typer
 from scaler import __version__
 from scaler.cli.adopt import adopt
 from scaler.cli.crds import crds
+from scaler.cli.explain import explain
 from scaler.cli.run import run
+from scaler.cli.status import status
 from scaler.cli.validate import validate
 
 app = typer.Typer(
@@ -21,6 +23,8 @@ app.command()(run)
 app.command()(crds)
 app.command()(adopt)
 app.command()(validate)
+app.command()(status)
+app.command()(explain)
 
 
 def _print_version(asked: bool) -> None:

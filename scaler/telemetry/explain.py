@@ -2,6 +2,7 @@
 
 import time
 
+from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.decide.decision import Outcome, Step
 from scaler.decide.inputs import Workload
 from scaler.decide.jobs.count import JobDecision
@@ -35,6 +36,15 @@ def _object(report: Report, now: float) -> Json:
             "triggers": [_trigger(trigger, need, now) for trigger, need in needs],
             "steps": [_step(step, now) for step in decision.steps],
         }
+    return document | _settings(report)
+
+
+def _settings(report: Report) -> Json:
+    document: Json = {"paused": report.paused}
+    if spec := report.spec:
+        document |= {"minReplicas": spec.min_replica_count, "maxReplicas": spec.max_replica_count}
+    if isinstance(spec, ScaledObjectSpec):
+        document["scaleTarget"] = f"{spec.scale_target_ref.kind}/{spec.scale_target_ref.name}"
     return document
 
 
@@ -48,13 +58,19 @@ def _counts(decision: Outcome, workload: Workload | None) -> Json:
 
 def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
     document: Json = {"type": trigger.spec.type, "name": trigger.spec.name, "needs": need.replicas}
+    document |= {"basis": need.basis, "fallback": need.fallback}
     result = trigger.subscription.result if trigger.subscription else trigger.fault
     if isinstance(result, Reading):
         document |= {"value": result.value, "active": result.active, "inFlight": result.in_flight}
+        document["unmeasured"] = result.unmeasured
     elif result:
         document |= {"error": str(result), "failures": need.memory.failures.count}
     if trigger.signal:
-        document |= {"target": trigger.signal.target, "note": trigger.signal.note}
+        document |= {
+            "target": trigger.signal.target,
+            "unit": trigger.signal.unit,
+            "note": trigger.signal.note,
+        }
     if trigger.subscription and result:
         polls = trigger.subscription
         document |= {"ageSeconds": round(max(0, now - polls.at), 3), "intervalSeconds": polls.interval}

@@ -1,0 +1,33 @@
+"""The last hop of pods/proxy, which the real API server refuses to make to a loopback address."""
+
+import re
+from contextlib import AbstractContextManager
+from urllib.parse import unquote
+
+import requests
+
+from sandbox import LOOPBACK
+from sandbox.cluster import Cluster
+from sandbox.standin import Reply, Request, serve
+
+
+def run_pod_proxy(cluster: Cluster) -> AbstractContextManager[int]:
+    """A front for reading from the API server, which still checks the caller's rights and finds the pod.
+
+    Where it then refuses the pod's address, the request goes to the same port on loopback.
+    """
+
+    def answer(request: Request) -> Reply:
+        login = {"Authorization": request.headers["Authorization"]}
+        reply = cluster.http.get(cluster.url + request.path, headers=login, timeout=30)
+        target = re.fullmatch(r".*/pods/[^/]+:([0-9]+)/proxy(/.*)", unquote(request.path))
+        if target and "address not allowed" in reply.text:
+            with requests.Session() as session:
+                session.trust_env = False
+                try:
+                    reply = session.get(f"http://{LOOPBACK}:{target[1]}{target[2]}", timeout=30)
+                except requests.ConnectionError:
+                    return Reply(503, {"message": "error trying to reach service: connection refused"})
+        return Reply(reply.status_code, reply.content)
+
+    return serve(answer, cluster.pki)

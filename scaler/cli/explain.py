@@ -1,0 +1,54 @@
+from typing import Annotated
+
+import typer
+
+from scaler.cli.asking import Ask, DaemonNamespace, DaemonUrl, Route
+from scaler.cli.options import AllNamespaces, Format, Kubeconfig, KubeContext, Namespace, Output
+from scaler.cli.terminal import fail, warn, width, write, write_json
+
+_KINDS = {
+    spelling: kind
+    for kind, short in (("ScaledObject", "so"), ("ScaledJob", "sj"))
+    for spelling in (short, kind.lower(), f"{kind.lower()}s")
+}
+
+
+def explain(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="Or KIND/NAME, such as so/orders or sj/reports.")
+    ],
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    output: Output = Format.TEXT,
+    daemon: DaemonUrl = None,
+    daemon_namespace: DaemonNamespace = None,
+    context: KubeContext = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show each step from an object's readings to its replicas."""
+    prefix, slash, name = name.rpartition("/")
+    kind = _KINDS.get(prefix.lower().partition(".")[0])
+    if not name or (slash and not kind):
+        raise typer.BadParameter("give NAME, scaledobject/NAME or scaledjob/NAME", param_hint="NAME")
+
+    from datetime import datetime
+
+    from scaler.cli.views.story import story
+
+    async def show(ask: Ask, shown: str) -> None:
+        answers = await ask()
+        for warning in answers.warnings:
+            warn(warning)
+        answers.found = {key: each for key, each in answers.found.items() if kind in (None, key[2])}
+        if not answers.found:
+            where = f" in namespace {shown}; -n or -A looks elsewhere, and" if shown else ";"
+            fail(
+                f'there is no {kind or "ScaledObject or ScaledJob"} "{name}"{where} scaler status lists them'
+            )
+        if output is Format.JSON:
+            write_json(answers.json())
+        else:
+            now = datetime.now().astimezone()
+            write("\n\n".join(story(each, now, width()) for each in answers.objects))
+
+    Route(kubeconfig, context, namespace, all_namespaces, daemon, daemon_namespace).follow(show, name)

@@ -1,0 +1,38 @@
+"""One object's condition, in a word and in a sentence."""
+
+from scaler.decide.decision import Stage
+from scaler.remote.answers import Explained
+
+COLOURS = {
+    "Error": "red",
+    "Unknown": "red",
+    "Fallback": "red",
+    "Held": "yellow",
+    "Paused": "yellow",
+    "Active": "green",
+}
+UNREPORTED = "no daemon reports it: its daemon is down or starting, or watches other namespaces or labels"
+
+
+def state(found: Explained) -> str:
+    words = {
+        "Unknown": found.daemon is None,
+        "Fallback": any(trigger.fallback for trigger in found.triggers),
+        "Error": failure(found) is not None,
+        "Paused": found.paused or (found.steps and found.steps[-1].stage == Stage.PAUSE),
+        "Starting": found.ready is None,
+        "Held": len(found.steps) > 1 and found.steps[-1].replicas != found.steps[0].replicas,
+        "Active": any(trigger.active for trigger in found.triggers),
+    }
+    return next((word for word, applies in words.items() if applies), "Idle")
+
+
+def failure(found: Explained) -> str | None:
+    return found.ready.message if found.ready and found.ready.status != "True" else None
+
+
+def reason(found: Explained) -> str:
+    if found.daemon is None:
+        return UNREPORTED
+    last = found.steps[-1].note if found.steps else "no decision yet"
+    return ("dry run: " if found.dry_run else "") + (failure(found) or last)

@@ -1,0 +1,100 @@
+"""The output of `explain`."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from scaler.cli.terminal import counted, paint, plain, wrapped
+from scaler.cli.views.state import COLOURS, UNREPORTED, failure, state
+from scaler.decide.needs import figure
+from scaler.remote.answers import Explained, Step, Trigger
+
+_LABEL = 12
+_LONGEST_WAIT = 10**9
+
+#: A label, its text, and the label's colour.
+_Fact = tuple[str, str, str | None]
+
+
+def story(found: Explained, now: datetime, width: int | None) -> str:
+    word = state(found)
+    title = f"{plain(f'{found.kind} {found.namespace}/{found.name}')}: {paint(word, COLOURS.get(word))}"
+    sections = [(title, list(_summary(found)))]
+    for index, trigger in enumerate(found.triggers):
+        name = f" `{trigger.name}`" if trigger.name else ""
+        sections.append((plain(f"Trigger {index} ({trigger.type}{name})"), list(_reading(trigger))))
+    if found.steps:
+        sections.append(("Steps", [_step(step, now) for step in found.steps]))
+    if pods := [pod for step in found.steps for pod in step.busy_pods.items()]:
+        sections.append(("Busy pods", [("", f"{name}: {cause}", None) for name, cause in pods]))
+    return "\n\n".join("\n".join((heading, *_lines(facts, width))) for heading, facts in sections)
+
+
+def _lines(facts: list[_Fact], width: int | None) -> Iterator[str]:
+    size = max(len(plain(label)) for label, _, _ in facts)
+    size = size and max(_LABEL, size + 2)
+    for label, text, colour in facts:
+        first, *rest = wrapped(plain(text), width, " " * (size + 2))
+        yield from (f"  {paint(plain(label).ljust(size), colour)}{first.lstrip()}", *rest)
+
+
+def _summary(found: Explained) -> Iterator[_Fact]:
+    if found.daemon is None:
+        yield "Not ready", UNREPORTED, "red"
+        return
+    if found.decision:
+        yield "Decision", found.decision, None
+    if fault := failure(found):
+        yield "Not ready", fault, "red"
+    if found.scale_target:
+        yield "Target", found.scale_target, None
+    counts = {
+        "now": found.current_replicas,
+        "ready": found.ready_replicas,
+        "running": found.running_jobs,
+        "pending": found.pending_jobs,
+        "at least": found.min_replicas,
+        "at most": found.max_replicas,
+    }
+    if known := [f"{word} {count}" for word, count in counts.items() if count is not None]:
+        yield "Jobs" if found.kind == "ScaledJob" else "Replicas", ", ".join(known), None
+    yield "Daemon", found.daemon + (", in a dry run: it changes nothing" if found.dry_run else ""), None
+
+
+def _reading(trigger: Trigger) -> Iterator[_Fact]:
+    if trigger.error:
+        failures = f" ({counted(trigger.failures, 'failure')} in a row)" if trigger.failures else ""
+        yield "Error", trigger.error + failures, "red"
+    elif trigger.value is None:
+        yield "Reading", "none yet", None
+    else:
+        value = (
+            f"none, since {trigger.unmeasured}"
+            if trigger.unmeasured
+            else f"{figure(trigger.value)} {trigger.unit}"
+        )
+        in_flight = f", {trigger.in_flight} in flight" if trigger.in_flight else ""
+        yield "Reading", f"{value.rstrip()}{in_flight}; {'active' if trigger.active else 'not active'}", None
+    if trigger.age_seconds is not None and trigger.interval_seconds is not None:
+        yield (
+            "Polled",
+            f"{trigger.age_seconds:.1f} s ago, and every {figure(trigger.interval_seconds)} s",
+            None,
+        )
+    needs = "unknown" if trigger.needs is None else str(trigger.needs)
+    yield "Needs", needs + (f": {trigger.basis}" if trigger.basis else ""), None
+    if trigger.note:
+        yield "Note", trigger.note, None
+
+
+def _step(step: Step, now: datetime) -> _Fact:
+    wait = ""
+    if step.seconds_left is not None and 0 <= step.seconds_left < _LONGEST_WAIT:
+        end = now + timedelta(seconds=step.seconds_left)
+        clock = end.strftime("%H:%M:%S %Z" if end.date() == now.date() else "%Y-%m-%d %H:%M:%S %Z")
+        wait = f"; until {clock}, in {_duration(round(step.seconds_left))}"
+    return step.stage, f"{step.replicas}: {step.note}{wait}", None
+
+
+def _duration(seconds: int) -> str:
+    amounts = {"h": seconds // 3600, "m": seconds // 60 % 60, "s": seconds % 60}
+    return "".join(f"{amount}{unit}" for unit, amount in amounts.items() if amount) or "0s"

@@ -1,0 +1,67 @@
+"""The output of `status`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from scaler.cli.terminal import paint, plain, wrapped
+from scaler.cli.views.state import COLOURS, reason, state
+from scaler.decide.needs import figure
+from scaler.remote.answers import Explained
+
+_SHORT = {"ScaledObject": "so", "ScaledJob": "sj"}
+_GAP = "  "
+#: With fewer columns left for them, reasons go below their rows.
+_NARROWEST_REASON = 28
+_VALUES = 3
+
+
+class Row(NamedTuple):
+    """No cell but the last has a space in it, so that awk can take them apart."""
+
+    namespace: str
+    name: str
+    backlog: str
+    replicas: str
+    state: str
+    reason: str
+
+    def gone(self) -> Self:
+        return self._replace(backlog="-", replicas="-", state="Gone", reason="it is no longer reported")
+
+
+_HEADING = Row(*(name.upper() for name in Row._fields))
+
+
+def row_of(found: Explained) -> Row:
+    values = ["?" if each.value is None else figure(each.value).replace(",", "") for each in found.triggers]
+    backlog = ",".join(values[:_VALUES]) + (",..." if len(values) > _VALUES else "")
+    counts = (found.current_replicas, found.desired_replicas, found.running_jobs, found.desired_jobs)
+    replicas = "->".join(dict.fromkeys(str(count) for count in counts if count is not None))
+    name = f"{_SHORT.get(found.kind, found.kind)}/{found.name}"
+    return Row(
+        *map(plain, (found.namespace, name, backlog or "-", replicas or "-", state(found), reason(found)))
+    )
+
+
+class Table:
+    """Its columns only ever widen, so that the rows of a watch line up."""
+
+    def __init__(self, *, namespaces: bool) -> None:
+        self._widths = dict.fromkeys(range(0 if namespaces else 1, len(_HEADING) - 1), 0)
+
+    def lines(self, rows: Sequence[Row], width: int | None, *, heading: bool) -> list[str]:
+        """Without a `width`, each row is one line."""
+        rows = [_HEADING, *rows] if heading else rows
+        for column, before in self._widths.items():
+            self._widths[column] = max([before, *(len(row[column]) for row in rows)])
+        used = sum(self._widths.values()) + len(_GAP) * len(self._widths)
+        lines: list[str] = []
+        for row in rows:
+            cells = [row[column].ljust(size) for column, size in self._widths.items()]
+            start = _GAP.join((*cells[:-1], paint(cells[-1], COLOURS.get(row.state))))
+            if width is None or width - used >= _NARROWEST_REASON:
+                first, *rest = wrapped(row.reason, width, " " * used)
+                lines += (start + _GAP + first.lstrip(), *rest)
+            else:
+                lines += (start.rstrip(), *(() if row is _HEADING else wrapped(row.reason, width, "    ")))
+        return lines

@@ -1,0 +1,1 @@
+"""Asks running daemons what they have decided."""

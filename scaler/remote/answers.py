@@ -1,0 +1,125 @@
+"""What /explain says. Another release may say more or less than this one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
+from pydantic.alias_generators import to_camel
+
+from scaler.kube.resources import Json
+
+
+class RemoteError(Exception):
+    """One line that says what could not be asked, and what to do."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel)
+
+
+class Ready(_Part):
+    status: str
+    reason: str
+    message: str
+
+
+class Step(_Part):
+    stage: str
+    replicas: int
+    note: str
+    seconds_left: FiniteFloat | None = None
+    #: Each with why it is busy.
+    busy_pods: dict[str, str] = {}
+
+
+class Trigger(_Part):
+    type: str
+    name: str | None = None
+    needs: int | None = None
+    basis: str | None = None
+    fallback: bool = False
+    value: FiniteFloat | None = None
+    unit: str = ""
+    active: bool | None = None
+    in_flight: int | None = None
+    error: str | None = None
+    failures: int = 0
+    note: str | None = None
+    unmeasured: str | None = None
+    age_seconds: FiniteFloat | None = None
+    interval_seconds: FiniteFloat | None = None
+
+
+class Explained(_Part):
+    kind: str
+    namespace: str
+    name: str
+    #: Where it was asked. None for an object that no daemon reports.
+    daemon: str | None = None
+    dry_run: bool = False
+    ready: Ready | None = None
+    paused: bool = False
+    scale_target: str | None = None
+    min_replicas: int | None = None
+    max_replicas: int | None = None
+    decision: str | None = None
+    current_replicas: int | None = None
+    ready_replicas: int | None = None
+    desired_replicas: int | None = None
+    running_jobs: int | None = None
+    pending_jobs: int | None = None
+    desired_jobs: int | None = None
+    triggers: tuple[Trigger, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+
+class _Reply(_Part):
+    objects: list[Json]
+    leader: bool = True
+    dry_run: bool = False
+
+
+Identity = tuple[str, str, str]
+
+
+@dataclass(slots=True)
+class Answers:
+    """Those of every daemon that was asked, merged."""
+
+    #: By namespace, name and kind: the object, and its JSON.
+    found: dict[Identity, tuple[Explained, Json]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    #: How many daemons answered, and how many of them do the work.
+    answered: int = 0
+    leaders: int = 0
+
+    @property
+    def objects(self) -> Sequence[Explained]:
+        return [self.found[key][0] for key in sorted(self.found)]
+
+    def json(self) -> Json:
+        return {"objects": [self.found[key][1] for key in sorted(self.found)], "warnings": self.warnings}
+
+    def take(self, daemon: str, document: object) -> None:
+        try:
+            reply = _Reply.model_validate(document)
+            documents = [each | {"daemon": daemon, "dryRun": reply.dry_run} for each in reply.objects]
+            parsed = list(map(Explained.model_validate, documents))
+        except ValidationError:
+            raise RemoteError(f"{daemon} does not answer as event-scaler does: check the port") from None
+        self.answered += 1
+        self.leaders += reply.leader or reply.dry_run
+        for explained, raw in zip(parsed, documents, strict=True):
+            key = explained.namespace, explained.name, explained.kind
+            # A dry run beside a daemon that acts only says what might have been.
+            if key not in self.found or (self.found[key][0].dry_run and not explained.dry_run):
+                self.found[key] = explained, raw
+
+    def add_unreported(self, key: Identity) -> None:
+        raw = dict(zip(("namespace", "name", "kind"), key, strict=True))
+        self.found.setdefault(key, (Explained.model_validate(raw), raw))
+
+
+def filters(namespace: str, name: str) -> dict[str, str]:
+    """The query of /explain."""
+    return {key: value for key, value in (("namespace", namespace), ("name", name)) if value}

@@ -1,0 +1,95 @@
+"""Asks a cluster's daemons through the API server's proxy."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from scaler.kube.client import Client
+from scaler.kube.errors import ApiError, KubeError
+from scaler.kube.listing import list_all
+from scaler.kube.resources import SCALED_JOBS, SCALED_OBJECTS, key_of
+from scaler.remote import locating
+from scaler.remote.answers import Answers, Identity, RemoteError, filters
+from scaler.remote.locating import Daemon
+
+#: Seconds for which a list of the objects that exist is used again, unless the daemons' own changes.
+_FRESH_SECONDS = 15
+
+
+class Proxied:
+    def __init__(self, client: Client, home: str, namespace: str, name: str) -> None:
+        """`home` is the daemons' namespace. It, and each of the two filters, is empty for any."""
+        self._client, self._home, self._namespace, self._name = client, home, namespace, name
+        self._existing: set[Identity] = set()
+        self._listed: tuple[float, set[Identity]] | None = None
+
+    async def ask(self) -> Answers:
+        """Raises a RemoteError if no daemon answers, or a KubeError."""
+        answers, refusals, leaders = Answers(), list[str](), list[Daemon]()
+        try:
+            leaders = await locating.leaders(self._client, self._home)
+        except RemoteError as error:
+            refusals.append(str(error))
+        await self._ask_each(leaders, answers)
+        await self._list(set(answers.found))
+        # A release without a Lease can run beside one that has one.
+        if not answers.leaders or self._existing - answers.found.keys():
+            try:
+                pods = await locating.running(self._client, self._home)
+                await self._ask_each((pod for pod in pods if pod not in leaders), answers)
+            except RemoteError as error:
+                refusals.append(str(error))
+        if not answers.answered:
+            raise RemoteError("; ".join(answers.warnings[:3]) or self._not_found(refusals))
+        if not answers.leaders:
+            answers.warnings.append("only standbys answer: no daemon is the leader at the moment")
+        for key in self._existing:
+            answers.add_unreported(key)
+        return answers
+
+    async def _ask_each(self, daemons: Iterable[Daemon], answers: Answers) -> None:
+        async def fetch(daemon: Daemon) -> object:
+            try:
+                return await self._client.get(daemon.path, filters(self._namespace, self._name))
+            except KubeError as error:
+                return error
+
+        ordered = sorted(set(daemons))
+        for daemon, reply in zip(ordered, await asyncio.gather(*map(fetch, ordered)), strict=True):
+            try:
+                if isinstance(reply, KubeError):
+                    raise RemoteError(_silence(daemon, reply))
+                answers.take(str(daemon), reply)
+            except RemoteError as error:
+                answers.warnings.append(str(error))
+
+    async def _list(self, reported: set[Identity]) -> None:
+        if self._listed and self._listed[1] == reported and time.monotonic() < self._listed[0]:
+            return
+        existing: set[Identity] = set()
+        for resource in (SCALED_OBJECTS, SCALED_JOBS):
+            # Without the right or the CRD, there is only what the daemons report.
+            with suppress(ApiError):
+                keys = map(key_of, await list_all(self._client, resource, self._namespace))
+                existing |= {(*key, resource.kind) for key in keys if self._name in ("", key[1])}
+        self._existing, self._listed = existing, (time.monotonic() + _FRESH_SECONDS, reported)
+
+    def _not_found(self, refusals: list[str]) -> str:
+        where = f" in namespace {self._home}" if self._home else ""
+        cause = (
+            ", and ".join(refusals) or f"no held Lease or running pod{where} has the label {locating.LABEL}"
+        )
+        narrow = "name its namespace with --daemon-namespace, or " if refusals and not self._home else ""
+        return f"cannot find the daemon: {cause}; {narrow}give its address with --daemon URL"
+
+
+def _silence(daemon: Daemon, error: KubeError) -> str:
+    if isinstance(error, ApiError) and error.status == 403:
+        return f"you may not get pods/proxy in namespace {daemon.namespace}: ask for it, or use --daemon URL"
+    if "address not allowed" in str(error):
+        return f"the API server does not proxy to {daemon}, which has no routable address: use --daemon URL"
+    return (
+        f"{daemon} does not answer ({error}): if the API server cannot reach pods, "
+        "use kubectl port-forward and --daemon URL"
+    )

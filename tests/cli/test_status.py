@@ -1,0 +1,116 @@
+"""How answers are shown. They come from a stand-in here, and from a daemon in e2e/test_commands.py."""
+
+import re
+import signal
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+
+from sandbox import daemon
+from sandbox.process import free_port
+from sandbox.standin import run_standin
+from scaler.cli.views.story import story
+from scaler.remote.answers import Answers, Explained
+from tests.cli.commands import on_terminal, scaler
+
+HOSTILE = "[red]`\x1b]0;x\x07\n\x9b2J`"
+
+
+def explained(name="orders", value=1500, note="held by maxReplicaCount", **rest):
+    return {
+        "kind": "ScaledObject",
+        "namespace": "shop",
+        "name": name,
+        "ready": {"status": "True", "reason": "ScaledObjectReady", "message": ""},
+        "currentReplicas": 3,
+        "desiredReplicas": 50,
+        "triggers": [{"type": "rabbitmq", "value": value, "active": True, "needs": 150}],
+        "steps": [
+            {"stage": "Demand", "replicas": 150, "note": "1,500 messages in `orders` at 10 each"},
+            {"stage": "Bounds", "replicas": 50, "note": note, "secondsLeft": 3725},
+        ],
+        **rest,
+    }
+
+
+def serving(*objects, **top):
+    return run_standin(lambda _: (200, {"objects": objects, **top}))
+
+
+def test_a_pipe_gets_one_plain_line_for_each_object():
+    failing = {"status": "False", "reason": "TriggerError", "message": HOSTILE}
+    with serving(explained(), explained("broken", None, ready=failing)) as port:
+        table = scaler("status", "--daemon", f"127.0.0.1:{port}").stdout
+        told = scaler("explain", "broken", "--daemon", f"http://127.0.0.1:{port}/explain").stdout
+    assert table.splitlines() == [
+        "NAMESPACE  NAME       BACKLOG  REPLICAS  STATE  REASON",
+        r"shop       so/broken  ?        3->50     Error  [red]`\x1b]0;x\x07\n\x9b2J`",
+        "shop       so/orders  1500     3->50     Held   held by maxReplicaCount",
+    ]
+    assert told.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(("name", "variables"), [("orders", {}), ("orders" * 6, {"NO_COLOR": "1"})])
+def test_a_terminal_gets_colour_and_the_whole_reason_in_80_columns(name, variables):
+    with serving(explained(name, note="word " * 40)) as port:
+        written = on_terminal("status", "--daemon", f"127.0.0.1:{port}", **variables)
+    assert ("\x1b[" in written) == (not variables)
+    assert max(map(len, re.sub(r"\x1b\[\d+m", "", written).splitlines())) <= 80
+    assert written.count("word") == 40
+
+
+def test_a_hold_says_until_when():
+    told = story(Explained.model_validate(explained(daemon="a")), datetime(2030, 1, 1, tzinfo=UTC), None)
+    assert "Bounds      50: held by maxReplicaCount; until 01:02:05 UTC, in 1h2m5s" in told
+
+
+def test_a_watch_adds_what_changed_and_outlives_a_failure():
+    replies = iter([[explained(), explained("same")], None, [explained(value=7), explained("same")]])
+
+    def answer(_):
+        objects = next(replies, [explained("same")])
+        return (200, {"objects": objects}) if objects else (503, b"")
+
+    with run_standin(answer) as port:
+        command = [*daemon.SCALER, "status", "-w", "-n", "shop", "--daemon", f"127.0.0.1:{port}"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watch:
+            try:
+                rows = [watch.stdout.readline().split()[:4] for _ in range(5)]
+            finally:
+                watch.send_signal(signal.SIGTERM)
+            (complaint,) = watch.stderr.read().splitlines()
+    assert rows[3:] == [["so/orders", "7", "3->50", "Held"], ["so/orders", "-", "-", "Gone"]]
+    assert "HTTP 503" in complaint
+
+
+@pytest.mark.parametrize(
+    ("reply", "saying"),
+    [
+        ((200, {"objects": [], "leader": False}), "is a standby"),
+        ((200, {"objects": [{"name": 1}]}), "does not answer as event-scaler does"),
+        ((200, b"<html>"), "is not JSON"),
+        ((404, b""), "HTTP 404"),
+        ((200, {"objects": []}), 'there is no ScaledObject or ScaledJob "orders"'),
+    ],
+)
+def test_a_useless_answer_is_one_line(reply, saying):
+    with run_standin(lambda _: reply) as port:
+        (line,) = scaler("explain", "orders", "--daemon", f"127.0.0.1:{port}", status=1).stderr.splitlines()
+    assert saying in line
+
+
+def test_bad_arguments_are_named():
+    address = f"127.0.0.1:{free_port()}"
+    assert "connection refused" in scaler("status", "--daemon", address, status=1).stderr
+    assert "hunter2" not in scaler("status", "--daemon", f"http://a:hunter2@{address}", status=2).stderr
+    assert "scaledjob/NAME" in scaler("explain", "deploy/a", "--daemon", address, status=2).stderr
+    assert "--namespace" in scaler("status", "-n", "../a", "--daemon", address, status=2).stderr
+
+
+@pytest.mark.parametrize("order", [(True, False), (False, True)])
+def test_a_daemon_that_acts_wins_over_a_dry_run(order):
+    answers = Answers()
+    for dry in order:
+        answers.take("rehearsing" if dry else "acting", {"objects": [explained()], "dryRun": dry})
+    assert [each.daemon for each in answers.objects] == ["acting"]
