@@ -11,16 +11,16 @@ from sandbox.cluster import Cluster
 from sandbox.standin import Reply, Request, serve
 
 
-def run_pod_proxy(cluster: Cluster) -> AbstractContextManager[int]:
+def run_pod_proxy(cluster: Cluster, namespace: str) -> AbstractContextManager[int]:
     """A front for reading from the API server, which still checks the caller's rights and finds the pod.
 
-    Where it then refuses the pod's address, the request goes to the same port on loopback.
+    Where it then refuses the address of a pod in `namespace`, the request goes to the same port on loopback.
     """
 
     def answer(request: Request) -> Reply:
         login = {"Authorization": request.headers["Authorization"]}
         reply = cluster.http.get(cluster.url + request.path, headers=login, timeout=30)
-        target = re.fullmatch(r".*/pods/[^/]+:([0-9]+)/proxy(/.*)", unquote(request.path))
+        target = re.fullmatch(rf".*/{namespace}/pods/[^/]+:([0-9]+)/proxy(/.*)", unquote(request.path))
         if target and "address not allowed" in reply.text:
             with requests.Session() as session:
                 session.trust_env = False

@@ -127,8 +127,6 @@ class _Inputs:
                 found.append(f"{subject} is ignored: set it in the trigger's metadata")
             elif removed := name not in names and keda.removed_key(self._site.trigger.type, name):
                 found.append(f"{subject} {removed}")
-            elif name == "kerberosConfig":
-                found.append(f"{subject} is for Kerberos, which is not supported: log in another way")
             elif meant := name not in names and nearest(name, wanted, 0.75):
                 found.append(f'{subject} is ignored; did you mean "{meant}"?')
         return found
@@ -181,5 +179,7 @@ class _Inputs:
                 continue
             try:
                 self.known[slot] = self._offer.identity(kind)
-            except UnknownError:
+            except (UnknownError, ScalerError) as error:
                 self.known[slot] = specimen_identity(kind)
+                if isinstance(error, ScalerError):
+                    self._findings.error((*self._site.path, "authenticationRef"), self._site.say(str(error)))

@@ -155,7 +155,7 @@ class RabbitMQ(Scaler):
             yield f"the vhost's name is longer than RabbitMQ's {_MAX_NAME_BYTES} bytes"
         if self.protocol not in ("auto", broker.protocol):
             yield f'protocol is "{self.protocol}" but host starts with {broker.scheme}://'
-        if (broker.protocol if self.protocol == "auto" else self.protocol) == "amqp":
+        if "amqp" in (self.protocol, broker.protocol):
             wanted = {
                 f"mode {self.mode}": self.mode not in (None, "QueueLength"),
                 "useRegex": self.use_regex,

@@ -41,7 +41,7 @@ def test_the_daemons_are_found_and_their_decisions_told(scene):
     real = ("-n", home, "--daemon-namespace", home, "--kubeconfig", cluster.kubeconfig)
     assert "does not proxy to pod" in scaler("status", *real, status=1).stderr
 
-    port = scene.enter_context(run_pod_proxy(cluster))
+    port = scene.enter_context(run_pod_proxy(cluster, home))
     admin = cluster.write_kubeconfig(scene.folder / "admin", {"token": cluster.token}, port, home)
     rows = [
         line.split(maxsplit=4) for line in scaler("status", "--kubeconfig", admin).stdout.splitlines()[1:]
@@ -72,7 +72,7 @@ def test_the_daemons_are_found_and_their_decisions_told(scene):
     assert daemons == dict.fromkeys(("broken", "worker"), f"pod {home}/daemon") | {
         "theirs": f"pod {home}/other"
     }
-    assert f"pod {home}/down does not answer" in merged["warnings"][0]
+    assert any(f"pod {home}/down does not answer" in each for each in merged["warnings"])
     scene.delete("Pod", "daemon")
     wait_for(lambda: not scene.exists(scene.path("Pod", "daemon")), "the pod to go")
     assert "no daemon reports it" in scaler("explain", "broken", "--kubeconfig", admin).stdout

@@ -45,6 +45,7 @@ VALID = [
         "awsAccessKeyID awsSecretAccessKey",
         {},
     ),
+    ("kafka", KAFKA, {"sasl": "aws_msk_iam", "tls": "enable", "awsRegion": "eu-west-1"}, "awsRoleArn", {}),
     ("azure-servicebus", QUEUE, {}, "connection", {}),
     ("azure-servicebus", QUEUE | {"namespace": "shop"}, {}, "", AZURE),
 ]
@@ -82,6 +83,11 @@ def test_a_valid_trigger_passes_however_much_of_it_is_unknown(kind, metadata, mo
             "rabbitmq",
             QUEUE | {"oauthTokenURI": "x", "mode": "QueueLength"},
             ["mode needs", "oauthTokenURI is not"],
+        ),
+        (
+            "rabbitmq",
+            QUEUE | {"host": "amqp://broker", "useRegex": "true", "timeout": "5"},
+            ["timeout needs the management", "useRegex needs the management"],
         ),
         ("kafka", KAFKA | {"sasl": "gssapi", "topic": "a,b"}, ["sasl gssapi", "topic must be one topic"]),
         ("kafka", KAFKA | {"sasl": "aws_msk_iam", "tls": "disable"}, ["aws_msk_iam needs tls"]),
