@@ -20,6 +20,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/python docs/tables.py
+	$(BIN)/python charts/generate.py
 
 bench: tools  ## ARGS="kafka" narrows it
 	@$(BIN)/python -m sandbox.bench $(ARGS)

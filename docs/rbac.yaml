@@ -1,4 +1,4 @@
-# The rights that the daemon needs. The tests run it with exactly these.
+# The rights that the daemon needs. They are the chart's, which also narrows the Role to its own Lease.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -40,7 +40,7 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]
-  # Repeat these two rules for each custom resource that is a target.
+  # Repeat these two rules for each custom resource that is a target. In the chart: rbac.extraTargets.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [get, list, watch]

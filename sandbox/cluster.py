@@ -78,6 +78,9 @@ class Cluster:
 
     def install_crds(self, manifests: str) -> None:
         self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
+        self.wait_for_crds()
+
+    def wait_for_crds(self) -> None:
         # Not `kubectl wait`, which fails outright on a CRD so new that its conditions are still null.
         wait_for(self._serves_every_crd, "the API server to serve the CRDs", 60)
 
@@ -99,7 +102,12 @@ class Cluster:
 
 
 @contextmanager
-def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Iterator[Cluster]:
+def run_cluster(
+    tools: Path, folder: Path, *, controllers: bool = True, old: bool = False
+) -> Iterator[Cluster]:
+    """`old` leaves out the HPA's flags that Kubernetes 1.25 refuses."""
+    gates = () if old else ("--feature-gates=HPAConfigurableTolerance=true",)
+    workers = () if old else ("--concurrent-horizontal-pod-autoscaler-syncs=20",)
     folder.mkdir()
     cluster = Cluster(tools, folder)
     with ExitStack() as stack:
@@ -117,7 +125,7 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
         )
-        api = start("kube-apiserver", f"--etcd-servers={etcd}", *_api_flags(cluster))
+        api = start("kube-apiserver", f"--etcd-servers={etcd}", *gates, *_api_flags(cluster))
         api.wait_until(lambda: cluster.http.get(f"{cluster.url}/readyz", timeout=5).ok)
         # /readyz doesn't wait for the built-in namespaces.
         api.wait_until(lambda: cluster.http.get(f"{cluster.url}/api/v1/namespaces/default", timeout=5).ok)
@@ -136,8 +144,8 @@ def run_cluster(tools: Path, folder: Path, *, controllers: bool = True) -> Itera
                 # The simulated node sends no heartbeats.
                 "--controllers=*,-nodelifecycle",
                 "--horizontal-pod-autoscaler-sync-period=1s",
-                "--concurrent-horizontal-pod-autoscaler-syncs=20",
-                "--feature-gates=HPAConfigurableTolerance=true",
+                *workers,
+                *gates,
                 f"--flex-volume-plugin-dir={folder / 'volumes'}",
             )
             start("kube-scheduler", f"--kubeconfig={cluster.kubeconfig}", *shared)
@@ -177,7 +185,6 @@ def _api_flags(cluster: Cluster) -> list[str]:
         f"--service-account-issuer={cluster.url}",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-        "--feature-gates=HPAConfigurableTolerance=true",
         f"--audit-policy-file={folder / 'audit.json'}",
         f"--audit-log-path={folder / 'audit.log'}",
     ]

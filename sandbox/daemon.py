@@ -1,4 +1,4 @@
-"""The daemon as a process of its own, with a ServiceAccount's token and the documented rights."""
+"""The daemon as a process of its own, with a ServiceAccount's token and the chart's rights."""
 
 import subprocess
 import sys
@@ -8,8 +8,8 @@ from pathlib import Path
 import requests
 import yaml
 
-from sandbox import CHECKOUT, LOOPBACK, manifests, neutral_environment
-from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster
+from sandbox import LOOPBACK, helm, manifests, neutral_environment
+from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster, Json
 from sandbox.process import Process, free_port, wait_for
 from scaler.api.marks import BUSY
 
@@ -19,11 +19,40 @@ SCALER = (sys.executable, "-m", "scaler")
 def install(cluster: Cluster, crds: str | None = None) -> str:
     """Applies the CRDs and the RBAC, and returns the daemon's token."""
     cluster.install_crds(crds or subprocess.check_output([*SCALER, "crds"], text=True))
-    cluster.kubectl("apply", "-f", str(CHECKOUT / "docs" / "rbac.yaml"))
-    token = cluster.kubectl("create", "token", "event-scaler", "-n", DAEMON_NAMESPACE, "--duration=720h")
-    # The authorizer learns of a new binding through a cache.
-    wait_for(lambda: _may_list_scaled_objects(cluster), "the daemon's rights to take effect")
-    return token.strip()
+    rights = helm.default_rights()
+    # The chart allows one Lease, and each test that shares the cluster needs its own.
+    for rule in next(each for each in rights if each["kind"] == "Role")["rules"]:
+        rule.pop("resourceNames", None)
+    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": DAEMON_NAMESPACE}}
+    cluster.kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all([home, *rights]))
+    wait_for_rights(cluster, rights)
+    return mint_token(cluster)
+
+
+def mint_token(cluster: Cluster, account: str = "event-scaler") -> str:
+    return cluster.kubectl("create", "token", account, "-n", DAEMON_NAMESPACE, "--duration=720h").strip()
+
+
+def wait_for_rights(cluster: Cluster, documents: Sequence[Json]) -> None:
+    """Of the roles among the documents. The authorizer learns of them through a cache."""
+
+    def in_force(role: Json) -> bool:
+        rule = role["rules"][0]
+        what = {"group": rule["apiGroups"][0], "resource": rule["resources"][0]}
+        which = {
+            "namespace": role["metadata"].get("namespace", ""),
+            "name": rule.get("resourceNames", [""])[0],
+        }
+        return may(cluster, rule["verbs"][0], **what, **which)
+
+    roles = [document for document in documents if "rules" in document]
+    wait_for(lambda: all(map(in_force, roles)), "the daemon's rights to take effect")
+
+
+def may(cluster: Cluster, verb: str, **attributes: str) -> bool:
+    review = {"spec": {"user": DAEMON_USER, "resourceAttributes": {"verb": verb, **attributes}}}
+    answer = cluster.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+    return bool(answer["status"]["allowed"])
 
 
 def install_guard(cluster: Cluster, namespace: str = "default") -> None:
@@ -33,7 +62,10 @@ def install_guard(cluster: Cluster, namespace: str = "default") -> None:
     scope = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
     binding["spec"]["matchResources"] = {"namespaceSelector": scope}
     cluster.kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump_all([policy, binding]))
+    wait_for_guard(cluster, namespace)
 
+
+def wait_for_guard(cluster: Cluster, namespace: str, *, refusing: bool = True) -> None:
     pods, trial = f"/api/v1/namespaces/{namespace}/pods", manifests.owned_pod("guard-trial", {BUSY: "true"})
     cluster.request("POST", pods, trial)
     url, as_manager = (
@@ -41,16 +73,10 @@ def install_guard(cluster: Cluster, namespace: str = "default") -> None:
         {"Authorization": f"Bearer {cluster.manager_token}"},
     )
     wait_for(
-        lambda: BUSY in cluster.http.delete(url, headers=as_manager).json().get("message", ""), "the guard"
+        lambda: refusing == (BUSY in cluster.http.delete(url, headers=as_manager).json().get("message", "")),
+        "the guard",
     )
     cluster.request("DELETE", f"{pods}/guard-trial")
-
-
-def _may_list_scaled_objects(cluster: Cluster) -> bool:
-    request = {"verb": "list", "group": "keda.sh", "resource": "scaledobjects"}
-    review = {"spec": {"user": DAEMON_USER, "resourceAttributes": request}}
-    answer = cluster.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
-    return bool(answer["status"]["allowed"])
 
 
 def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) -> Path:

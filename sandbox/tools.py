@@ -19,6 +19,9 @@ PACKAGES = (
     "erlang=27",
     "vault=1.21.4",
 )
+HELM = ("kubernetes-helm=4.2.0",)
+#: The oldest versions that the docs claim.
+OLDEST = ("kubernetes-server=1.25.3", "kubernetes-client=1.25.3", "etcd=3.4.16", "kubernetes-helm=3.19.0")
 
 
 def install(packages: Sequence[str] = PACKAGES) -> Path:
@@ -61,5 +64,6 @@ async def _download(packages: Sequence[str], prefix: Path) -> None:
 if __name__ == "__main__":
     try:
         install()
+        install(HELM)
     except SandboxError as failure:
         sys.exit(str(failure))

@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from sandbox import SandboxError, daemon, java, neutral_environment, tools
+from sandbox import SandboxError, daemon, java, neutral_environment, prometheus, tools
 from sandbox.cluster import run_cluster
 from sandbox.issuer import run_issuer
 from sandbox.kafka import run_kafka
@@ -48,14 +48,23 @@ def broker(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="session")
-def kafka_jars():
+def _installed(name, install):
     try:
-        return java.install()
+        return install()
     except SandboxError as error:
         if os.environ.get("CI", "").lower() in ("true", "1"):
             raise
-        pytest.skip(f"Kafka cannot be installed: {error}")
+        pytest.skip(f"{name} cannot be installed: {error}")
+
+
+@pytest.fixture(scope="session")
+def promtool():
+    return _installed("promtool", prometheus.install_promtool)
+
+
+@pytest.fixture(scope="session")
+def kafka_jars():
+    return _installed("Kafka", java.install)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,40 @@
+{{- define "event-scaler.arguments" -}}
+{{- $values := .Values }}
+{{- $host := ternary (printf "[%s]" $values.listen.host) $values.listen.host (contains ":" $values.listen.host) }}
+- run
+- {{ printf "--listen=%s:%d" $host (int $values.listen.port) | quote }}
+{{- if $values.dryRun }}
+- --dry-run
+{{- else }}
+- --leader-elect
+- --lease-name={{ include "event-scaler.lease" . }}
+{{- end }}
+{{- range $flag, $value := dict
+  "cluster-object-namespace" $values.clusterObjectNamespace
+  "endpoint-budget" (int $values.endpointBudget)
+  "identity-grants" (join "," $values.identityGrants)
+  "identity-hosts" (join "," $values.identityHosts)
+  "keda-grace" (int $values.kedaGrace | toString)
+  "keda-lease-name" $values.kedaLeaseName
+  "keda-namespace" $values.kedaNamespace
+  "kubeconfig" $values.kubeconfig
+  "lease-duration" (int $values.leaseDuration)
+  "log-format" $values.logFormat
+  "log-level" $values.logLevel
+  "namespace" (join "," $values.namespaces)
+  "pace" $values.pace
+  "released-by-keda" (join "," $values.releasedByKeda)
+  "selector" $values.selector
+  "servicebus-budget" (int $values.servicebusBudget)
+  "vault-interval" (int $values.vaultInterval) }}
+{{- if $value }}
+- {{ printf "--%s=%v" $flag $value | quote }}
+{{- end }}
+{{- end }}
+{{- range $values.extraArgs }}
+{{- if regexMatch "^(-n|--(namespace|dry-run|(keda-)?lease-name|keda-namespace|listen|released-by-keda)(=|$))" . }}
+{{- fail (printf "extraArgs has %s, which the rights, the guard or the probes depend on: use its own value in values.yaml" .) }}
+{{- end }}
+- {{ quote . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,120 @@
+{{/* What the daemon needs wherever it scales. docs/rbac.yaml gives the reasons, and a test holds the two equal. */}}
+{{- define "event-scaler.scalingRules" -}}
+- apiGroups: [keda.sh]
+  resources: [scaledobjects, scaledjobs, triggerauthentications]
+  verbs: [list, watch]
+- apiGroups: [keda.sh]
+  resources: [scaledobjects, scaledobjects/status, triggerauthentications]
+  verbs: [patch]
+- apiGroups: [keda.sh]
+  resources: [scaledjobs, scaledjobs/status]
+  verbs: [get, patch]
+- apiGroups: [keda.sh]
+  resources: [scaledjobs/finalizers]
+  verbs: [update]
+- apiGroups: [eventscaler.io]
+  resources: [scalingpolicies]
+  verbs: [list, watch]
+- apiGroups: [eventscaler.io]
+  resources: [scalingpolicies/status]
+  verbs: [patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch, create, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [secrets, configmaps, services, serviceaccounts]
+  verbs: [list, watch]
+{{ include "event-scaler.eventRules" . }}
+{{- $builtIn := list (dict "apiGroup" "apps" "resource" "deployments") (dict "apiGroup" "apps" "resource" "statefulsets") }}
+{{- range concat $builtIn .Values.rbac.extraTargets }}
+- apiGroups: [{{ quote .apiGroup }}]
+  resources: [{{ quote .resource }}]
+  verbs: [get, list, watch]
+- apiGroups: [{{ quote .apiGroup }}]
+  resources: [{{ .resource }}/scale]
+  verbs: [get, patch]
+{{- end }}
+{{- if .Values.rbac.cronJobs }}
+- apiGroups: [batch]
+  resources: [cronjobs]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- if .Values.rbac.daemonSets }}
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- end }}
+
+{{- define "event-scaler.eventRules" -}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+{{- end }}
+
+{{- define "event-scaler.clusterAuthenticationRules" -}}
+- apiGroups: [keda.sh]
+  resources: [clustertriggerauthentications]
+  verbs: [list, watch, patch]
+{{- end }}
+
+{{- define "event-scaler.clusterSecretRules" -}}
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "event-scaler.kedaLeaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote .Values.kedaLeaseName }}]
+  verbs: [list, watch]
+{{- end }}
+
+{{/* RBAC can't limit `create` to a name. */}}
+{{- define "event-scaler.ownLeaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "event-scaler.lease" . | quote }}]
+  verbs: [get, list, watch, update]
+{{- end }}
+
+{{/* Takes a ServiceAccount's name. */}}
+{{- define "event-scaler.tokenRules" -}}
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  resourceNames: [{{ quote . }}]
+  verbs: [create]
+{{- end }}
+
+{{/* A role and its binding. Takes root, name, rules, subjects, and a namespace unless it is for the cluster. */}}
+{{- define "event-scaler.role" -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- $metadata := dict "name" .name "labels" (include "event-scaler.labels" (list .root) | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- toYaml .rules | nindent 2 }}
+{{- if .subjects }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote .name }}}
+subjects: {{- toYaml .subjects | nindent 2 }}
+{{- end }}
+{{- end }}

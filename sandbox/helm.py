@@ -1,0 +1,66 @@
+"""The real helm, on the chart in this checkout."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from sandbox import CHECKOUT, SandboxError, neutral_environment, tools
+from sandbox.cluster import DAEMON_NAMESPACE, Cluster, Json
+
+CHART = CHECKOUT / "charts" / "event-scaler"
+RELEASE = "event-scaler"
+IMAGE = "registry.example/event-scaler"
+
+
+class Helm:
+    def __init__(self, prefix: Path, cluster: Cluster | None = None) -> None:
+        self._program, self._cluster = prefix / "bin" / "helm", cluster
+
+    def run(self, *arguments: str | Path, values: Json | None = None) -> str:
+        """`values` go on top of the chart's and an image's name."""
+        given = ("--values=-",) if values is not None else ()
+        with tempfile.TemporaryDirectory(prefix="event-scaler-helm-") as home:
+            # The user's own HELM_* variables, plugins and kubeconfig could lead to a real cluster.
+            env = {"HOME": home, "PATH": neutral_environment().get("PATH", "")}
+            env["KUBECONFIG"] = str(self._cluster.kubeconfig if self._cluster else Path(home, "none"))
+            done = subprocess.run(
+                [self._program, *arguments, *given],
+                input=json.dumps({"image": {"repository": IMAGE}} | (values or {})),
+                env=env,
+                capture_output=True,
+                text=True,
+                timeout=180,
+            )
+        if done.returncode:
+            raise SandboxError(f"helm {arguments[0]}: {(done.stdout + done.stderr).strip()}")
+        return done.stdout
+
+    def template(
+        self, *options: str, release: str = RELEASE, within: str = DAEMON_NAMESPACE, **values: object
+    ) -> list[Json]:
+        text = self.run("template", release, CHART, "--namespace", within, *options, values=values)
+        return [document for document in yaml.load_all(text, yaml.CSafeLoader) if document]
+
+    def deploy(
+        self,
+        *options: str,
+        release: str = RELEASE,
+        within: str = DAEMON_NAMESPACE,
+        chart: Path = CHART,
+        **values: object,
+    ) -> str:
+        """Installs or upgrades, and returns the notes."""
+        where = ("--namespace", within, "--create-namespace")
+        return self.run("upgrade", "--install", release, chart, *where, *options, values=values)
+
+    def uninstall(self, release: str = RELEASE, within: str = DAEMON_NAMESPACE) -> None:
+        self.run("uninstall", release, "--namespace", within)
+
+
+def default_rights() -> list[Json]:
+    """The ServiceAccount and the roles of a release with the default values."""
+    only = (f"--show-only=templates/{name}.yaml" for name in ("serviceaccount", "rbac"))
+    return Helm(tools.install(tools.HELM)).template(*only, crds={"keda": False, "scalingPolicy": False})

@@ -1,0 +1,77 @@
+import yaml
+
+from sandbox import CHECKOUT
+from tests.chart.rendered import every, rights
+
+
+def documented(name):
+    return rights(list(yaml.safe_load_all((CHECKOUT / "docs" / name).read_text())))
+
+
+def test_the_manifests_for_people_without_helm_grant_what_the_chart_does(helm):
+    default = rights(helm.template())
+    # Only the chart knows the name of the daemon's Lease.
+    assert documented("rbac.yaml") == {
+        (where, group, resource, "" if name == "event-scaler" else name, verb)
+        for where, group, resource, name, verb in default
+    }
+    switches = rights(helm.template(rbac={"cronJobs": True, "daemonSets": True}))
+    assert documented("rbac-switches.yaml") == switches - default
+    assert not any("*" in right for right in switches)
+
+
+def test_listed_namespaces_get_the_rights_and_little_is_granted_outside_them(helm):
+    whole, listed = rights(helm.template()), rights(helm.template(namespaces=["a", "123"]))
+    cluster_wide = {right[1:] for right in listed if not right[0]}
+    assert {right[1:3] for right in cluster_wide} == {
+        ("clustertriggerauthentications", ""),
+        ("leases", "operator.keda.sh"),
+    }
+    for namespace in ("a", "123"):
+        within = {right[1:] for right in listed if right[0] == namespace}
+        assert within == {right[1:] for right in whole if not right[0]} - cluster_wide
+    assert {(right[0], right[2]) for right in listed if right[0] not in ("", "a", "123")} == {
+        ("default", "events"),
+        *(("event-scaler", resource) for resource in ("leases", "secrets", "configmaps")),
+    }
+
+
+def test_a_tenant_can_install_a_release_that_has_nothing_cluster_wide(helm):
+    documents = helm.template(
+        within="team",
+        namespaces=["team"],
+        kedaNamespace="team",
+        rbac={"clusterTriggerAuthentications": False},
+        crds={"keda": False, "scalingPolicy": False},
+    )
+    assert {document["metadata"].get("namespace") for document in documents} == {"team"}
+
+
+def test_further_targets_and_tokens_add_just_their_own_rights(helm):
+    more = {
+        "extraTargets": [{"apiGroup": "argoproj.io", "resource": "rollouts"}],
+        "serviceAccountTokens": [{"namespace": "a", "name": "one"}, {"namespace": "b", "name": "two"}],
+    }
+    assert rights(helm.template(rbac=more)) - rights(helm.template()) == {
+        *(("", "argoproj.io", "rollouts", "", verb) for verb in ("get", "list", "watch")),
+        *(("", "argoproj.io", "rollouts/scale", "", verb) for verb in ("get", "patch")),
+        ("a", "", "serviceaccounts/token", "one", "create"),
+        ("b", "", "serviceaccounts/token", "two", "create"),
+    }
+
+
+def test_a_dry_run_may_read_the_same_and_write_nothing(helm):
+    values = {"rbac": {"cronJobs": True, "serviceAccountTokens": [{"namespace": "a", "name": "one"}]}}
+    reads = {right for right in rights(helm.template(**values)) if right[4] in ("get", "list", "watch")}
+    assert rights(helm.template(dryRun=True, **values)) == {right for right in reads if right[2] != "leases"}
+
+
+def test_viewers_have_rights_only_in_the_releases_namespace(helm):
+    viewer = {"subjects": [{"kind": "Group", "name": "on-call"}]}
+    assert rights(helm.template(rbac={"viewer": viewer}), "on-call") == {
+        ("event-scaler", "coordination.k8s.io", "leases", "", "list"),
+        ("event-scaler", "", "pods", "", "list"),
+        ("event-scaler", "", "pods/proxy", "", "get"),
+    }
+    unbound = helm.template(rbac={"create": False, "viewer": {"create": True}})
+    assert [len(every(unbound, kind)) for kind in ("Role", "RoleBinding", "ClusterRole")] == [1, 0, 0]
