@@ -107,89 +107,100 @@ async def run(settings: Settings) -> None:
 
 async def _operate(client: Client, board: Board, settings: Settings, stop: asyncio.Event) -> None:
     async with asyncio.TaskGroup() as tasks:
-        mandate = _mandate(client, board, settings)
-        events, statuses = Recorder(client), StatusWriter(client)
-        authentications = Authentications(client, events, settings.namespaces)
-        context = Context(
-            client=client,
-            events=events,
-            statuses=statuses,
-            sources=Sources(
-                client,
-                authentications,
-                Documents(client, tasks),
-                Leases(tasks),
-                settings.identities,
-                settings.cluster_namespace or client.namespace,
-                settings.vault_interval,
-            ),
-            poller=Poller(
-                tasks,
-                board.traffic,
-                settings.endpoint_budget,
-                {"azure-servicebus": settings.servicebus_budget},
-            ),
-            board=board,
-            mandate=mandate,
-            selector=settings.selector,
-        )
-        fleet = ObjectFleet(context, tasks, settings.namespaces, settings.pace)
-        jobs = JobFleet(context, tasks, settings.namespaces)
-        board.resources = {
-            "scaled_job": jobs.selected,
-            "scaled_object": fleet.selected,
+        daemon = _Daemon(_context(client, board, settings, tasks), settings, tasks)
+        starting = tasks.create_task(daemon.start())
+        await stop.wait()
+        starting.cancel()
+        await daemon.stop()
+        raise _StopError
+
+
+class _Daemon:
+    def __init__(self, context: Context, settings: Settings, tasks: asyncio.TaskGroup) -> None:
+        self._context, self._settings, self._tasks = context, settings, tasks
+        self._objects = ObjectFleet(context, tasks, settings.namespaces, settings.pace)
+        self._jobs = JobFleet(context, tasks, settings.namespaces)
+        self._electing: asyncio.Task[None] | None = None
+        authentications = context.sources.authentications
+        context.board.resources = {
+            "scaled_job": self._jobs.selected,
+            "scaled_object": self._objects.selected,
             "trigger_authentication": authentications.namespaced.keys,
             "cluster_trigger_authentication": authentications.cluster_wide.keys,
         }
-        # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind,
-        # and one that was upgraded may lack the CRD of ScaledJobs or the rights to it.
-        required: list[Informer[Any]] = [fleet.objects, fleet.autoscalers, authentications.namespaced]
-        for informer in (*required, authentications.cluster_wide, jobs.objects, *fleet.optional):
-            tasks.create_task(informer.run())
-        for chore in (beat(board), client.guard_connections(), events.run(), statuses.run()):
-            tasks.create_task(chore)
 
-        if mandate.keda:
-            tasks.create_task(mandate.keda.run())
+    async def start(self) -> None:
+        context, settings, mandate = self._context, self._settings, self._context.mandate
+        await self._fill_caches()
+        # Only now, so that whoever holds the Lease is able to act.
+        if mandate.election:
+            self._electing = self._tasks.create_task(mandate.election.run())
+            await _settled(mandate.election)
+        self._objects.start()
+        self._jobs.start()
+        context.board.synced = True
+        log.info(
+            "started",
+            version=__version__,
+            server=context.client.server,
+            listen=f"{settings.host}:{settings.port}",
+            objects=len(self._objects.selected()),
+            dry_run=settings.dry_run,
+        )
+        await tidy_finalizers(context, context.sources.authentications)
 
-        async def start() -> None:
-            await _synced(required)
-            if mandate.keda and not await mandate.keda.forbidden():
-                await _synced([mandate.keda.watch])
-            # Only now, so that whoever holds the Lease is able to act.
-            if mandate.election:
-                electing.append(tasks.create_task(mandate.election.run()))
-                await _settled(mandate.election)
-            fleet.start()
-            jobs.start()
-            board.synced = True
-            listen = f"{settings.host}:{settings.port}"
-            log.info(
-                "started",
-                version=__version__,
-                server=client.server,
-                listen=listen,
-                objects=len(fleet.selected()),
-                dry_run=settings.dry_run,
-            )
-            await tidy_finalizers(context, authentications)
-
-        electing: list[asyncio.Task[None]] = []
-        starting = tasks.create_task(start())
-        await stop.wait()
-        starting.cancel()
-        fleet.stop()
-        jobs.stop()
+    async def stop(self) -> None:
+        """Stops deciding, writes what is waiting, and only then gives up the Lease."""
+        self._objects.stop()
+        self._jobs.stop()
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LEADER_DRAIN_SECONDS if electing else _DRAIN_SECONDS):
-                await statuses.drain()
-                await events.drain()
-        if mandate.election and electing:
-            electing[0].cancel()
+            async with asyncio.timeout(_LEADER_DRAIN_SECONDS if self._electing else _DRAIN_SECONDS):
+                await self._context.statuses.drain()
+                await self._context.events.drain()
+        if self._electing and (election := self._context.mandate.election):
+            self._electing.cancel()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_RESIGN_SECONDS):
-                    await mandate.election.resign()
-        raise _StopError
+                    await election.resign()
+
+    async def _fill_caches(self) -> None:
+        context, objects, keda = self._context, self._objects, self._context.mandate.keda
+        authentications = context.sources.authentications
+        required: list[Informer[Any]] = [objects.objects, objects.autoscalers, authentications.namespaced]
+        # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind,
+        # and one that was upgraded may lack the newer CRDs or the rights to them.
+        optional = authentications.cluster_wide, self._jobs.objects, *objects.optional
+        for part in (*required, *optional, context.events, context.statuses, *([keda] if keda else ())):
+            self._tasks.create_task(part.run())
+        for chore in (beat(context.board), context.client.guard_connections()):
+            self._tasks.create_task(chore)
+        await _synced(required)
+        if keda and not await keda.forbidden():
+            await _synced([keda.watch])
+
+
+def _context(client: Client, board: Board, settings: Settings, tasks: asyncio.TaskGroup) -> Context:
+    mandate, events = _mandate(client, board, settings), Recorder(client)
+    sources = Sources(
+        client,
+        Authentications(client, events, settings.namespaces),
+        Documents(client, tasks),
+        Leases(tasks),
+        settings.identities,
+        settings.cluster_namespace or client.namespace,
+        settings.vault_interval,
+    )
+    quotas = {"azure-servicebus": settings.servicebus_budget}
+    return Context(
+        client=client,
+        events=events,
+        statuses=StatusWriter(client),
+        sources=sources,
+        poller=Poller(tasks, board.traffic, settings.endpoint_budget, quotas),
+        board=board,
+        mandate=mandate,
+        selector=settings.selector,
+    )
 
 
 def _mandate(client: Client, board: Board, settings: Settings) -> Mandate:

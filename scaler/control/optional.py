@@ -18,7 +18,12 @@ log = structlog.get_logger()
 class Absence:
     def __init__(self, watch: Informer[Any], plural: str) -> None:
         self._watch, self._plural = watch, plural
-        self._told = False
+        self._started = self._told = False
+
+    def start(self) -> None:
+        """Nothing is said before this, so that a daemon that can't start says only why."""
+        self._started = True
+        self.note()
 
     def covers(self, namespace: str) -> bool:
         """Whether the kind is to be taken as having no objects there."""
@@ -32,7 +37,7 @@ class Absence:
             if self._told:
                 log.info(f"{self._plural} are now watched")
             self._told = False
-        elif isinstance(error, ApiError) and error.status in _REMEDIES and not self._told:
+        elif isinstance(error, ApiError) and error.status in _REMEDIES and self._started and not self._told:
             self._told = True
             remedy = _REMEDIES[error.status]
             log.warning(

@@ -52,6 +52,7 @@ class Policies:
     def start(self) -> None:
         """Call once it is known which ScaledObjects exist."""
         self._started = not self._mandate.dry_run
+        self._absence.start()
         self._report_all()
 
     def get(self, key: Key) -> ScalingPolicySpec | None:

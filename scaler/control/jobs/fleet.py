@@ -27,5 +27,9 @@ class JobFleet(Fleet[ScaledJob]):
         if self._context.mandate.election:
             self._warmth.changed(*(key[0] if each and each.selected else None for each in (old, new)))
 
+    def start(self) -> None:
+        self._absence.start()
+        super().start()
+
     def _reconciler(self, key: Key, *, inherited: bool) -> JobReconciler:
         return JobReconciler(self._context, self._watches, lambda: self.objects.items[key])

@@ -281,8 +281,7 @@ spec:
                         description: 'For authentication: token.'
                       serviceAccountName:
                         type: string
-                        description: 'For authentication: kubernetes. A ServiceAccount in the same namespace as
-                          the Secrets.'
+                        description: 'For authentication: kubernetes. A ServiceAccount in the scaled object''s namespace.'
                       serviceAccount:
                         type: string
                         description: The path of the daemon's own token, which is the default. No other file is
