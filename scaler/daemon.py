@@ -170,9 +170,9 @@ class _Daemon:
         # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind,
         # and one that was upgraded may lack the newer CRDs or the rights to them.
         optional = authentications.cluster_wide, self._jobs.objects, *objects.optional
-        for part in (*required, *optional, context.events, context.statuses, *([keda] if keda else ())):
-            self._tasks.create_task(part.run())
-        for chore in (beat(context.board), context.client.guard_connections()):
+        chores = [informer.run() for informer in (*required, *optional)]
+        chores += context.events.run(), context.statuses.run(), context.client.guard_connections()
+        for chore in (*chores, beat(context.board), *([keda.run()] if keda else ())):
             self._tasks.create_task(chore)
         await _synced(required)
         if keda and not await keda.forbidden():
