@@ -77,7 +77,7 @@ def test_a_missing_target_is_named_until_it_appears(scene):
 @pytest.mark.parametrize(
     ("target", "saying"),
     [
-        ({"kind": "DaemonSet"}, "apps/v1 DaemonSet has no /scale subresource"),
+        ({"kind": "ControllerRevision"}, "apps/v1 ControllerRevision has no /scale subresource"),
         ({"apiVersion": "../../api/v1", "kind": "Pod"}, "the cluster has no kind Pod in ../../api/v1"),
     ],
 )

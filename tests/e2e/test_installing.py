@@ -13,7 +13,7 @@ from sandbox.cluster import run_cluster
 from sandbox.process import wait_for
 from scaler.api.crds import definitions
 from tests.jobs import Jobs
-from tests.scene import Scene
+from tests.scene import PAUSED, Scene
 
 #: With the user's proxy, which pip may need and which is gone by the time a test runs.
 OWN_ENVIRONMENT = dict(os.environ)
@@ -75,14 +75,18 @@ def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(
     scene.wait_replicas(3)
 
 
-def test_an_upgrade_works_without_the_crd_of_scaled_jobs_and_picks_it_up(broker, vhost, channel, tmp_path):
-    older = [crd for crd in definitions() if crd["spec"]["names"]["kind"] != "ScaledJob"]
+def test_an_upgrade_works_without_the_newer_crds_and_picks_them_up(broker, vhost, channel, tmp_path):
+    older = [
+        crd for crd in definitions() if crd["spec"]["names"]["kind"] not in ("ScaledJob", "ScalingPolicy")
+    ]
     with run_cluster(tools.install(), tmp_path / "cluster", controllers=False) as cluster:
         token = daemon.install(cluster, yaml.dump_all(older))
         with Scene(cluster, token, broker, vhost, channel, tmp_path) as scene:
             scene.workload(messages=30)
             scene.start()
             scene.wait_replicas(3)
+            scene.annotate(f"{PAUSED}-replicas", "1")
+            scene.wait_replicas(1)
             wait_for(
                 lambda: sum("scaledjobs" in each["requestURI"] for each in scene.requests()) > 1, "a retry"
             )

@@ -17,6 +17,12 @@ def jobs(scene):
     return Jobs(scene)
 
 
+def about_jobs(scene):
+    """The daemon's requests for Jobs and pods, without those for busy and marked pods."""
+    asked = ((each["objectRef"]["resource"], each["requestURI"]) for each in scene.requests())
+    return [(kind, uri) for kind, uri in asked if kind in ("jobs", "pods") and "eventscaler.io" not in uri]
+
+
 def test_a_refusal_shows_in_ready_and_a_restart_in_mid_creation_gives_exactly_twelve_jobs(scene, jobs):
     quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": WORKER}}
     scene.create(quota | {"spec": {"hard": {"count/jobs.batch": "5"}}})
@@ -68,7 +74,7 @@ def test_each_strategy_creates_what_is_needed_and_no_more(scene, jobs):
     assert {name: len(jobs.list(name)) for name in [*expected, "pending"]} == expected | {"pending": 6}
     assert [scene.explain(name)["pendingJobs"] for name in ("pending", "cold", "eager")] == [6, 1, 0]
 
-    watched = {each["requestURI"] for each in scene.requests() if each["objectRef"]["resource"] == "pods"}
+    watched = {uri for resource, uri in about_jobs(scene) if resource == "pods"}
     assert {uri.split("%3D")[1].split("&")[0] for uri in watched} == {"pending", "cold", *held}
 
     scene.publish(1, "held")
@@ -217,6 +223,10 @@ def test_nothing_is_created_without_the_rights_to_list_and_each_right_takes_effe
     jobs.add(name="accurate", messages=1, strategy="accurate", job=jobs.spec(pod={"schedulerName": "none"}))
     scene.start()
     scene.wait_replicas(2, "object")
+    # With these rights, which know nothing of pods or policies, it must still scale in.
+    scene.patch("ScaledObject", {"spec": {"maxReplicaCount": 1}}, "object")
+    scene.wait_replicas(1, "object")
+    assert "ProtectionUnavailable" in scene.daemon.output()
 
     grant("create", "create", "jobs")
     grant("scaledjobs", "get,list,watch,patch", "scaledjobs,scaledjobs/status")
@@ -234,7 +244,7 @@ def test_the_example_runs_a_job_for_each_message(scene, jobs):
     scene.secret("rabbitmq", host=scene.host)
     scene.publish(2, "videos")
     scene.start()
-    assert not [each for each in scene.requests() if each["objectRef"]["resource"] in ("jobs", "pods")]
+    assert not about_jobs(scene)
     scene.cluster.kubectl("apply", "-n", scene.namespace, "-f", str(CHECKOUT / "examples" / "scaledjob.yaml"))
 
     jobs.wait_complete(2, "transcode")
