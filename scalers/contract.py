@@ -58,6 +58,8 @@ class Reading:
     taken: float = 0
     #: Seconds by which `value` may trail what has happened at the source.
     lag: float = 0
+    #: Whether a consumer must run even at a `value` of 0, since work that arrives would otherwise be skipped.
+    needs_consumer: bool = False
 
 
 Result = Reading | ScalerError

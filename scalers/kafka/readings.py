@@ -26,6 +26,7 @@ def measure(trigger: "Lag", progress: Progress, blind: bool) -> Reading:
         note="; ".join(_notes(progress, anchoring and lag <= trigger.activation_lag_threshold, blind))
         or None,
         parts=parts,
+        needs_consumer=anchoring,
     )
 
 

@@ -6,6 +6,7 @@ from confluent_kafka import Producer
 from sandbox import manifests
 from sandbox.kafka_mock import COORDINATOR, LEADER, MockCluster
 from sandbox.process import wait_for
+from tests.jobs import Jobs
 from tests.scene import EAGER
 
 pytestmark = pytest.mark.xdist_group("kafka")
@@ -52,6 +53,31 @@ def test_the_cases_from_the_field_get_their_replicas(scene, kafka, name):
     scene.wait_replicas(3, "earliest")
     assert [scene.counts(label) for label in ("anchor", "lagging", "typo")] == [[0, 1], [0, 2], [3]]
     assert f"{name}-typo" not in kafka.topics()
+
+
+def test_a_scaled_job_follows_the_lag_and_runs_one_job_for_a_group_without_commits(scene, kafka, name):
+    jobs, policies = Jobs(scene), ("latest", "earliest")
+    kafka.create(3, name)
+    kafka.produce(name, {0: 4, 1: 4})
+    for policy in policies:
+        group = f"{name}-{policy}"
+        trigger = manifests.kafka_trigger(
+            kafka.address(), name, group, lagThreshold="1", offsetResetPolicy=policy
+        )
+        jobs.add(trigger, name=policy)
+    scene.start()
+    jobs.wait_pods(3, "earliest")
+    jobs.wait_pods(1, "latest")
+    wait_for(lambda: "until it has committed" in scene.explain("latest")["decision"], "the reason")
+
+    for policy in policies:
+        kafka.commit(f"{name}-{policy}", name, {0: 4, 1: 4, 2: 0})
+        scene.wait_condition("Active", "False", name=policy)
+        jobs.finish(policy)
+    jobs.wait_complete(3, "earliest")
+    jobs.wait_complete(1, "latest")
+    scene.wait_polls(2, "latest")
+    assert [len(jobs.created(policy)) for policy in policies] == [1, 3]
 
 
 def test_a_marker_lets_the_workload_sleep_and_credentials_share_nothing(scene, kafka, name):

@@ -79,7 +79,8 @@ def decide_jobs(
     active = any(each.active for each in asks) or (
         None if paused or any(each.share is None for each in asks) else False
     )
-    census = _census(spec, jobs, state, now, idle=not active)
+    idle = not any(each.working for each in asks)
+    census = _census(spec, jobs, state, now, idle=idle)
     # Only active triggers ask for Jobs, so only their readings can be out of date in a way that matters.
     deciding = [seen for seen, each in zip(observations, asks, strict=True) if each.active]
     read = min((seen.at for seen in deciding), default=now)
@@ -90,7 +91,9 @@ def decide_jobs(
     else:
         trail = demand(spec, observations, asks)
         _apply_strategy(trail, spec, census, read, known)
-        _hold_back(trail, census, known, now, idle=not active)
+        if vigil := next((each for each in asks if each.vigil), None):
+            trail.at_least(1, Stage.WAKE, vigil.basis)
+        _hold_back(trail, census, known, now, idle=idle)
 
     needs = tuple(
         Need(

@@ -22,6 +22,12 @@ class Ask:
     active: bool | None
     basis: str
     stalled: stalls.Stalls = field(default_factory=dict)
+    #: It is active with no work, and only wants some Job to run.
+    vigil: bool = False
+
+    @property
+    def working(self) -> bool:
+        return bool(self.active) and not self.vigil
 
     @property
     def jobs(self) -> int | None:
@@ -48,7 +54,8 @@ def ask(
     basis += f" at {figure(signal.target)} each"
     if reading.useful and share > reading.useful[0][-1]:
         share, basis = reading.useful[0][-1], f"{basis}, capped by {reading.useful[1]}"
-    return Ask(share, reading.active, f"{basis} ({reading.note})" if reading.note else basis, stalled)
+    basis += f" ({reading.note})" if reading.note else ""
+    return Ask(share, reading.active, basis, stalled, vigil=reading.needs_consumer and not share)
 
 
 def demand(spec: ScaledJobSpec, observations: Sequence[Observation], asks: Sequence[Ask]) -> Trail:
@@ -59,7 +66,7 @@ def demand(spec: ScaledJobSpec, observations: Sequence[Observation], asks: Seque
             if observation.result is None:
                 return Trail(Step(Stage.UNKNOWN, 0, absence(observation)))
 
-    active = [(each.share, each.basis) for each in asks if each.active and each.share is not None]
+    active = [(each.share, each.basis) for each in asks if each.working and each.share is not None]
     if not active:
         return _idle(asks)
     if len(active) == 1 or calculation in ("max", "min"):

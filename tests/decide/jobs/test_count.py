@@ -81,6 +81,25 @@ def test_what_else_the_source_knows_is_used(strategy, reading, running, created)
     assert Yard(strategy, running=running).poll(reading) == created
 
 
+UNANCHORED = Reading(0, True, needs_consumer=True)
+
+
+@pytest.mark.parametrize("strategy", ["default", "accurate", "eager", custom("0.5")])
+def test_a_source_that_needs_a_consumer_gets_one_job_and_those_that_leave_at_once_back_off(strategy):
+    yard = Yard(strategy)
+    assert when(yard.polls(70, UNANCHORED)) == [1]
+    created = []
+    for _ in range(70):
+        yard.end()
+        created.append(yard.poll(UNANCHORED))
+    assert 3 < sum(created) < 9
+
+
+@pytest.mark.parametrize("calculation", ["min", "avg"])
+def test_a_source_that_only_needs_a_consumer_takes_no_jobs_from_another(calculation):
+    assert Yard({"multipleScalersCalculation": calculation}).poll(UNANCHORED, 6) == 6
+
+
 @pytest.mark.parametrize(
     ("least", "most", "value", "created"),
     [(2, 10, 0, 2), (2, 10, 3, 5), (2, 4, 3, 4), (9, 4, 0, 4), (2, 9, DOWN, 2)],
