@@ -92,6 +92,17 @@ spec:
               valueFrom:
                 secretKeyRef: {name: transcoder, key: http}
 ---
+# Optional: without it, a pod is taken to be hung after 12 hours. It comes before the ScaledObject, which
+# may scale in the moment it exists.
+apiVersion: eventscaler.io/v1alpha1
+kind: ScalingPolicy
+metadata:
+  name: transcoder
+spec:
+  scaledObject: transcoder
+  protection:
+    maxHold: 4h
+---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -115,13 +126,3 @@ spec:
         queueName: videos
         mode: QueueLength
         value: "1"
----
-# Optional: without it, a pod is taken to be hung after 12 hours.
-apiVersion: eventscaler.io/v1alpha1
-kind: ScalingPolicy
-metadata:
-  name: transcoder
-spec:
-  scaledObject: transcoder
-  protection:
-    maxHold: 4h

@@ -115,8 +115,11 @@ class Scene(ExitStack):
         kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
         self.create({**kind, "metadata": {"name": name}, "spec": spec})
 
-    def freeze(self, group, resource, path):
-        """Has the API server refuse updates such as one to `path`. Returns what allows them again."""
+    def freeze(self, group, resource, path, sparing="false"):
+        """Has the API server refuse updates such as one to `path`. Returns what allows them again.
+
+        `sparing` is an expression for those that pass.
+        """
         policy = f"""
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -125,7 +128,8 @@ spec:
   matchConstraints:
     resourceRules:
       - {{apiGroups: [{group}], apiVersions: ["*"], operations: [UPDATE], resources: [{resource}]}}
-  validations: [{{expression: "request.namespace != '{self.namespace}'", message: change freeze}}]
+  validations:
+    - {{expression: "request.namespace != '{self.namespace}' || {sparing}", message: change freeze}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -137,8 +141,9 @@ spec: {{policyName: {self.namespace}, validationActions: [Deny]}}
             f"{self.cluster.url}{path}?dryRun=All",
             {"Content-Type": "application/merge-patch+json"},
         )
+        changes = {"metadata": {"annotations": {"trial": "1"}}}
         wait_for(
-            lambda: "change freeze" in self.cluster.http.patch(trial, json={}, headers=merge).text,
+            lambda: "change freeze" in self.cluster.http.patch(trial, json=changes, headers=merge).text,
             "the policy",
         )
         return lambda: self.cluster.kubectl("delete", "-f", "-", stdin=policy)

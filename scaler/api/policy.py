@@ -54,6 +54,11 @@ class Protection(Model):
     unacknowledged: bool = False
     """A pod is busy while it holds unacknowledged messages. Needs RabbitMQ's management API."""
 
+    @property
+    def asks(self) -> bool:
+        """Whether there is a sign beside the label."""
+        return self.enabled and bool(self.probe or self.unacknowledged)
+
 
 class ScalingPolicySpec(Model):
     """Settings for one ScaledObject."""

@@ -74,6 +74,8 @@ def _ready(kind: str, observations: Sequence[Observation]) -> Verdict:
 def _active(decision: Outcome, overrides: Overrides) -> Verdict:
     if overrides.paused:
         return Verdict("Unknown", "UnknownState", "No trigger is polled while the object is paused")
+    if not decision.needs:
+        return Verdict("Unknown", "UnknownState", "No trigger is polled while the object is being deleted")
     if overrides.forced_active:
         return Verdict("True", "ScalerActive", "The force-activation annotation is set")
     if decision.active:

@@ -53,8 +53,8 @@ class Reconciler(ABC, Generic[M]):
         """Returns the seconds after which to try again if there is no news."""
 
     @abstractmethod
-    async def _finalize(self, manifest: M) -> None:
-        """Removes the finalizer from an object that is being deleted."""
+    async def _finalize(self, manifest: M) -> float | None:
+        """Ends the polls of an object that is being deleted, and removes its finalizer once it may."""
 
     @abstractmethod
     def _stop(self) -> None:
@@ -94,8 +94,6 @@ class Reconciler(ABC, Generic[M]):
     async def _act(self, manifest: M) -> float | None:
         if not manifest.deleting:
             return await self._reconcile(manifest)
-        self._stop()
         if FINALIZER not in manifest.finalizers:
             raise ManifestError("the object is being deleted, and waits for another controller's finalizer")
-        await self._finalize(manifest)
-        return None
+        return await self._finalize(manifest)

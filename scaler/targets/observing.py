@@ -61,7 +61,7 @@ def _roster(resource: Resource, document: Json) -> Roster:
     stepwise = resource.kind == "StatefulSet" and dig(spec, "updateStrategy", "type") != "OnDelete"
     return Roster(
         selector=",".join(terms),
-        rolling=status.get("updatedReplicas", 0) < pods,
+        rolling=status.get("updatedReplicas", 0) < pods and not spec.get("paused"),
         unseen=status.get("observedGeneration", 0) < document["metadata"]["generation"],
         surplus=pods > spec.get("replicas", pods),
         first_ordinal=count(spec, "ordinals", "start") or 0,

@@ -15,7 +15,7 @@ class Roster:
     """How to find a workload's pods, and what its controller is doing with them."""
 
     selector: str
-    #: Some pods are of an older template.
+    #: Some pods are of an older template, and their replacement is not paused.
     rolling: bool
     #: The controller has yet to see the latest change, which may start a rollout.
     unseen: bool

@@ -56,23 +56,69 @@ def test_every_way_down_spares_busy_pods_unless_protection_is_off(scene):
         "capped": {"spec": {"maxReplicaCount": 1}},
         "fallback": {"spec": {"triggers": [dead], "fallback": {"failureThreshold": 0, "replicas": 1}}},
         "off": {"spec": {"maxReplicaCount": 1}},
+        "unrolled": {"spec": {"maxReplicaCount": 1}},
     }
     for way in ways:
         scene.workload(name=way, replicas=3, messages=30, **EAGER)
     scene.create(manifests.policy("off", enabled=False))
     scene.start()
+    # A template that waits in a paused Deployment is no rollout.
+    crew.wait_running(scene, 3, "unrolled")
+    scene.patch("Deployment", {"spec": {"paused": True}}, "unrolled")
+    crew.roll_out(scene, app="unrolled")
     busy = {way: crew.wait_running(scene, 3, way)[:2] for way in ways}
-    for way, changes in ways.items():
-        for name in busy[way]:
-            crew.label(scene, name)
-        scene.wait_polls(1, way)
-        scene.patch("ScaledObject", changes, way)
+    # The daemon then learns of the labels and the scale-ins in no particular order.
+    with scene.daemon.frozen():
+        for way, changes in ways.items():
+            scene.patch("ScaledObject", changes, way)
+            for name in busy[way]:
+                crew.label(scene, name)
 
     scene.wait_replicas(1, "off")
-    for way in ("paused", "capped", "fallback"):
+    for way in ("paused", "capped", "fallback", "unrolled"):
         crew.wait_pods(scene, busy[way], way)
         crew.wait_held(scene, busy[way], way)
         assert scene.counts(way) == [3, 2]
+
+
+def test_restoring_the_original_count_spares_busy_pods_and_the_deletion_waits_for_them(scene):
+    scene.workload(replicas=1, messages=40, advanced={"restoreToOriginalReplicaCount": True})
+    scene.start()
+    first, second = busy = crew.wait_running(scene, 4)[1:3]
+    for name in busy:
+        crew.label(scene, name)
+
+    scene.delete("ScaledObject")
+    crew.wait_pods(scene, busy)
+    crew.wait_held(scene, busy)
+    crew.label(scene, first, False)
+    wait_for(lambda: not scene.exists(scene.path("ScaledObject")), "the object to go")
+    crew.wait_pods(scene, [second])
+    crew.wait_unmarked(scene, second)
+    assert scene.counts() == [1, 4, 2, 1]
+
+
+def test_pods_that_cannot_be_marked_go_once_none_is_busy_and_a_broken_policy_leaves_none_drained(scene):
+    scene.workload(replicas=2, messages=20, **EAGER)
+    scene.start()
+    busy, _ = names = crew.wait_running(scene, 2)
+    for name in names:
+        crew.label(scene, name)
+    scene.purge()
+    crew.wait_held(scene, names)
+    scene.create(manifests.policy(WORKER, probe={"port": 70000}))
+    for name in names:
+        crew.wait_unmarked(scene, name)
+
+    crew.label(scene, names[1], False)
+    thaw = scene.freeze('""', "pods", scene.path("Pod", busy), sparing="!has(object.metadata.annotations)")
+    scene.delete("ScalingPolicy")
+    scene.wait_condition("Ready", "False", "change freeze")
+    assert scene.counts() == [2]
+    crew.label(scene, busy, False)
+    scene.wait_replicas(0)
+    assert "without marking them" in scene.wait_event("ProtectionUnavailable")[0]["message"]
+    thaw()
 
 
 def test_a_scale_in_waits_for_an_unready_busy_pod_a_rollout_and_the_top_ordinal(scene):
@@ -163,11 +209,12 @@ def test_max_hold_ends_a_hold_across_a_restart_and_a_containers_end_frees_any_po
     assert hung in scene.wait_event("MaxHoldExceeded")[0]["message"]
 
 
-def test_a_workload_that_never_shows_a_busy_pod_costs_no_request_about_its_pods(scene):
+def test_a_workload_that_never_shows_a_busy_pod_costs_one_request_for_a_scale_in(scene):
     scene.workload(replicas=3, **EAGER)
     scene.start()
     scene.wait_replicas(0)
     scene.wait_polls(1)
     asked = [each for each in scene.requests() if each["objectRef"]["resource"] in ("pods", "replicasets")]
-    selectors = {parse_qs(urlsplit(each["requestURI"]).query)["labelSelector"][0] for each in asked}
-    assert selectors == {f"{BUSY}=true", "eventscaler.io/marked-by"}
+    selectors = [parse_qs(urlsplit(each["requestURI"]).query)["labelSelector"][0] for each in asked]
+    shared = (f"{BUSY}=true", "eventscaler.io/marked-by")
+    assert [each for each in selectors if each not in shared] == [f"{BUSY}=true,app={WORKER}"]

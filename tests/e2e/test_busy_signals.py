@@ -86,6 +86,18 @@ def test_a_probe_is_asked_when_a_scale_in_is_due_and_anything_but_idle_holds_unt
     assert silent in scene.wait_event("MaxHoldExceeded")[0]["message"]
 
 
+def test_max_hold_ends_a_probes_hold_in_a_rollout_that_is_stuck(scene):
+    scene.workload(replicas=1, messages=10, **EAGER)
+    scene.create(manifests.policy(WORKER, probe={"port": 8080}, maxHold="1s"))
+    (hung,) = crew.wait_running(scene, 1)
+    scene.patch("Deployment", {"spec": {"template": {"spec": {"schedulerName": "none"}}}})
+    wait_for(lambda: len(crew.pods(scene)) == 2, "the rollout to begin")
+    scene.purge()
+    scene.start()
+    scene.wait_replicas(0)
+    assert hung in scene.wait_event("MaxHoldExceeded")[0]["message"]
+
+
 def test_unacknowledged_messages_keep_their_pod_and_untraceable_ones_keep_all(scene, monkeypatch):
     def take_from(source):
         with monkeypatch.context() as patch:

@@ -120,6 +120,7 @@ class JobReconciler(Reconciler[ScaledJob]):
         )
 
     async def _finalize(self, manifest: ScaledJob) -> None:
+        self._stop()
         await self._finalizer.remove(manifest)
 
     def _stop(self) -> None:

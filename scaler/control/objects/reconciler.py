@@ -13,9 +13,9 @@ from scaler.control.objects.restore import Original
 from scaler.control.objects.rivals import rank
 from scaler.control.objects.scaling import Scaling
 from scaler.control.objects.shared import Shared
+from scaler.control.protection.witnesses import PATIENCE
 from scaler.control.reconciler import Reconciler
 from scaler.kube.discovery import NotScalableError
-from scaler.kube.events import Event
 from scaler.targets.protocol import MissingTargetError, Target, TargetError
 
 
@@ -71,23 +71,26 @@ class ObjectReconciler(Reconciler[ScaledObject]):
             await self._finalizer.tidy(manifest)
         return delay
 
-    async def _finalize(self, manifest: ScaledObject) -> None:
+    async def _finalize(self, manifest: ScaledObject) -> float | None:
+        self._scaling.stop()
         reference = manifest.target if manifest.restores and not self._rivals.rival(self._wake) else None
-        if reference := self._original.switch() or reference:
-            await self._restore(manifest, reference)
+        if (reference := self._original.switch() or reference) and not await self._restore(
+            manifest, reference
+        ):
+            return PATIENCE
         await self._finalizer.remove(manifest)
+        return None
 
-    async def _restore(self, manifest: ScaledObject, reference: ScaleTargetRef) -> None:
+    async def _restore(self, manifest: ScaledObject, reference: ScaleTargetRef) -> bool:
+        """False while busy pods keep the workload above its original count."""
         if (original := self._original.of(reference)) is not None:
             with suppress(MissingTargetError, NotScalableError):
                 target = await self._find(manifest, reference)
                 seen = await target.observe()
                 # A switch is on, unless someone else has switched it off.
                 replicas = seen.limit[0] if seen.limit else original
-                if seen.replicas != replicas:
-                    await target.apply(replicas, seen)
-                    message = f"Restored {reference} from {seen.replicas} to {replicas}"
-                    self._reporter.event(Event("SuccessfulRescale", message))
+                return await self._scaling.restore(manifest, reference, target, seen, replicas)
+        return True
 
     async def _find(self, manifest: ScaledObject, reference: ScaleTargetRef) -> Target:
         if self._target is None or reference != self._reference:
@@ -102,6 +105,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     def _let_go(self) -> None:
         self._scaling.stop()
+        self._scaling.protector.disengage()
         if self._target:
             self._target.release()
             self._target = None

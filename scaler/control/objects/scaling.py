@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import replace
 
+from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import ScaledObjectStatus
 from scaler.api.trigger import Trigger
 from scaler.backoff import Backoff
@@ -15,7 +16,7 @@ from scaler.control.objects.shared import Shared
 from scaler.control.protection.protector import Case, Protector, Ruling
 from scaler.control.triggers import Triggers, identity, next_unpolled
 from scaler.credentials.resolver import Pod
-from scaler.decide.decision import Decision, State
+from scaler.decide.decision import Decision, Stage, State, Step
 from scaler.decide.fallback import Failures
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory
@@ -105,13 +106,36 @@ class Scaling:
             return max(0, self._not_before - self._clock())
         return min(filter(None, (next_unpolled(observations), ruling.again)), default=None)
 
+    async def restore(
+        self, manifest: ScaledObject, reference: ScaleTargetRef, target: Target, seen: Observed, replicas: int
+    ) -> bool:
+        """Goes as far toward `replicas` as busy pods allow. True once the workload has that count."""
+        step = Step(Stage.BOUNDS, replicas, "the object is being deleted, and restores the original count")
+        ruling = Ruling(Decision((step,), (), None, State.starting(replicas, self._clock(), has_past=False)))
+        if replicas < seen.replicas:
+            namespace, triggers = manifest.subject.namespace, manifest.spec.triggers if manifest.spec else ()
+            pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
+            key = namespace, target.resource.kind, reference.name
+            ruling = await self.protector.review(Case(ruling.decision, key, seen, triggers, pod, True))
+        if ruling.unsettled:
+            return False
+        allowed = ruling.decision.replicas
+        if allowed != seen.replicas:
+            await target.apply(allowed, seen)
+            message = f"Restored {reference} from {seen.replicas} to {allowed}"
+            self._reporter.event(Event("SuccessfulRescale", message))
+        if allowed != replicas:
+            self._reporter.decided(
+                manifest, target.resource, Workload(allowed, seen.ready), (), (), ruling, None
+            )
+        return allowed == replicas
+
     def rules(self, manifest: ScaledObject) -> Rules | None:
         return Rules(manifest.spec, manifest.overrides, self._created, self._pace) if manifest.spec else None
 
     def stop(self) -> None:
         """Ends the polls. If scaling resumes, it does so as after a restart."""
         self._triggers.stop()
-        self.protector.disengage()
         if self._state:
             self._has_past = self._state.last_active is not None
         self._state = self._write_failure = None

@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -24,6 +24,8 @@ from scaler.targets.pods import NO_MARKS, Pod, WorkloadKey, parse_pod
 _SWEEP_SECONDS = 1
 #: How long a refused write, or the news that another daemon's object has marked a pod, is left at that.
 _REST_SECONDS = 30
+#: How long marks outlast their object's claim. A ReplicaSet may have yet to act on its last write.
+_GRACE_SECONDS = 3
 
 log = structlog.get_logger()
 
@@ -42,6 +44,8 @@ class _Label:
     since: float
     #: The worker that set it has ended.
     orphaned: bool
+    #: The watch has failed since, so the label may have come off and on again unseen.
+    interrupted: bool = False
 
 
 class Custodian:
@@ -57,7 +61,10 @@ class Custodian:
         #: By the object's uid. None is for one that has stopped scaling.
         self._claims: dict[str, Claim | None] = {}
         self._owners: dict[WorkloadKey, Claim] = {}
+        #: Until when a pod, or the marks of an object, are left alone. By the uid of either.
         self._resting: dict[str, float] = {}
+        #: By namespace, the uids of its ScaledObjects, for the length of one sweep.
+        self._existing: dict[str, set[str]] = {}
         self._urgent = asyncio.Event()
 
     def has_busy(self, workload: WorkloadKey) -> bool:
@@ -73,6 +80,8 @@ class Custodian:
             self.listeners.add(claim.workload, listener)
 
     def disclaim(self, subject: Subject, listener: Listener) -> None:
+        if self._claims.get(subject.uid, True):
+            self._resting[subject.uid] = time.monotonic() + _GRACE_SECONDS
         if claim := self._claims.get(subject.uid):
             self.listeners.remove(claim.workload, listener)
             if self._owners.get(claim.workload) is claim:
@@ -89,6 +98,7 @@ class Custodian:
             self._urgent.clear()
             now = time.monotonic()
             self._resting = {uid: until for uid, until in self._resting.items() if until > now}
+            self._existing = {}
             for sweep, watch in ((self._sweep_label, self.busy), (self._sweep_marks, self.marked)):
                 for pod in list(watch.items.values()):
                     if not pod.gone and pod.subject.uid not in self._resting:
@@ -126,26 +136,30 @@ class Custodian:
             self._events.record(subject, event)
 
     async def _sweep_marks(self, pod: Pod) -> None:
-        if pod.marked_by in self._claims:
-            claim = self._claims[pod.marked_by]
-            if claim and claim.workload == pod.workload:
-                return
-        elif await self._exists(pod.subject.namespace, pod.marked_by):
-            self._resting[pod.subject.uid] = time.monotonic() + _REST_SECONDS
-            return
-        await self._client.patch(pod.subject.path(), pod.marking(NO_MARKS, None))
+        by = pod.marked_by or ""
+        foreign = by not in self._claims and by not in self._resting
+        if foreign and await self._exists(pod.subject.namespace, by):
+            self._resting.setdefault(by, time.monotonic() + _REST_SECONDS)
+        claim = self._claims.get(by)
+        if by not in self._resting and not (claim and claim.workload == pod.workload):
+            await self._client.patch(pod.subject.path(), pod.marking(NO_MARKS, None))
 
-    async def _exists(self, namespace: str, uid: str | None) -> bool:
-        listed = await self._client.get(SCALED_OBJECTS.path(namespace))
-        return any(each["metadata"]["uid"] == uid for each in listed["items"])
+    async def _exists(self, namespace: str, uid: str) -> bool:
+        if namespace not in self._existing:
+            listed = await self._client.get(SCALED_OBJECTS.path(namespace))
+            self._existing[namespace] = {each["metadata"]["uid"] for each in listed["items"]}
+        return uid in self._existing[namespace]
 
     def _watch(
         self, selector: str, changed: Callable[[Key, Pod | None, Pod | None], None], namespaces: Sequence[str]
     ) -> Informer[Pod]:
-        health = self.listeners.notify_all
         return Informer(
-            self._client, PODS, parse_pod, changed, health, namespaces=namespaces, selector=selector
+            self._client, PODS, parse_pod, changed, self._health, namespaces=namespaces, selector=selector
         )
+
+    def _health(self) -> None:
+        if self.busy.error():
+            self._labels = {uid: replace(label, interrupted=True) for uid, label in self._labels.items()}
 
     def _busy_changed(self, key: Key, old: Pod | None, new: Pod | None) -> None:
         before = self._labels.pop(old.subject.uid, None) if old else None
@@ -153,7 +167,8 @@ class Custodian:
             since, life = new.labelled_at, None
             if before and old and old.subject.uid == new.subject.uid:
                 # The recorded time also moves when the same client changes something else.
-                since, life = min(since, before.since), old.life
+                relabelled = before.interrupted and old.labelled_at != since
+                since, life = since if relabelled else min(since, before.since), old.life
             orphaned = bool(before and before.orphaned and old and old.labelled_at == new.labelled_at)
             orphaned = orphaned or new.life.ended_since(new.labelled_at, life)
             self._labels[new.subject.uid] = _Label(since, orphaned)

@@ -1,7 +1,6 @@
 """Asks pods whether they are busy."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 
 import aiohttp
@@ -18,21 +17,21 @@ _SAYS_BUSY = "its probe says so"
 _WORDS = {b"true": True, b"busy": True, b"false": False, b"idle": False}
 
 
-async def probe(settings: Probe, pods: Iterable[Pod]) -> dict[str, tuple[float, str | None]]:
-    """By uid, when each pod answered, and why it is busy if it is."""
+async def probe(settings: Probe, pods: Iterable[Pod]) -> dict[str, str]:
+    """By uid, why each busy one is."""
     slots = asyncio.Semaphore(_AT_ONCE)
-    answers: dict[str, tuple[float, str | None]] = {}
+    causes: dict[str, str] = {}
 
     async def ask(pod: Pod) -> None:
         async with slots:
-            cause = await _ask(session, settings, pod)
-        answers[pod.subject.uid] = time.monotonic(), cause
+            if cause := await _ask(session, settings, pod):
+                causes[pod.subject.uid] = cause
 
     # No proxy, and no connection that could outlast a pod and reach the next one with its address.
     connector = aiohttp.TCPConnector(force_close=True)
     async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
         await asyncio.gather(*map(ask, pods))
-    return answers
+    return causes
 
 
 async def _ask(session: aiohttp.ClientSession, settings: Probe, pod: Pod) -> str | None:

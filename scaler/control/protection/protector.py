@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from scaler.api.marks import BUSY
 from scaler.api.model import ManifestError
@@ -18,11 +19,12 @@ from scaler.control.protection.roll import Roll
 from scaler.control.protection.witnesses import NO_TRACE, PATIENCE, Witnesses
 from scaler.credentials import resolver
 from scaler.decide.decision import Decision, Stage, Step
-from scaler.decide.protection import Plan, hold, plan, protect
+from scaler.decide.protection import Crew, Plan, hold, plan, protect
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import Event, Subject
 from scaler.kube.interest import Listener, PendingError
-from scaler.targets.pods import NO_MARKS, Pod, WorkloadKey
+from scaler.kube.resources import PODS
+from scaler.targets.pods import NO_MARKS, Marks, Pod, WorkloadKey
 from scaler.targets.protocol import Observed, Roster
 
 _DEFAULTS = Protection()
@@ -52,6 +54,11 @@ class Case:
     #: False if the triggers are known to have none that can tell who holds its messages.
     traceable: bool
 
+    @property
+    def due(self) -> bool:
+        """Whether it is a scale-in."""
+        return self.decision.replicas < self.seen.replicas
+
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
@@ -60,7 +67,7 @@ class Ruling:
     fault: str | None = None
     #: Seconds after which to look again without any news.
     again: float | None = None
-    #: The pods changed while they were being marked, so there is nothing to write or report yet.
+    #: The pods are still being listed, asked or marked, so there is nothing to write or report yet.
     unsettled: bool = False
 
 
@@ -68,10 +75,12 @@ class Protector:
     def __init__(self, context: Context, shared: Protections, subject: Subject, wake: Listener) -> None:
         self._context, self._shared, self._subject, self._wake = context, shared, subject, wake
         self._key = subject.namespace, subject.name
-        self._witnesses = Witnesses(context.sources, wake)
+        self._witnesses = Witnesses(context.sources, shared.tasks, wake)
         self._roll: Roll | None = None
         #: Whether one of its pods has been seen with the label, so that an idle one may get it any time.
         self._labels_itself = False
+        #: The workload's version and the count wanted, when its pods were last found without the label.
+        self._looked_for: tuple[str, int] | None = None
         self._just_started = True
         self._holding = False
         self._overdue: set[str] = set()
@@ -95,20 +104,19 @@ class Protector:
 
     async def review(self, case: Case) -> Ruling:
         """What can't be known holds a scale-in, and nothing else."""
-        decision, current = case.decision, case.seen.replicas
-        self._just_started = self._just_started and (
-            decision.replicas < current or decision.stage in _RESTARTED_WAITS
-        )
+        decision = case.decision
+        self._just_started = self._just_started and (case.due or decision.stage in _RESTARTED_WAITS)
         try:
             ruling = await self._review(case)
         except PendingError:
-            if decision.replicas < current:
-                raise
-            return Ruling(decision)
+            return Ruling(decision, again=PATIENCE, unsettled=case.due)
         except (KubeError, ManifestError) as error:
+            if isinstance(error, ManifestError):
+                # No pod will go, so no worker may be left drained.
+                self.abandon()
             fault = f"busy pods cannot be protected: {error}"
-            if decision.replicas < current:
-                decision = hold(decision, Step(Stage.PROTECTION, current, f"held, since {fault}"))
+            if case.due:
+                decision = hold(decision, Step(Stage.PROTECTION, case.seen.replicas, f"held, since {fault}"))
             return Ruling(decision, fault, again=PATIENCE)
         if not ruling.unsettled:
             held = bool(ruling.decision.steps[-1].pods)
@@ -118,93 +126,103 @@ class Protector:
         return ruling
 
     async def _review(self, case: Case) -> Ruling:
-        custodian, decision, roster = self._shared.custodian, case.decision, case.seen.roster
+        custodian, roster, ruling = self._shared.custodian, case.seen.roster, Ruling(case.decision)
         policy = self._shared.policies.get(self._key)
         settings = policy.protection if policy else _DEFAULTS
-        asking = settings.enabled and bool(settings.probe or settings.unacknowledged)
         if roster is None or not settings.enabled:
             self.abandon()
             unfit = f"protection covers Deployments, StatefulSets and DaemonSets, not a {case.workload[1]}"
-            return Ruling(decision, fault=unfit if asking else None)
+            return replace(ruling, fault=unfit) if settings.asks else ruling
 
         custodian.claim(Claim(self._subject, case.workload, settings.max_hold), self._wake)
         self._labels_itself = self._labels_itself or custodian.has_busy(case.workload)
-        due = decision.replicas < case.seen.replicas
-        needed = (
+        if case.due and not settings.asks and not self._labels_itself:
+            self._labels_itself = await self._finds_a_label(case, roster, lenient=policy is None)
+        if (
             custodian.has_marked(case.workload)
-            or (self._labels_itself and (due or roster.rolling or roster.surplus))
-            or (due and (asking or self._cannot_rule_out_labels(lenient=policy is None)))
-        )
-        ruling = await self._engage(case, roster, settings) if needed else Ruling(decision)
-        if not needed:
+            or (self._labels_itself and (case.due or roster.rolling or roster.surplus))
+            or (case.due and settings.asks)
+        ):
+            ruling = await self._engage(case, roster, settings)
+        else:
             self.disengage()
         return replace(ruling, fault=NO_TRACE) if settings.unacknowledged and not case.traceable else ruling
 
-    def _cannot_rule_out_labels(self, *, lenient: bool) -> bool:
-        """An installation from before protection has no rights to pods, and must go on scaling in."""
-        busy, namespace = self._shared.custodian.busy, self._subject.namespace
+    async def _finds_a_label(self, case: Case, roster: Roster, *, lenient: bool) -> bool:
+        """Asks the API server, once for each scale-in, since the watch may be behind or silently broken."""
+        namespace, scale_in = self._subject.namespace, (case.seen.version, case.decision.replicas)
+        if scale_in == self._looked_for:
+            return False
         try:
-            busy.check(namespace)
-        except KubeError as error:
-            if not (lenient and isinstance(error, ApiError) and error.status == 403) or busy.synced(
-                namespace
-            ):
+            query = {"labelSelector": f"{BUSY}=true,{roster.selector}"}
+            if (await self._context.client.get(PODS.path(namespace), query)).get("items"):
                 return True
-            message = f"Scaling in without regard to the label {BUSY}: {error}"
-            self._record(Event("ProtectionUnavailable", message, warning=True))
+        except ApiError as error:
+            # An installation from before protection has no rights to pods, and must go on scaling in.
+            if not lenient or error.status != 403 or self._shared.custodian.busy.synced(namespace):
+                raise
+            self._unavailable(f"Scaling in without regard to the label {BUSY}: {error}")
+        self._looked_for = scale_in
         return False
 
     async def _engage(self, case: Case, roster: Roster, settings: Protection) -> Ruling:
-        """Looks and marks; and if pods may go, looks again to see that they are still idle."""
-        decision, current = case.decision, case.seen.replicas
+        """Pods may go only once they have been seen idle with their marks on."""
         if not self._roll or self._roll.identity != (case.workload, roster.selector):
             self.disengage()
             tasks = self._shared.tasks
             self._roll = Roll(self._context.client, tasks, case.workload, roster.selector, self._wake)
-        roll = self._roll
-        for final in (False, True):
-            causes: Mapping[str, str] = {}
-            if decision.replicas < current:
-                causes = await self._witnesses.ask(
-                    settings, roll.pods(), case.triggers, case.template, final=final
-                )
-            found, unmarked = await self._mark(roll, case, roster, settings, causes)
-            if found.replicas >= current or (final and not unmarked):
-                again = PATIENCE if causes or unmarked else None
-                return Ruling(protect(decision, found), again=again)
-        return Ruling(decision, again=_RETRY_SECONDS, unsettled=True)
-
-    async def _mark(
-        self, roll: Roll, case: Case, roster: Roster, settings: Protection, causes: Mapping[str, str]
-    ) -> tuple[Plan, bool]:
-        """The plan for the pods as they are now, and whether any that has to go was not yet marked so."""
-        pods, now = [pod for pod in roll.pods() if not pod.gone], time.time()
-        hung = [pod for pod in pods if pod.subject.uid in causes and now >= _limit(pod, settings)]
-        for pod in hung:
-            if pod.subject.uid not in self._overdue:
-                self._record(overdue(pod, settings.max_hold))
-        self._overdue = {pod.subject.uid for pod in hung}
-        counted = {uid: cause for uid, cause in causes.items() if uid not in self._overdue}
+        roll, current = self._roll, case.seen.replicas
+        ask = partial(self._witnesses.ask, settings, roll.pods(), case.triggers, case.template)
+        causes = ask() if case.due else {}
+        pods = [pod for pod in roll.pods() if not pod.gone]
+        counted = self._within_max_hold(pods, causes, settings.max_hold)
         crew = crew_of(case.workload[1], roster, pods, roll.quotas(), counted, settings.max_hold)
-        found = plan(crew, case.seen.replicas, case.decision.replicas)
+        found = plan(crew, current, case.decision.replicas)
 
-        changes = {}
+        changes = self._changes(pods, crew, found, causes, keep_clocks=self._just_started and not case.due)
+        try:
+            await roll.mark(changes, self._subject.uid)
+        except ApiError as error:
+            # Otherwise an admission rule against updates of these pods would keep idle ones for ever.
+            if found.replicas >= current or any(member.busy for member in crew.members):
+                raise
+            self._unavailable(f"Scaling in idle pods without marking them first: {error}")
+            changes = {}
+        unmarked = any(pod.subject.name in found.leaving for pod in changes)
+        if found.replicas < current and (unmarked or ask(final=True) != causes):
+            return Ruling(case.decision, again=_RETRY_SECONDS, unsettled=True)
+        return Ruling(protect(case.decision, found), again=PATIENCE if causes or changes else None)
+
+    def _within_max_hold(
+        self, pods: Sequence[Pod], causes: Mapping[str, str], max_hold: float
+    ) -> dict[str, str]:
+        expired = time.time() - max_hold
+        hung = {
+            pod.subject.uid: pod
+            for pod in pods
+            if pod.subject.uid in causes and (pod.marks.held_since or math.inf) <= expired
+        }
+        for uid in hung.keys() - self._overdue:
+            self._record(overdue(hung[uid], max_hold))
+        self._overdue = set(hung)
+        return {uid: cause for uid, cause in causes.items() if uid not in hung}
+
+    def _changes(
+        self, pods: Sequence[Pod], crew: Crew, found: Plan, causes: Mapping[str, str], *, keep_clocks: bool
+    ) -> dict[Pod, Marks]:
+        """The pods whose marks are not as the plan has them."""
+        in_the_way, changes = found.leaving | {member.name for member in found.holders}, {}
         for pod, member in zip(pods, crew.members, strict=True):
-            since = pod.marks.held_since
-            if pod.subject.uid in causes and (member.name in found.leaving or since):
-                since = since or math.ceil(now)
-            elif not (self._just_started and case.decision.replicas == case.seen.replicas):
-                since = None
+            since = pod.marks.held_since if keep_clocks or pod.subject.uid in causes else None
+            if not since and pod.subject.uid in causes and member.name in in_the_way:
+                since = math.ceil(time.time())
             marks = marks_of(member, found, since)
             if (marks, None if marks == NO_MARKS else self._subject.uid) != (pod.marks, pod.marked_by):
                 changes[pod] = marks
-        if changes:
-            await roll.mark(changes, self._subject.uid)
-        return found, any(pod.subject.name in found.leaving for pod in changes)
+        return changes
+
+    def _unavailable(self, message: str) -> None:
+        self._record(Event("ProtectionUnavailable", message, warning=True))
 
     def _record(self, event: Event) -> None:
         self._context.events.record(self._subject, event)
-
-
-def _limit(pod: Pod, settings: Protection) -> float:
-    return math.inf if pod.marks.held_since is None else pod.marks.held_since + settings.max_hold

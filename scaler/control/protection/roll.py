@@ -1,9 +1,11 @@
 """All pods of one workload, watched while a scale-in or a rollout has to mind them."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from scaler.backoff import Backoff
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.informer import Informer
@@ -32,6 +34,9 @@ class Roll:
             client, REPLICA_SETS, _quota, changed, wake, namespaces=scope, selector=selector
         )
         self._watches = (self._pods, self._sets) if workload[1] == "Deployment" else (self._pods,)
+        #: The last failure to mark a pod, which stands for all attempts until `_not_before`.
+        self._failure: KubeError | None = None
+        self._backoff, self._not_before = Backoff(), float("-inf")
         self._tasks = [tasks.create_task(watch.run()) for watch in self._watches]
 
     def close(self) -> None:
@@ -57,8 +62,11 @@ class Roll:
 
         A pod that has changed meanwhile is left as it is.
         """
-        waiting = iter(changes.items())
-        failures: list[Exception] = []
+        if not changes:
+            return
+        if self._failure and time.monotonic() < self._not_before:
+            raise self._failure.with_traceback(None)
+        waiting, failures = iter(changes.items()), list[KubeError]()
 
         async def work() -> None:
             for pod, marks in waiting:
@@ -72,7 +80,9 @@ class Roll:
 
         await asyncio.gather(*(work() for _ in range(min(_WRITERS, len(changes)))))
         if failures:
-            raise failures[0]
+            self._failure, self._not_before = failures[0], time.monotonic() + self._backoff.next()
+            raise self._failure
+        self._backoff.reset()
         with suppress(TimeoutError):
             async with asyncio.timeout(_ECHO_SECONDS):
                 while not all(map(self._moved_on, changes)):

@@ -1,14 +1,20 @@
-"""The signs of a busy pod that have to be asked for: its probe, and the messages that it holds."""
+"""The signs of a busy pod that have to be asked for: its probe, and the messages that it holds.
 
+The asking goes on beside the object's decisions, so that no scale-out waits for a slow answer.
+"""
+
+import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ipaddress import ip_address
 
 from scaler.api.policy import Protection
 from scaler.api.trigger import Trigger
 from scaler.control.protection.probes import probe
 from scaler.credentials import resolver
+from scaler.decide.timing import JITTER
+from scaler.defects import log_defect
 from scaler.kube.interest import Listener, PendingError
 from scaler.targets.pods import Pod
 from scalers.contract import ScalerError
@@ -21,39 +27,78 @@ NO_TRACE = "protection.unacknowledged needs a rabbitmq trigger with an http:// o
 
 
 class Witnesses:
-    def __init__(self, sources: resolver.Sources, wake: Listener) -> None:
+    def __init__(self, sources: resolver.Sources, tasks: asyncio.TaskGroup, wake: Listener) -> None:
         # Its own, since the object's triggers are not resolved while it is paused.
         self._resolver = resolver.Resolver(sources, wake)
-        self._answers: dict[str, tuple[float, str | None]] = {}
-        self._holdings: tuple[float, list[Holdings] | str] = -math.inf, []
+        self._tasks, self._wake = tasks, wake
+        self._round: asyncio.Task[None] | None = None
+        #: By uid, why each pod is busy, or None if it is idle.
+        self._answers: dict[str, str | None] = {}
+        #: When all were last heard, and when the idle ones were.
+        self._heard_at = self._confirmed_at = -math.inf
 
     def release(self) -> None:
+        if self._round:
+            self._round.cancel()
         self._resolver.release()
-        self._answers, self._holdings = {}, (-math.inf, [])
+        self._round, self._answers = None, {}
 
-    async def ask(
+    def ask(
         self,
         settings: Protection,
         pods: Sequence[Pod],
         triggers: Sequence[Trigger],
         template: resolver.Pod,
         *,
-        final: bool,
+        final: bool = False,
     ) -> dict[str, str]:
-        """By uid, why each pod is busy. A `final` answer is one that pods will be removed on."""
-        causes = {}
-        if settings.probe:
-            asked = [pod for pod in pods if pod.alive and not pod.gone and pod.labelled_at is None]
-            known = {pod.subject.uid: self._answers.get(pod.subject.uid, (-math.inf, None)) for pod in asked}
-            stale = [pod for pod in asked if _is_stale(*known[pod.subject.uid], final=final)]
-            self._answers = known | (await probe(settings.probe, stale) if stale else {})
-            causes = {uid: cause for uid, (_, cause) in self._answers.items() if cause}
-        if settings.unacknowledged:
-            if _is_stale(self._holdings[0], None, final=final):
-                found = await self._trace(triggers, template)
-                self._holdings = time.monotonic(), found
-            causes = _attribute(self._holdings[1], pods) | causes
+        """By uid, why each pod is busy. A `final` answer is one that pods will be removed on.
+
+        Raises PendingError while there is none that is good enough.
+        """
+        if not settings.asks:
+            return {}
+        now, live = time.monotonic(), [pod for pod in pods if not pod.gone]
+        answers = {pod.subject.uid: self._answers.get(pod.subject.uid) for pod in live}
+        causes = {uid: cause for uid, cause in answers.items() if cause}
+        unheard = not answers.keys() <= self._answers.keys()
+        unconfirmed = final and len(causes) < len(live) and now - self._confirmed_at >= _FRESH
+        outdated = now - self._heard_at >= PATIENCE - JITTER
+        if not self._round and (unheard or unconfirmed or outdated):
+            # A hung probe must not age the answers of the idle pods again.
+            kept = causes if unconfirmed else None
+            self._round = self._tasks.create_task(self._hear(settings, pods, triggers, template, kept))
+        if unheard or unconfirmed:
+            raise PendingError
         return causes
+
+    async def _hear(
+        self,
+        settings: Protection,
+        pods: Sequence[Pod],
+        triggers: Sequence[Trigger],
+        template: resolver.Pod,
+        kept: Mapping[str, str] | None,
+    ) -> None:
+        """Asks all pods, or confirms those that are not `kept` as busy."""
+        began, causes = time.monotonic(), dict(kept or {})
+        try:
+            if settings.probe:
+                asked = [pod for pod in pods if pod.alive and not pod.gone and pod.subject.uid not in causes]
+                causes |= await probe(settings.probe, asked)
+            if settings.unacknowledged:
+                causes = _attribute(await self._trace(triggers, template), pods) | causes
+        except PendingError:
+            self._round = None
+            return
+        except Exception as error:
+            causes = dict.fromkeys((pod.subject.uid for pod in pods), log_defect(error))
+        self._round, self._answers = None, {pod.subject.uid: causes.get(pod.subject.uid) for pod in pods}
+        if kept is None:
+            self._heard_at, self._confirmed_at = time.monotonic(), began
+        else:
+            self._confirmed_at = time.monotonic()
+        self._wake()
 
     async def _trace(self, triggers: Sequence[Trigger], template: resolver.Pod) -> list[Holdings] | str:
         """Text says why it can't be known who holds what."""
@@ -71,10 +116,6 @@ class Witnesses:
             except ScalerError as error:
                 return f"its messages cannot be looked up: {error}"
         return holdings or NO_TRACE
-
-
-def _is_stale(at: float, cause: str | None, *, final: bool) -> bool:
-    return time.monotonic() - at >= (_FRESH if final and not cause else PATIENCE)
 
 
 def _attribute(holdings: list[Holdings] | str, pods: Sequence[Pod]) -> dict[str, str]:
