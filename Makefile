@@ -25,7 +25,9 @@ format: $(INSTALLED)
 bench: tools  ## ARGS="kafka" narrows it
 	@$(BIN)/python -m sandbox.bench $(ARGS)
 
+# The daemon is started hundreds of times, and under PYTHONDONTWRITEBYTECODE would be compiled each time.
 tools: $(INSTALLED)
+	@$(BIN)/python -m compileall -q scaler scalers sandbox
 	@$(BIN)/python -m sandbox.tools
 
 $(INSTALLED): pyproject.toml .ci/constraints.txt
