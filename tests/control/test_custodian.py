@@ -55,7 +55,7 @@ async def run(seconds, *coroutines):
 
 async def test_a_label_set_anew_while_the_watch_was_broken_does_not_inherit_the_old_ones_age():
     server = Server(*(pod(name, {BUSY: "true"}, hours=2) for name in ("hung", "working")))
-    custodian = Custodian(MagicMock(client=server), server, ())
+    custodian = Custodian(MagicMock(mandate=MagicMock(dry_run=False), client=server), server, ())
     await run(10, custodian.busy.run())
     server.pods[1], server.max_hold = pod("working", {BUSY: "true"}), HOUR
     await run(10, custodian.busy.run())
@@ -65,7 +65,7 @@ async def test_a_label_set_anew_while_the_watch_was_broken_does_not_inherit_the_
 
 async def test_marks_of_unknown_objects_cost_one_list_and_delay_no_labels_removal():
     server = Server(*(pod(f"other-{n}", {MARKED_BY: "elsewhere", BUSY: "true"}, hours=2) for n in range(9)))
-    custodian = Custodian(MagicMock(client=server), server, ())
+    custodian = Custodian(MagicMock(mandate=MagicMock(dry_run=False), client=server), server, ())
     await run(10, custodian.busy.run(), custodian.marked.run())
     await run(10, custodian.run())
     assert (server.patched, server.object_lists) == (set(), 1)
