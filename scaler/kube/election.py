@@ -159,8 +159,12 @@ class Election:
         self._see(await self._request(method, path, document))
 
     async def _read(self) -> None:
+        known = self._lease
         try:
-            self._see(await self._request("GET", self._path))
+            stored = await self._request("GET", self._path)
+            # Unless the watch overtook it, a read is the latest word, even with an older version:
+            # etcd has then been restored from a backup.
+            self._see(stored, latest=self._lease is known and stored["metadata"] != known.get("metadata"))
         except NotFoundError:
             self._exists = False
         self._current = True
@@ -182,10 +186,10 @@ class Election:
         if new is None or self._holder() != self._identity:
             self._news.set()
 
-    def _see(self, lease: Json) -> None:
-        version = lease["metadata"]["resourceVersion"]
+    def _see(self, lease: Json, *, latest: bool = False) -> None:
+        version, uid = lease["metadata"]["resourceVersion"], lease["metadata"]["uid"]
         known = self._lease.get("metadata", {})
-        if lease["metadata"]["uid"] != known.get("uid") or is_newer(version, known["resourceVersion"]):
+        if latest or uid != known.get("uid") or is_newer(version, known["resourceVersion"]):
             self._lease, self._exists, self._seen_at = lease, True, self._clock()
             if self.leading and self._holder() != self._identity:
                 self._step_down(f"the Lease has gone to {self._holder() or 'nobody'}")

@@ -104,6 +104,15 @@ async def test_a_deleted_lease_is_made_anew_by_its_holder_or_else_waited_out(fie
     assert field.writers() == [second]
 
 
+async def test_a_lease_that_is_restored_from_a_backup_is_held_again(field):
+    await field.join(), await field.join()
+    backup = field.store.lease
+    await field.wait(10)
+    field.store.lease = backup
+    await field.wait(20)
+    assert len(field.writers()) == 1
+
+
 async def test_a_lone_leader_resumes_once_its_rights_are_back_and_names_the_cause_meanwhile(field):
     first = await field.join()
     first.link.forbidden = True
