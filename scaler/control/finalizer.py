@@ -24,6 +24,8 @@ class Finalizable(Protocol):
     @property
     def version(self) -> str: ...
     @property
+    def deleting(self) -> bool: ...
+    @property
     def finalizers(self) -> Sequence[str]: ...
 
 
@@ -42,22 +44,19 @@ class Finalizer:
     async def tidy(self, manifest: Finalizable) -> None:
         """Removes a finalizer that has nothing to restore. A refusal costs nothing until deletion.
 
-        It is tried once per edit, so as not to fight a KEDA whose Lease we cannot see.
+        Until then it is tried once per edit, so as not to fight a KEDA whose Lease we cannot see.
         """
-        if manifest.generation == self._tidied_generation or FINALIZER not in manifest.finalizers:
+        tried = manifest.generation == self._tidied_generation
+        if (tried and not manifest.deleting) or FINALIZER not in manifest.finalizers:
             return
         try:
             await self.remove(manifest)
         except (ConflictError, UnreachableError):
             return  # the next decision tries again
         except KubeError as error:
-            subject = manifest.subject
-            log.warning(
-                "cannot remove the finalizer",
-                namespace=subject.namespace,
-                name=subject.name,
-                cause=str(error),
-            )
+            if not tried:
+                where = {"namespace": manifest.subject.namespace, "name": manifest.subject.name}
+                log.warning("cannot remove the finalizer", **where, cause=str(error))
         self._tidied_generation = manifest.generation
 
     async def remove(self, manifest: Finalizable) -> None:
