@@ -15,7 +15,10 @@ from scaler.kube.errors import ApiError, KubeError, NotFoundError
 from scaler.kube.keda import Lookout, renewals
 from scaler.kube.listing import list_all
 from scaler.kube.resources import AUTOSCALERS, SCALED_OBJECTS, Json, key_of
+from scaler.targets.switches import built_in_kind
 
+#: The kinds that the chart and docs/rbac.yaml let the daemon scale.
+_GRANTED = "deployment", "statefulset"
 #: An operator that watches a namespace replaces a deleted HPA at once.
 _RETURN_SECONDS = 2
 
@@ -39,6 +42,8 @@ class Move:
     reasons: Sequence[str] = ()
     #: The uids of KEDA's HPAs, by name.
     autoscalers: dict[str, str] = field(default_factory=dict)
+    #: What would have no effect, or could not be checked.
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +81,15 @@ async def adopt(client: Client, namespace: str, lookout: Lookout, *, act: bool) 
 
 def _plan(verdict: Verdict, autoscalers: dict[Claim | None, list[Json]]) -> Move:
     document, reasons, kedas = verdict.document, list(verdict.objections), {}
+    warnings = verdict.warnings
     if verdict.resource == SCALED_OBJECTS:
-        for autoscaler in autoscalers[object_claim(parse_scaled_object(document))]:
+        manifest = parse_scaled_object(document)
+        if manifest.target and built_in_kind(manifest.target) not in _GRANTED:
+            warnings.append(
+                f"by default the daemon has no rights to a {manifest.target.kind}: grant them first, "
+                "in the chart under rbac"
+            )
+        for autoscaler in autoscalers[object_claim(manifest)]:
             metadata = autoscaler["metadata"]
             owners = {owner["uid"] for owner in metadata.get("ownerReferences") or ()}
             if not made_by_keda(autoscaler):
@@ -87,7 +99,7 @@ def _plan(verdict: Verdict, autoscalers: dict[Claim | None, list[Json]]) -> Move
             else:
                 kedas[metadata["name"]] = metadata["uid"]
     outcome = Outcome.REFUSED if reasons else Outcome.PLANNED if kedas else Outcome.READY
-    return Move(verdict.resource.kind, *key_of(document), outcome, reasons, kedas)
+    return Move(verdict.resource.kind, *key_of(document), outcome, reasons, kedas, warnings)
 
 
 async def _keda(client: Client, lookout: Lookout) -> tuple[bool | None, str | None]:

@@ -66,7 +66,8 @@ def adopt(
 
 def _document(move: "Move") -> dict[str, object]:
     identity = {"kind": move.kind, "namespace": move.namespace, "name": move.name}
-    return {**identity, "outcome": move.outcome, "hpas": sorted(move.autoscalers), "reasons": move.reasons}
+    remarks = {"reasons": move.reasons, "warnings": move.warnings}
+    return {**identity, "outcome": move.outcome, "hpas": sorted(move.autoscalers), **remarks}
 
 
 def _print(done: "Adoption") -> None:
@@ -76,6 +77,8 @@ def _print(done: "Adoption") -> None:
         write(f"{plain(f'{move.kind} {move.namespace}/{move.name}')}: {outcome}")
         for reason in move.reasons:
             write(f"  {plain(reason)}")
+        for warning in move.warnings:
+            write(f"  {paint('warning', 'yellow')}: {plain(warning)}")
     if not done.moves:
         warn("there is no ScaledObject or ScaledJob here; name a namespace with -n, or use -A")
     if planned := sum(len(move.autoscalers) for move in done.moves if move.outcome == "planned"):

@@ -31,6 +31,10 @@ class Verdict:
         """Why the object would not be Ready. Empty if we support it."""
         return [problem.message for problem in self.problems if problem.severity is Severity.ERROR]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [problem.message for problem in self.problems if problem.severity is Severity.WARNING]
+
 
 async def survey(client: Client, namespace: str) -> list[Verdict]:
     """Of one namespace, or of all if it is empty. Raises a KubeError."""

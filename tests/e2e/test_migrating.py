@@ -98,7 +98,9 @@ def test_a_namespace_is_left_alone_while_keda_runs_until_it_is_released_and_adop
     scene.patch("ScaledObject", {"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}}})
     scene.workload({"type": "liiklus", "metadata": {}}, name="foreign", replicas=1)
     scene.workload(name="shared", replicas=1)
-    scene.workload(name="plain", messages=10)
+    scene.workload(scene.trigger("plain", colour="red"), name="plain", messages=10)
+    rollout = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    scene.patch("ScaledObject", {"spec": {"scaleTargetRef": rollout}}, "plain")
     left_by_keda(scene, WORKER, 2)
     left_by_keda(scene, "foreign", 1)
     scene.create(
@@ -121,6 +123,8 @@ def test_a_namespace_is_left_alone_while_keda_runs_until_it_is_released_and_adop
     assert "worker: would remove HPA keda-hpa-worker" in listed.stdout
     assert 'foreign: refused\n  trigger type "liiklus" is not supported' in listed.stdout
     assert "HPA `own` scales its workload too" in listed.stdout
+    assert 'warning: trigger 0 (rabbitmq): unknown metadata key "colour"' in listed.stdout
+    assert listed.stdout.count("the daemon has no rights to a") == listed.stdout.count("a Rollout") == 1
     assert "recreates the HPAs" in listed.stderr
     assert autoscalers(scene) == ["keda-hpa-foreign", "keda-hpa-worker", "own"]
     scene.daemon.stop(10)

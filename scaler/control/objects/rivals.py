@@ -108,7 +108,10 @@ class Rivals:
             return None
         contest = self._contests[self._claims[listener]]
         if contest.autoscalers:
-            return f"HorizontalPodAutoscaler `{min(contest.autoscalers)}`: delete that HPA to hand over"
+            return (
+                f"HorizontalPodAutoscaler `{min(contest.autoscalers)}`: delete that HPA to hand over, "
+                "or if KEDA made it, run scaler adopt"
+            )
         first = min(contest.objects.values())
         return (
             None
