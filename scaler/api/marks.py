@@ -17,3 +17,5 @@ PARKED = "eventscaler.io/parked"
 #: On our Lease while it is held: the leader's POD:PORT.
 EXPLAIN = "eventscaler.io/explain"
 LEASE_LABELS = {"app.kubernetes.io/name": "event-scaler"}
+#: The reason that /explain gives for an object in a namespace where we stand aside.
+LEFT_TO_KEDA = "LeftToKeda"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Generic
 
+from scaler.api.marks import LEFT_TO_KEDA
 from scaler.control.context import Context
 from scaler.control.reconciler import M, Reconciler
 from scaler.kube.informer import Informer
@@ -76,7 +77,7 @@ class Fleet(ABC, Generic[M]):
         ours = manifest.selected and mandate.leading
         reason = mandate.left_to_keda(subject.namespace) if ours else None
         if reason:
-            ready = "Unknown", "LeftToKeda", reason
+            ready = "Unknown", LEFT_TO_KEDA, reason
             aside[subject.uid] = Report(subject.resource.kind, *key, ready=ready)
         else:
             aside.pop(subject.uid, None)

@@ -51,7 +51,7 @@ class Mandate:
             return None
         return (
             f"KEDA's operator holds the Lease {lease}: stop it, or once it no longer watches "
-            f"this namespace, add --released-by-keda {namespace}"
+            f"this namespace, add --released-by-keda {namespace} (in the chart, releasedByKeda)"
         )
 
     def _fence(self, namespace: str | None) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 from pydantic.alias_generators import to_camel
 
+from scaler.api.marks import LEFT_TO_KEDA
 from scaler.kube.resources import Json
 
 
@@ -72,6 +73,15 @@ class Explained(_Part):
     triggers: tuple[Trigger, ...] = ()
     steps: tuple[Step, ...] = ()
 
+    @property
+    def left_to_keda(self) -> bool:
+        return self.ready is not None and self.ready.reason == LEFT_TO_KEDA
+
+    @property
+    def say(self) -> tuple[bool, bool]:
+        """Of several daemons' words, the greatest counts: one that acts, then one that only decides."""
+        return not self.left_to_keda, not self.dry_run
+
 
 class _Reply(_Part):
     objects: list[Json]
@@ -111,9 +121,16 @@ class Answers:
         self.leaders += reply.leader or reply.dry_run
         for explained, raw in zip(parsed, documents, strict=True):
             key = explained.namespace, explained.name, explained.kind
-            # A dry run beside a daemon that acts only says what might have been.
-            if key not in self.found or (self.found[key][0].dry_run and not explained.dry_run):
+            other = self.found[key][0] if key in self.found else None
+            if other is None or other.say < explained.say:
                 self.found[key] = explained, raw
+            elif all(explained.say):
+                overlap = (
+                    f"{other.daemon} and {daemon} both scale the same objects: "
+                    "give them one Lease, or namespaces or selectors that don't overlap"
+                )
+                if overlap not in self.warnings:
+                    self.warnings.append(overlap)
 
     def add_unreported(self, key: Identity) -> None:
         raw = dict(zip(("namespace", "name", "kind"), key, strict=True))

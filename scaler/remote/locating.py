@@ -3,14 +3,17 @@
 import re
 from typing import NamedTuple
 
-from scaler.api.marks import EXPLAIN
+from scaler.api.marks import EXPLAIN, LEASE_LABELS
 from scaler.kube.client import Client
 from scaler.kube.errors import ApiError
+from scaler.kube.keda import Renewal
 from scaler.kube.listing import list_all
 from scaler.kube.resources import LEASES, PODS, Json, Resource
 from scaler.remote.answers import RemoteError
 
-LABEL = "app.kubernetes.io/name=event-scaler"
+LABEL = ",".join(map("=".join, LEASE_LABELS.items()))
+#: Seconds by which a leader's clock may be behind ours.
+_SKEW = 300
 
 
 class Daemon(NamedTuple):
@@ -27,14 +30,15 @@ class Daemon(NamedTuple):
 
 
 async def leaders(client: Client, namespace: str) -> list[Daemon]:
-    """Those that a Lease points to."""
+    """Those that a Lease points to. An uninstall takes the leader's rights first, so its Lease stays held."""
     found = []
     for lease in await _labelled(client, LEASES, namespace):
         metadata = lease["metadata"]
         address = re.fullmatch(
             r"([a-z0-9][a-z0-9.-]*):([0-9]{1,5})", metadata.get("annotations", {}).get(EXPLAIN, "")
         )
-        if address and lease.get("spec", {}).get("holderIdentity"):
+        renewal = Renewal.of(lease)
+        if address and renewal.holder and renewal.left(_SKEW) > 0:
             found.append(Daemon(metadata["namespace"], address[1], int(address[2])))
     return found
 

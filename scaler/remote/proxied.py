@@ -87,6 +87,11 @@ class Proxied:
 def _silence(daemon: Daemon, error: KubeError) -> str:
     if isinstance(error, ApiError) and error.status == 403:
         return f"you may not get pods/proxy in namespace {daemon.namespace}: ask for it, or use --daemon URL"
+    if f'"{daemon.pod}" not found' in str(error):
+        return (
+            f"a Lease names {daemon}, which does not exist: that daemon has gone, "
+            "or runs outside the cluster and needs --daemon URL"
+        )
     if "address not allowed" in str(error):
         return f"the API server does not proxy to {daemon}, which has no routable address: use --daemon URL"
     return (

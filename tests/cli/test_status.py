@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 from datetime import UTC, datetime
+from itertools import permutations
 
 import pytest
 
@@ -15,6 +16,8 @@ from scaler.remote.answers import Answers, Explained
 from tests.cli.commands import on_terminal, scaler
 
 HOSTILE = "[red]`\x1b]0;x\x07\n\x9b2J`"
+
+ASIDE = {"status": "Unknown", "reason": "LeftToKeda", "message": "KEDA runs"}
 
 
 def explained(name="orders", value=1500, note="held by maxReplicaCount", **rest):
@@ -108,9 +111,31 @@ def test_bad_arguments_are_named():
     assert "--namespace" in scaler("status", "-n", "../a", "--daemon", address, status=2).stderr
 
 
-@pytest.mark.parametrize("order", [(True, False), (False, True)])
-def test_a_daemon_that_acts_wins_over_a_dry_run(order):
+def test_an_object_that_is_left_to_keda_is_no_error():
+    with serving({"kind": "ScaledJob", "namespace": "shop", "name": "jobs", "ready": ASIDE}) as port:
+        table = scaler("status", "--daemon", f"127.0.0.1:{port}").stdout
+        told = scaler("explain", "jobs", "--daemon", f"127.0.0.1:{port}").stdout
+    assert table.splitlines()[1].split(maxsplit=4) == ["shop", "sj/jobs", "-", "-", "KEDA   KEDA runs"]
+    assert told.startswith("ScaledJob shop/jobs: KEDA\n  Left alone  KEDA runs\n")
+
+
+def test_a_daemon_that_acts_wins_over_a_dry_run_and_that_over_one_that_stands_aside():
+    replies = {
+        "acting": {"objects": [explained()]},
+        "dry": {"objects": [explained()], "dryRun": True},
+        "spare": {"objects": [explained(ready=ASIDE)]},
+    }
+    for order in permutations(replies, 2):
+        answers = Answers()
+        for name in order:
+            answers.take(name, replies[name])
+        assert [each.daemon for each in answers.objects] == [min(order)]
+        assert answers.warnings == []
+
+
+def test_two_daemons_that_act_on_the_same_objects_get_one_warning():
     answers = Answers()
-    for dry in order:
-        answers.take("rehearsing" if dry else "acting", {"objects": [explained()], "dryRun": dry})
-    assert [each.daemon for each in answers.objects] == ["acting"]
+    for name in "a", "b":
+        answers.take(name, {"objects": [explained(), explained("other")]})
+    (warning,) = answers.warnings
+    assert warning.startswith("a and b both scale the same objects")

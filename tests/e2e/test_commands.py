@@ -20,10 +20,16 @@ def announce(scene, name, port, *, lease):
     metadata = {"name": name, "labels": LEASE_LABELS | {"app": name}}
     scene.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     if lease:
-        metadata |= {"annotations": {EXPLAIN: f"{name}:{port}"}}
-        kind = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
-        scene.create({**kind, "metadata": metadata, "spec": {"holderIdentity": name}})
+        hold(scene, name, port)
     crew.wait_running(scene, 1, name)
+
+
+def hold(scene, name, port, **spec):
+    metadata = {"name": name, "labels": LEASE_LABELS, "annotations": {EXPLAIN: f"{name}:{port}"}}
+    spec |= {"holderIdentity": name, "leaseDurationSeconds": 3600}
+    scene.create(
+        {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}
+    )
 
 
 def test_the_daemons_are_found_and_their_decisions_told(scene):
@@ -63,7 +69,9 @@ def test_the_daemons_are_found_and_their_decisions_told(scene):
         not in told + scaler("explain", "broken", "--daemon", scene.daemon.address).stdout
     )
 
-    # Two more releases, of which one is down.
+    # More releases: one that works, one that is down, one without a pod, and one uninstalled long ago.
+    hold(scene, "outside", 8080)
+    hold(scene, "uninstalled", 8080, renewTime="2020-01-01T00:00:00.000000Z")
     theirs = {"objects": [{"kind": "ScaledJob", "namespace": home, "name": "theirs"}]}
     announce(scene, "other", scene.enter_context(run_standin(lambda _: (200, theirs))), lease=True)
     announce(scene, "down", free_port(), lease=True)
@@ -72,7 +80,9 @@ def test_the_daemons_are_found_and_their_decisions_told(scene):
     assert daemons == dict.fromkeys(("broken", "worker"), f"pod {home}/daemon") | {
         "theirs": f"pod {home}/other"
     }
-    assert any(f"pod {home}/down does not answer" in each for each in merged["warnings"])
+    down, outside = (each for each in merged["warnings"] if home in each)
+    assert f"pod {home}/down does not answer" in down
+    assert f"pod {home}/outside, which does not exist" in outside
     scene.delete("Pod", "daemon")
     wait_for(lambda: not scene.exists(scene.path("Pod", "daemon")), "the pod to go")
     assert "no daemon reports it" in scaler("explain", "broken", "--kubeconfig", admin).stdout

@@ -9,6 +9,7 @@ COLOURS = {
     "Fallback": "red",
     "Held": "yellow",
     "Paused": "yellow",
+    "KEDA": "cyan",
     "Active": "green",
 }
 UNREPORTED = "no daemon reports it: its daemon is down or starting, or watches other namespaces or labels"
@@ -17,6 +18,7 @@ UNREPORTED = "no daemon reports it: its daemon is down or starting, or watches o
 def state(found: Explained) -> str:
     words = {
         "Unknown": found.daemon is None,
+        "KEDA": found.left_to_keda,
         "Fallback": any(trigger.fallback for trigger in found.triggers),
         "Error": failure(found) is not None,
         "Paused": found.paused or (found.steps and found.steps[-1].stage == Stage.PAUSE),

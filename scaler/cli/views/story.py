@@ -44,7 +44,7 @@ def _summary(found: Explained) -> Iterator[_Fact]:
     if found.decision:
         yield "Decision", found.decision, None
     if fault := failure(found):
-        yield "Not ready", fault, "red"
+        yield ("Left alone", fault, None) if found.left_to_keda else ("Not ready", fault, "red")
     if found.scale_target:
         yield "Target", found.scale_target, None
     counts = {
