@@ -49,8 +49,8 @@ def wait_for_rights(cluster: Cluster, documents: Sequence[Json]) -> None:
     wait_for(lambda: all(map(in_force, roles)), "the daemon's rights to take effect")
 
 
-def may(cluster: Cluster, verb: str, **attributes: str) -> bool:
-    review = {"spec": {"user": DAEMON_USER, "resourceAttributes": {"verb": verb, **attributes}}}
+def may(cluster: Cluster, verb: str, user: str = DAEMON_USER, **attributes: str) -> bool:
+    review = {"spec": {"user": user, "resourceAttributes": {"verb": verb, **attributes}}}
     answer = cluster.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
     return bool(answer["status"]["allowed"])
 

@@ -40,7 +40,8 @@ def install(scene, helm, **values):
     scene.callback(cluster.kubectl, "delete", "leases", "--all", "--namespace", DAEMON_NAMESPACE)
     cluster.wait_for_crds()
     manifest = helm.run("get", "manifest", RELEASE, "--namespace", DAEMON_NAMESPACE)
-    daemon.wait_for_rights(cluster, [each for each in yaml.load_all(manifest, yaml.CSafeLoader) if each])
+    documents = filter(None, yaml.load_all(manifest, yaml.CSafeLoader))
+    daemon.wait_for_rights(cluster, [each for each in documents if each["metadata"]["name"] == RELEASE])
     deployment = cluster.request("GET", f"/apis/apps/v1/namespaces/{DAEMON_NAMESPACE}/deployments/{RELEASE}")
 
     def admitted():

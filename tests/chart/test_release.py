@@ -6,13 +6,15 @@ from contextlib import contextmanager
 import pytest
 
 from sandbox import SandboxError, daemon, manifests, tools
-from sandbox.cluster import run_cluster
+from sandbox.cluster import DAEMON_NAMESPACE, run_cluster
 from sandbox.helm import Helm
 from sandbox.pki import Pki
+from sandbox.podproxy import run_pod_proxy
 from sandbox.process import wait_for
 from sandbox.servicebus import run_servicebus
 from tests import crew
 from tests.chart import installed
+from tests.cli.commands import scaler
 from tests.jobs import Jobs
 from tests.scene import EAGER, Scene
 
@@ -112,6 +114,40 @@ def test_a_release_does_the_job_on_the_oldest_kubernetes_and_helm(oldest, broker
         assert cluster.request("GET", "/version")["gitVersion"].startswith("v1.25.")
         pod, _ = installed.install(scene, Helm(oldest, cluster))
         work(scene, pod)
+
+
+def test_a_viewer_finds_whichever_of_the_releases_pods_leads(scene, helm):
+    cluster, viewer = (
+        scene.cluster,
+        {"kind": "ServiceAccount", "name": "viewer", "namespace": scene.namespace},
+    )
+    scene.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "viewer"}})
+    # Only a pod on the simulated node has an address, and no test waits for an hour.
+    values = {"nodeSelector": {"kubernetes.io/os": None}, "leaseDuration": 3600}
+    pods = installed.install(scene, helm, rbac={"viewer": {"subjects": [viewer]}}, **values)
+    scene.workload(messages=30)
+    daemons = [installed.start(scene, pod) for pod in pods]
+    scene.wait_replicas(3)
+
+    user = f"system:serviceaccount:{scene.namespace}:viewer"
+    wait_for(
+        lambda: daemon.may(cluster, "list", user, resource="pods", namespace=DAEMON_NAMESPACE), "its rights"
+    )
+    login = {"token": cluster.kubectl("-n", scene.namespace, "create", "token", "viewer").strip()}
+    port = scene.enter_context(run_pod_proxy(cluster, DAEMON_NAMESPACE))
+    kubeconfig = cluster.write_kubeconfig(scene.folder / "viewer", login, port, scene.namespace)
+    ask = ("explain", "worker", "--daemon-namespace", DAEMON_NAMESPACE, "--kubeconfig", kubeconfig)
+    assert "is a standby" in scaler("status", "--daemon", daemons[1].address, status=1).stderr
+    for pod, running in zip(pods, daemons, strict=True):
+        name, scene.daemon = pod["metadata"]["name"], running
+        wait_for(lambda: "decision" in scene.explain(), "the leader's decision")
+        wait_for(
+            lambda name=name: "podIP" in cluster.request("GET", f"{installed.HOME}/pods/{name}")["status"],
+            "an address",
+        )
+        assert f"pod {DAEMON_NAMESPACE}/{name}" in scaler(*ask).stdout
+        assert running.stop(grace=10) == 0
+    assert scene.counts() == [0, 3]
 
 
 def test_a_dry_run_decides_with_no_right_to_write(scene, helm):
