@@ -19,6 +19,8 @@ T = TypeVar("T")
 _PAGE_SIZE = "500"
 #: A watch that ends sooner than this was cut short, and is not reopened without a pause.
 _HEALTHY_SECONDS = 1
+#: An API server answers 429 while it fills its cache of a kind. That is news only if it lasts this long.
+_WARMING_SECONDS = 10
 
 log = structlog.get_logger()
 
@@ -90,9 +92,9 @@ class Informer(Generic[T]):
 
     async def _follow(self, namespace: str, poll: Callable[[], float | None]) -> None:
         clock, backoff = asyncio.get_running_loop().time, Backoff(longest=5)
-        position = _Position()
+        position, throttled_at = _Position(), None
         while True:
-            started = clock()
+            started, status = clock(), None
             try:
                 if position.version is None:
                     position.version = await self._list(namespace)
@@ -104,9 +106,17 @@ class Informer(Generic[T]):
                 self._report(namespace, None)
             except KubeError as error:
                 if isinstance(error, ApiError):
-                    position.version = position.version if error.status == 429 else None
-                if not (isinstance(error, ApiError) and error.status == 410):
+                    status = error.status
+                    position.version = position.version if status == 429 else None
+                warming = status == 429 and (
+                    throttled_at is None or clock() - throttled_at < _WARMING_SECONDS
+                )
+                if status != 410 and not warming:
                     self._report(namespace, error)
+            if status != 429:
+                throttled_at = None
+            elif throttled_at is None:
+                throttled_at = clock()
             if clock() - started < _HEALTHY_SECONDS:
                 await asyncio.sleep(backoff.next())
             else:
