@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ import requests
 
 from sandbox import CHECKOUT, LOOPBACK, SandboxError, neutral_environment
 from sandbox.pki import Pki
-from sandbox.process import Process, free_port, wait_for
+from sandbox.process import Process, free_port, output_of, wait_for
 
 DAEMON_NAMESPACE = "event-scaler"
 DAEMON_USER = f"system:serviceaccount:{DAEMON_NAMESPACE}:event-scaler"
@@ -65,16 +64,8 @@ class Cluster:
 
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
         options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'kubectl'}"]
-        done = subprocess.run(
-            [str(self.kubectl_path), *options, *arguments],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=90,
-        )
-        if done.returncode:
-            raise SandboxError(f"kubectl {' '.join(arguments)}: {done.stderr.strip()}")
-        return done.stdout
+        command = [str(self.kubectl_path), *options, *arguments]
+        return output_of(f"kubectl {' '.join(arguments)}", command, stdin=stdin, timeout=90)
 
     def install_crds(self, manifests: str) -> None:
         self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)

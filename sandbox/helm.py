@@ -1,14 +1,14 @@
 """The real helm, on the chart in this checkout."""
 
 import json
-import subprocess
 import tempfile
 from pathlib import Path
 
 import yaml
 
-from sandbox import CHECKOUT, SandboxError, neutral_environment, tools
+from sandbox import CHECKOUT, neutral_environment, tools
 from sandbox.cluster import DAEMON_NAMESPACE, Cluster, Json
+from sandbox.process import output_of
 
 CHART = CHECKOUT / "charts" / "event-scaler"
 RELEASE = "event-scaler"
@@ -26,17 +26,9 @@ class Helm:
             # The user's own HELM_* variables, plugins and kubeconfig could lead to a real cluster.
             env = {"HOME": home, "PATH": neutral_environment().get("PATH", "")}
             env["KUBECONFIG"] = str(self._cluster.kubeconfig if self._cluster else Path(home, "none"))
-            done = subprocess.run(
-                [self._program, *arguments, *given],
-                input=json.dumps({"image": {"repository": IMAGE}} | (values or {})),
-                env=env,
-                capture_output=True,
-                text=True,
-                timeout=180,
-            )
-        if done.returncode:
-            raise SandboxError(f"helm {arguments[0]}: {(done.stdout + done.stderr).strip()}")
-        return done.stdout
+            stdin = json.dumps({"image": {"repository": IMAGE}} | (values or {}))
+            command = self._program, *arguments, *given
+            return output_of(f"helm {arguments[0]}", command, stdin=stdin, env=env, timeout=180)
 
     def template(
         self, *options: str, release: str = RELEASE, within: str = DAEMON_NAMESPACE, **values: object

@@ -14,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 
 from sandbox import SandboxError, tools
+from sandbox.process import output_of
 
 ARTIFACTS = (
     "org.apache.kafka:kafka_2.13:4.1.1",
@@ -46,7 +47,7 @@ class Java:
         ]
 
     def run(self, main_class: str, *arguments: str | Path) -> str:
-        return _output(self.command(main_class, *arguments), main_class)
+        return output_of(main_class, self.command(main_class, *arguments))
 
 
 def install() -> Java:
@@ -91,7 +92,7 @@ def _resolve(maven: Path, home: Path | None, folder: Path) -> None:
         env["JAVA_HOME"] = str(home)
         if bundle := env.get("SSL_CERT_FILE"):
             options += _trusting(Path(bundle), folder / "cas.p12")
-    _output([maven, *options, _COPY], "Maven", env)
+    output_of("Maven", [maven, *options, _COPY], env=env)
 
 
 def _trusting(bundle: Path, store: Path) -> list[str]:
@@ -107,13 +108,3 @@ def _trusting(bundle: Path, store: Path) -> list[str]:
         raise SandboxError(f"SSL_CERT_FILE has no certificate: {bundle}")
     store.write_bytes(pkcs12.serialize_java_truststore(entries, BestAvailableEncryption(b"public")))
     return [f"-Djavax.net.ssl.trustStore={store}", "-Djavax.net.ssl.trustStorePassword=public"]
-
-
-def _output(command: list[str | Path], name: str, env: dict[str, str] | None = None) -> str:
-    try:
-        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SandboxError(f"cannot run {name}: {error}") from None
-    if done.returncode:
-        raise SandboxError(f"{name} failed: {(done.stdout + done.stderr).strip()[-1500:]}")
-    return done.stdout

@@ -51,6 +51,27 @@ def listens(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
+def output_of(
+    name: str,
+    command: Sequence[str | Path],
+    *,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    timeout: float = 600,
+) -> str:
+    """Runs a program to its end. If it fails, the SandboxError has `name` and its last words."""
+    try:
+        done = subprocess.run(
+            command, input=stdin, env=env, cwd=cwd, capture_output=True, text=True, timeout=timeout
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SandboxError(f"cannot run {name}: {error}") from None
+    if done.returncode:
+        raise SandboxError(f"{name}: {(done.stdout + done.stderr).strip()[-4000:]}")
+    return done.stdout
+
+
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) -> T:
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout

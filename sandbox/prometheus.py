@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ import requests
 
 from sandbox import LOOPBACK, SandboxError, tools
 from sandbox.cluster import Json
-from sandbox.process import Process, free_port
+from sandbox.process import Process, free_port, output_of
 
 PACKAGES = ("prometheus=2.34.0",)
 
@@ -57,13 +56,7 @@ def _unpack_promtool(folder: Path) -> None:
     private = ("-o", f"Dir::State::Lists={work}", "-o", f"Dir::Cache={work}")
 
     def run(*command: str | Path) -> str:
-        try:
-            done = subprocess.run(command, cwd=work, capture_output=True, text=True, timeout=600)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise SandboxError(f"cannot run {command[0]}: {error}") from None
-        if done.returncode:
-            raise SandboxError(f"{command[0]} failed: {done.stderr.strip()[-1500:]}")
-        return done.stdout
+        return output_of(str(command[0]), command, cwd=work)
 
     run("apt-get", *private, "update")
     # Newer distributions have it in a package of its own.
