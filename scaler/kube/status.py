@@ -116,7 +116,8 @@ class StatusWriter:
         except NotFoundError:
             pass
         except ConflictError:
-            slot.wanted = slot.wanted or status
+            # Only the watch can know better now, also if etcd was restored and versions have gone back.
+            slot.wanted, slot.written = slot.wanted or status, ""
             slot.due = self._loop.time() + slot.backoff.next()
         except KubeError as error:
             log.warning(
