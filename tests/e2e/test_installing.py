@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
 import yaml
 
 from sandbox import CHECKOUT, daemon, tools
@@ -42,28 +41,25 @@ def git_url(folder):
     return f"git+file://{source}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_does_the_job(scene, tmp_path, package):
-    venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", venv)
-    pins = CHECKOUT / ".ci" / "constraints.txt"
-    run(
-        venv / "bin" / "pip",
-        "install",
-        "--quiet",
-        "--no-compile",
-        "--constraint",
-        pins,
-        package(tmp_path),
-        env=OWN_ENVIRONMENT,
-    )
-    scaler = venv / "bin" / "scaler"
+def test_a_copy_installed_from_a_wheel_or_a_git_url_does_the_job(scene, tmp_path):
+    venv, pins = tmp_path / "venv", CHECKOUT / ".ci" / "constraints.txt"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip, scaler = (sys.executable, "-m", "pip", "--quiet", "--python", venv), venv / "bin" / "scaler"
+    # The second reuses the dependencies of the first, and their bytecode.
+    env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
+    for package in (wheel, git_url):
+        run(*pip, "install", "--no-compile", "--constraint", pins, package(tmp_path), env=OWN_ENVIRONMENT)
 
-    assert run(scaler, "crds", cwd=tmp_path) == run(*daemon.SCALER, "crds")
-    assert not list(venv.glob("lib/*/site-packages/sandbox"))
-    scene.workload(messages=30)
-    scene.start(command=[scaler], env={"PYTHONPATH": ""})
-    scene.wait_replicas(3)
+        assert run(scaler, "crds", cwd=tmp_path) == run(*daemon.SCALER, "crds")
+        assert not list(venv.glob("lib/*/site-packages/sandbox"))
+        name = package.__name__.replace("_", "-")
+        scene.workload(name=name, messages=30)
+        scene.start(command=[scaler], env=env)
+        scene.wait_replicas(3, name)
+
+        scene.daemon.stop()
+        run(*pip, "uninstall", "--yes", "event-scaler")
+        assert not scaler.exists()
 
 
 def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(scene, tmp_path):
