@@ -1,7 +1,11 @@
 """How long to wait after a failure."""
 
+import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+F = TypeVar("F")
 
 
 @dataclass(slots=True)
@@ -18,3 +22,25 @@ class Backoff:
 
     def reset(self) -> None:
         self._delay = 0
+
+
+@dataclass(slots=True)
+class Retry(Generic[F]):
+    """Why the last attempt failed, and when the next may be made."""
+
+    backoff: Backoff = field(default_factory=Backoff)
+    failure: F | None = None
+    not_before: float = -math.inf
+
+    def postpone(self, now: float) -> None:
+        self.not_before = now + self.backoff.next()
+
+    def failed(self, failure: F, now: float) -> bool:
+        """True if it failed in another way than the last time."""
+        news, self.failure = failure != self.failure, failure
+        self.postpone(now)
+        return news
+
+    def reset(self) -> None:
+        self.failure, self.not_before = None, -math.inf
+        self.backoff.reset()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from scaler.api.scaledjob import ScaledJobSpec
-from scaler.backoff import Backoff
+from scaler.backoff import Backoff, Retry
 from scaler.control.jobs.reporter import JobReporter
 from scaler.decide.jobs.cleanup import Revision, outdated, surplus
 from scaler.decide.jobs.job import Job
@@ -23,11 +23,10 @@ class Janitor:
     def __init__(self, ledger: Ledger, reporter: JobReporter) -> None:
         self._ledger, self._reporter = ledger, reporter
         self._clock = asyncio.get_running_loop().time
-        self._backoff = Backoff(1, KEDA_INTERVAL)
-        self._not_before = float("-inf")
+        self._retry = Retry[ApiError](Backoff(1, KEDA_INTERVAL))
 
     async def sweep(self, spec: ScaledJobSpec, revision: Revision, jobs: Sequence[Job]) -> None:
-        if self._clock() < self._not_before:
+        if self._clock() < self._retry.not_before:
             return
         replaced = outdated(spec, revision, jobs)
         reason = "ScaledJobRolloutCleanupFailed"
@@ -38,10 +37,10 @@ class Janitor:
             for job in surplus(spec, revision.uid, jobs)[:_AT_ONCE]:
                 await self._ledger.delete(job, "background")
         except ApiError as error:
-            self._not_before = self._clock() + self._backoff.next()
+            self._retry.postpone(self._clock())
             self._reporter.event(Event(reason, f"cannot delete a Job: {error}", warning=True))
         else:
-            self._backoff.reset()
+            self._retry.reset()
 
     async def _roll_out(self, spec: ScaledJobSpec, jobs: Sequence[Job]) -> None:
         what = f"{len(jobs)} running job{'' if len(jobs) == 1 else 's'} of an earlier jobTargetRef"

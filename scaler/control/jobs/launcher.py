@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from scaler.api.scaledjob import ScaledJobSpec
-from scaler.backoff import Backoff
+from scaler.backoff import Backoff, Retry
 from scaler.control.jobs.manifest import ScaledJob, parse_scaled_job
 from scaler.control.jobs.reporter import CREATE_FAILED, JobReporter
 from scaler.control.jobs.template import job_document
@@ -24,23 +24,16 @@ class Launcher:
     def __init__(
         self, client: Client, ledger: Ledger, reporter: JobReporter, latest: Callable[[], ScaledJob]
     ) -> None:
-        #: Why the last attempt was refused, and when the next may be made.
-        self.failure: str | None = None
-        self.not_before = float("-inf")
+        self.retry = Retry[str](Backoff(1, KEDA_INTERVAL))
         self._client, self._ledger, self._reporter, self._latest = client, ledger, reporter, latest
         self._clock = asyncio.get_running_loop().time
-        self._backoff = Backoff(1, KEDA_INTERVAL)
-
-    def forgive(self) -> None:
-        self.failure, self.not_before = None, float("-inf")
-        self._backoff.reset()
 
     async def launch(
         self, manifest: ScaledJob, spec: ScaledJobSpec, decision: JobDecision, now: float
     ) -> bool:
         """True if there is something new to decide on."""
         count = min(decision.create, self._ledger.room)
-        if not count or now < self.not_before:
+        if not count or now < self.retry.not_before:
             return False
         job, created, failure = job_document(manifest, spec), 0, None
         try:
@@ -58,11 +51,9 @@ class Launcher:
             if created:
                 message = f"Created {created} job{'' if created == 1 else 's'}. {decision.sentence}"
                 self._reporter.event(Event("KEDAJobsCreated", message))
-                self.forgive()
-        if failure:
-            if failure != self.failure:
-                self._reporter.event(Event(CREATE_FAILED, failure, warning=True))
-            self.failure, self.not_before = failure, self._clock() + self._backoff.next()
+                self.retry.reset()
+        if failure and self.retry.failed(failure, self._clock()):
+            self._reporter.event(Event(CREATE_FAILED, failure, warning=True))
         return True
 
     async def _behind(self, manifest: ScaledJob) -> bool:

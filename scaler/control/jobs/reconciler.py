@@ -73,14 +73,14 @@ class JobReconciler(Reconciler[ScaledJob]):
         # Before any deletion, so that a Job's number is not forgotten with it.
         await self._ledger.record()
         if not changed:
-            failure = self._launcher.failure if decision.create else None
+            failure = self._launcher.retry.failure if decision.create else None
             self._reporter.decided(manifest, self._triggers.reports, observations, decision, failure)
         if not paused and self._latest() == manifest:
             await self._janitor.sweep(spec, self._revision, jobs.all)
         if changed:
             return 0
-        if decision.create and self._launcher.not_before > now:
-            return self._launcher.not_before - now
+        if decision.create and self._launcher.retry.not_before > now:
+            return self._launcher.retry.not_before - now
         return next_unpolled(observations)
 
     def _rehearse(self, spec: ScaledJobSpec, decision: JobDecision, jobs: Jobs, *, paused: bool) -> None:
@@ -106,7 +106,7 @@ class JobReconciler(Reconciler[ScaledJob]):
             spec.env_source_container_name,
             service_account(job),
         )
-        self._launcher.forgive()
+        self._launcher.retry.reset()
         self._adopted = manifest
 
     async def _count(self, manifest: ScaledJob, spec: ScaledJobSpec) -> Jobs:

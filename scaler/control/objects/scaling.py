@@ -7,7 +7,7 @@ from dataclasses import replace
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import ScaledObjectStatus
 from scaler.api.trigger import Trigger
-from scaler.backoff import Backoff
+from scaler.backoff import Retry
 from scaler.control.context import Context
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.overwrites import Overwrites
@@ -27,6 +27,7 @@ from scaler.kube.client import FIELD_MANAGER
 from scaler.kube.errors import ConflictError, KubeError
 from scaler.kube.events import Event
 from scaler.kube.interest import Listener
+from scaler.targets.pods import WorkloadKey
 from scaler.targets.protocol import Observed, Target
 
 #: Conflicts in a row that are decided again at once. More than that, and the workload is given a rest.
@@ -61,30 +62,26 @@ class Scaling:
         }
         self._rehearsal = Rehearsal(manifest.subject) if context.mandate.dry_run else None
         self._overwrites = Overwrites()
-        self._backoff = Backoff()
+        self._retry = Retry[str]()
         self._conflicts = 0
-        self._not_before = float("-inf")
-        self._write_failure: str | None = None
 
     async def step(
         self, manifest: ScaledObject, rules: Rules, target: Target, seen: Observed
     ) -> float | None:
         """One decision and at most one write. Returns the seconds until the next is due without any news."""
         now = self._clock()
-        spec, namespace = rules.spec, manifest.subject.namespace
+        spec, reference = rules.spec, rules.spec.scale_target_ref
         workload = Workload(seen.replicas, seen.ready, seen.limit)
-        reference = spec.scale_target_ref
-        pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
+        key, pod = _locate(manifest, reference, target, seen)
         observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
         decision = decide(rules, observations, workload, before, now)
         self._state = decision.state
 
         traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
-        key = namespace, target.resource.kind, reference.name
         ruling = Ruling(decision)
         # A scale-out waits for nothing, and the decision after it sees to the pods.
-        if decision.replicas <= seen.replicas or self._write_failure:
+        if decision.replicas <= seen.replicas or self._retry.failure:
             ruling = await self.protector.review(Case(decision, key, seen, spec.triggers, pod, traceable))
         if ruling.unsettled:
             return ruling.again
@@ -96,20 +93,20 @@ class Scaling:
             change = f"scale {reference} from {seen.replicas} to {decision.replicas}. {decision.sentence}"
             self._rehearsal.would(None if agreed else decision.replicas, change)
         elif agreed:
-            self._write_failure, self._conflicts = None, 0
+            self._retry.failure, self._conflicts = None, 0
         else:
             overwritten = before.seen == before.asked != seen.replicas and seen.manager != FIELD_MANAGER
             if overwritten and (event := self._overwrites.record(seen.manager, now)):
                 self._reporter.event(event)
-            if now >= self._not_before and await self._write(rules, target, seen, decision):
+            if now >= self._retry.not_before and await self._write(rules, target, seen, decision):
                 return 0
 
         reports = self._triggers.reports
         self._reporter.decided(
-            manifest, target.resource, workload, reports, observations, ruling, self._write_failure
+            manifest, target.resource, workload, reports, observations, ruling, self._retry.failure
         )
         if not agreed and not self._rehearsal:
-            return max(0, self._not_before - self._clock())
+            return max(0, self._retry.not_before - self._clock())
         return min(filter(None, (next_unpolled(observations), ruling.again)), default=None)
 
     async def restore(
@@ -119,9 +116,8 @@ class Scaling:
         step = Step(Stage.BOUNDS, replicas, "the object is being deleted, and restores the original count")
         ruling = Ruling(Decision((step,), (), None, State.starting(replicas, self._clock(), has_past=False)))
         if replicas < seen.replicas:
-            namespace, triggers = manifest.subject.namespace, manifest.spec.triggers if manifest.spec else ()
-            pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
-            key = namespace, target.resource.kind, reference.name
+            triggers = manifest.spec.triggers if manifest.spec else ()
+            key, pod = _locate(manifest, reference, target, seen)
             ruling = await self.protector.review(Case(ruling.decision, key, seen, triggers, pod, True))
         if ruling.unsettled:
             return False
@@ -144,7 +140,7 @@ class Scaling:
         self._triggers.stop()
         if self._state:
             self._has_past = self._state.last_active is not None
-        self._state = self._write_failure = None
+        self._state = self._retry.failure = None
 
     def _observe(self, rules: Rules, pod: Pod, replicas: int, now: float) -> list[Observation]:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
@@ -175,20 +171,28 @@ class Scaling:
         except ConflictError:
             self._conflicts += 1
             if self._conflicts > _EAGER_CONFLICTS:
-                self._not_before = self._clock() + self._backoff.next()
+                self._retry.postpone(self._clock())
             return True
         except KubeError as error:
-            self._not_before = self._clock() + self._backoff.next()
             failure = f"cannot scale {change}: {error}"
-            if failure != self._write_failure:
+            if self._retry.failed(failure, self._clock()):
                 self._reporter.event(Event(failed, failure, warning=True))
-            self._write_failure = failure
             return False
-        self._backoff.reset()
-        self._write_failure, self._conflicts = None, 0
-        self._not_before = self._clock() + (_TRUCE if self._overwrites.recurring(self._clock()) else 0)
+        self._retry.reset()
+        self._conflicts = 0
+        if self._overwrites.recurring(self._clock()):
+            self._retry.not_before = self._clock() + _TRUCE
         self._reporter.event(Event(done, f"Scaled {change}. {decision.sentence}"))
         return True
+
+
+def _locate(
+    manifest: ScaledObject, reference: ScaleTargetRef, target: Target, seen: Observed
+) -> tuple[WorkloadKey, Pod]:
+    """The workload, and the pod that its triggers take their parameters from."""
+    namespace = manifest.subject.namespace
+    pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
+    return (namespace, target.resource.kind, reference.name), pod
 
 
 def _reasons(rules: Rules, old: int, new: int) -> tuple[str, str]:

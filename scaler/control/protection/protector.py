@@ -174,9 +174,10 @@ class Protector:
                 RehearsedRoll(*given, self._subject) if self._context.mandate.dry_run else Roll(*given)
             )
         roll, current = self._roll, case.seen.replicas
-        ask = partial(self._witnesses.ask, settings, roll.pods(), case.triggers, case.template)
+        listed = roll.pods()
+        ask = partial(self._witnesses.ask, settings, listed, case.triggers, case.template)
         causes = ask() if case.due else {}
-        pods = [pod for pod in roll.pods() if not pod.gone]
+        pods = [pod for pod in listed if not pod.gone]
         counted = self._within_max_hold(pods, causes, settings.max_hold)
         crew = crew_of(case.workload[1], roster, pods, roll.quotas(), counted, settings.max_hold)
         found = plan(crew, current, case.decision.replicas)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from scaler.backoff import Backoff
+from scaler.backoff import Retry
 from scaler.control.rehearsal import Rehearsal
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
@@ -37,9 +37,8 @@ class Roll:
             client, REPLICA_SETS, _quota, changed, wake, namespaces=scope, selector=selector
         )
         self._watches = (self._pods, self._sets) if workload[1] == "Deployment" else (self._pods,)
-        #: The last failure to mark a pod, which stands for all attempts until `_not_before`.
-        self._failure: KubeError | None = None
-        self._backoff, self._not_before = Backoff(), float("-inf")
+        #: A failure to mark one pod stands for all attempts until the next is due.
+        self._retry = Retry[KubeError]()
         self._tasks = [tasks.create_task(watch.run()) for watch in self._watches]
 
     def close(self) -> None:
@@ -67,8 +66,8 @@ class Roll:
         """
         if not changes:
             return
-        if self._failure and time.monotonic() < self._not_before:
-            raise self._failure.with_traceback(None)
+        if self._retry.failure and time.monotonic() < self._retry.not_before:
+            raise self._retry.failure.with_traceback(None)
         waiting, failures = iter(changes.items()), list[KubeError]()
 
         async def work() -> None:
@@ -83,9 +82,9 @@ class Roll:
 
         await asyncio.gather(*(work() for _ in range(min(_WRITERS, len(changes)))))
         if failures:
-            self._failure, self._not_before = failures[0], time.monotonic() + self._backoff.next()
-            raise self._failure
-        self._backoff.reset()
+            self._retry.failed(failures[0], time.monotonic())
+            raise failures[0]
+        self._retry.reset()
         with suppress(TimeoutError):
             async with asyncio.timeout(_ECHO_SECONDS):
                 while not all(map(self._moved_on, changes)):
