@@ -35,6 +35,8 @@ SESSION_SECONDS = 2
 class Kafka:
     """An administrator's view of a running broker."""
 
+    server: Process
+
     def __init__(self, java: Java, folder: Path) -> None:
         self.java, self.pki = java, Pki(folder)
         self.ports = {name: free_port() for name in _LISTENERS}
@@ -151,6 +153,7 @@ def run_kafka(java: Java, folder: Path) -> Iterator[Kafka]:
     )
     with Process(java.command("kafka.Kafka", configuration), folder / "kafka.log") as server:
         server.wait_until(lambda: all(map(listens, kafka.ports.values())))
+        kafka.server = server
         # The first commit makes the broker create its offsets topic, as on any cluster in use.
         kafka.create(1, "sandbox")
         kafka.commit("sandbox", "sandbox", {0: 0})

@@ -88,15 +88,19 @@ class Process:
     def __init__(
         self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
     ) -> None:
-        self.log = log
-        with log.open("ab") as output:
+        self.log, self._command, self._env = log, command, env
+        self._ready: Callable[[], object] = lambda: True
+        self._start()
+
+    def _start(self) -> None:
+        with self.log.open("ab") as output:
             self._child = subprocess.Popen(
-                command,
+                self._command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                cwd=log.parent,
-                env=env,
+                cwd=self.log.parent,
+                env=self._env,
                 start_new_session=True,
                 preexec_fn=die_with_parent,
             )
@@ -104,6 +108,7 @@ class Process:
 
     def wait_until(self, ready: Callable[[], object], timeout: float = 120) -> None:
         """Waits for `ready`, which may raise OSError while nothing listens."""
+        self._ready = ready
 
         def check() -> object:
             if self._child.poll() is not None:
@@ -128,6 +133,17 @@ class Process:
             yield
         finally:
             self._child.send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def down(self, grace: float = 0) -> Iterator[None]:
+        """Stops it, then starts it again and waits for what it was last awaited for.
+
+        The new process dies with the calling thread.
+        """
+        self.stop(grace)
+        yield
+        self._start()
+        self.wait_until(self._ready)
 
     def stop(self, grace: float = 0) -> int:
         """Sends SIGTERM, kills what is left after `grace` seconds, and returns the exit status."""

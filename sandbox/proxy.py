@@ -1,9 +1,11 @@
-"""Proxies on loopback: one that can cut or silence what passes through it, and one for HTTPS_PROXY."""
+"""Proxies on loopback: one that can cut, silence, stall or slow what passes through it, and one for HTTPS_PROXY."""
 
 import re
 import socket
 import threading
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,6 +32,10 @@ class Proxy:
         self.accepted = 0
         #: Makes new connections silent from the start.
         self.swallow = False
+        #: Seconds for which each piece of data is held, in either direction.
+        self.delay = 0.0
+        self._flowing = threading.Event()
+        self._flowing.set()
         self._upstream = upstream
         self._pipes: set[_Pipe] = set()
         self._listener: socket.socket | None = None
@@ -59,6 +65,15 @@ class Proxy:
         for pipe in self._pipes.copy():
             pipe.silent = True
 
+    @contextmanager
+    def stalled(self) -> Iterator[None]:
+        """No connection carries anything. What was sent meanwhile arrives afterwards."""
+        self._flowing.clear()
+        try:
+            yield
+        finally:
+            self._flowing.set()
+
     def __enter__(self) -> Self:
         self.start()
         return self
@@ -79,16 +94,31 @@ class Proxy:
                 threading.Thread(target=self._serve, args=(pipe,), daemon=True).start()
 
     def _connect(self, near: socket.socket) -> socket.socket | None:
-        return socket.create_connection((LOOPBACK, self._upstream))
+        try:
+            return socket.create_connection((LOOPBACK, self._upstream))
+        except ConnectionError:
+            return None
 
     def _serve(self, pipe: _Pipe) -> None:
-        back = threading.Thread(target=_copy, args=(pipe, pipe.far, pipe.near), daemon=True)
+        back = threading.Thread(target=self._copy, args=(pipe, pipe.far, pipe.near), daemon=True)
         with pipe.near, pipe.far:
             back.start()
-            _copy(pipe, pipe.near, pipe.far)
+            self._copy(pipe, pipe.near, pipe.far)
             pipe.cut()
             back.join()
         self._pipes.discard(pipe)
+
+    def _copy(self, pipe: _Pipe, source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(65536):
+                self._flowing.wait()
+                if self.delay:
+                    time.sleep(self.delay)
+                if not pipe.silent:
+                    sink.sendall(data)
+        if not pipe.silent:
+            pipe.cut()
 
 
 class ConnectProxy(Proxy):
@@ -114,13 +144,3 @@ class ConnectProxy(Proxy):
                 return far
             near.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
         return None
-
-
-def _copy(pipe: _Pipe, source: socket.socket, sink: socket.socket) -> None:
-    with suppress(OSError):
-        sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(65536):
-            if not pipe.silent:
-                sink.sendall(data)
-    if not pipe.silent:
-        pipe.cut()
