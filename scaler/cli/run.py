@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import re
@@ -198,6 +199,8 @@ def run(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--selector") from None
 
+    # What imports make lives for ever, and searching it for garbage would add a fifth to the time to start.
+    gc.disable()
     import uvloop
 
     from scaler import daemon
@@ -206,6 +209,8 @@ def run(
     from scaler.telemetry import logs
     from scalers.identity.hosts import Hosts
 
+    gc.freeze()
+    gc.enable()
     hosts = _parsed(Hosts.parse, identity_hosts, "--identity-hosts")
     identities = Identities(hosts, _parsed(Grants.parse, identity_grants, "--identity-grants"), os.environ)
     console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE
