@@ -1,4 +1,4 @@
-"""Proxies on loopback: one that can cut, silence, stall or slow what passes through it, and one for HTTPS_PROXY."""
+"""Proxies on loopback: one that can cut, silence, stall or slow its connections, and one for HTTPS_PROXY."""
 
 import re
 import socket
