@@ -20,6 +20,8 @@ from sandbox.process import Process, free_port, listens
 class Broker:
     """An administrator's view of a running broker."""
 
+    server: Process
+
     def __init__(self, folder: Path) -> None:
         self.pki = Pki(folder)
         self.ports = {scheme: free_port() for scheme in ("amqp", "amqps", "http", "https")}
@@ -109,6 +111,7 @@ def run_rabbitmq(tools: Path, folder: Path) -> Iterator[Broker]:
         script = tools / "lib" / "rabbitmq" / "sbin" / "rabbitmq-server"
         with Process([script], folder / "rabbitmq.log", env) as server:
             server.wait_until(lambda: listens(broker.ports["amqps"]) and broker.manage("GET", "vhosts"))
+            broker.server = server
             yield broker
 
 
