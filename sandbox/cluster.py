@@ -11,6 +11,7 @@ from typing import Any
 import requests
 
 from sandbox import CHECKOUT, LOOPBACK, SandboxError, neutral_environment
+from sandbox.manifests import collection
 from sandbox.pki import Pki
 from sandbox.process import Process, free_port, output_of, wait_for
 
@@ -35,6 +36,8 @@ class Cluster:
         self.http.trust_env = False
         self.http.verify = str(self.pki.ca)
         self.http.headers["Authorization"] = f"Bearer {self.token}"
+        self._audited: list[Json] = []
+        self._audit_offset = 0
 
     def write_kubeconfig(self, path: Path, user: Json, port: int = 0, namespace: str = "default") -> Path:
         server = f"https://{LOOPBACK}:{port or self.port}"
@@ -54,6 +57,9 @@ class Cluster:
 
     def request(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        return self._send(method, path, body, query, kind)
+
+    def _send(self, method: str, path: str, body: Json | None, query: dict[str, str], kind: str) -> Json:
         reply = self.http.request(
             method, self.url + path, params=query, json=body, headers={"Content-Type": kind}, timeout=30
         )
@@ -66,6 +72,14 @@ class Cluster:
         options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'kubectl'}"]
         command = [str(self.kubectl_path), *options, *arguments]
         return output_of(f"kubectl {' '.join(arguments)}", command, stdin=stdin, timeout=90)
+
+    def apply(self, *documents: Json) -> None:
+        """Server-side. kubectl would first have the API server build and send its OpenAPI documents."""
+        query = {"fieldManager": "sandbox", "force": "true", "fieldValidation": "Strict"}
+        for document in documents:
+            metadata = document["metadata"]
+            path = f"{collection(document, metadata.get('namespace'))}/{metadata['name']}"
+            self._send("PATCH", path, document, query, "application/apply-patch+yaml")
 
     def install_crds(self, manifests: str) -> None:
         self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
@@ -88,8 +102,12 @@ class Cluster:
 
     def daemon_requests(self) -> list[Json]:
         """What the daemon has asked for, from the API server's own audit log."""
-        lines = (self.folder / "audit.log").read_text().split("\n")[:-1]
-        return [json.loads(line) for line in lines]
+        with (self.folder / "audit.log").open("rb") as log:
+            log.seek(self._audit_offset)
+            *lines, unfinished = log.read().split(b"\n")
+            self._audit_offset = log.tell() - len(unfinished)
+        self._audited += map(json.loads, lines)
+        return self._audited.copy()
 
 
 @contextmanager
@@ -178,4 +196,6 @@ def _api_flags(cluster: Cluster) -> list[str]:
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         f"--audit-policy-file={folder / 'audit.json'}",
         f"--audit-log-path={folder / 'audit.log'}",
+        # In megabytes. A log that was rotated would lose its reader.
+        "--audit-log-maxsize=100000",
     ]

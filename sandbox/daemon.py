@@ -1,16 +1,16 @@
 """The daemon as a process of its own, with a ServiceAccount's token and the chart's rights."""
 
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import requests
-import yaml
 
 from sandbox import LOOPBACK, helm, manifests, neutral_environment
 from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster, Json
 from sandbox.process import Process, free_port, wait_for
+from scaler.api.crds import definitions
+from scaler.api.guard import guard_policy
 from scaler.api.marks import BUSY
 
 SCALER = (sys.executable, "-m", "scaler")
@@ -18,19 +18,24 @@ SCALER = (sys.executable, "-m", "scaler")
 
 def install(cluster: Cluster, crds: str | None = None) -> str:
     """Applies the CRDs and the RBAC, and returns the daemon's token."""
-    cluster.install_crds(crds or subprocess.check_output([*SCALER, "crds"], text=True))
+    if crds:
+        cluster.install_crds(crds)
+    else:
+        cluster.apply(*definitions())
+        cluster.wait_for_crds()
     rights = helm.default_rights()
     # The chart allows one Lease, and each test that shares the cluster needs its own.
     for rule in next(each for each in rights if each["kind"] == "Role")["rules"]:
         rule.pop("resourceNames", None)
     home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": DAEMON_NAMESPACE}}
-    cluster.kubectl("apply", "-f", "-", stdin=yaml.safe_dump_all([home, *rights]))
+    cluster.apply(home, *rights)
     wait_for_rights(cluster, rights)
     return mint_token(cluster)
 
 
 def mint_token(cluster: Cluster, account: str = "event-scaler") -> str:
-    return cluster.kubectl("create", "token", account, "-n", DAEMON_NAMESPACE, "--duration=720h").strip()
+    path = f"/api/v1/namespaces/{DAEMON_NAMESPACE}/serviceaccounts/{account}/token"
+    return str(cluster.request("POST", path, {"spec": {"expirationSeconds": 30 * 86400}})["status"]["token"])
 
 
 def wait_for_rights(cluster: Cluster, documents: Sequence[Json]) -> None:
@@ -57,11 +62,11 @@ def may(cluster: Cluster, verb: str, user: str = DAEMON_USER, **attributes: str)
 
 def install_guard(cluster: Cluster, namespace: str = "default") -> None:
     """For one namespace, and in force on return."""
-    *_, policy, binding = yaml.safe_load_all(subprocess.check_output([*SCALER, "crds", "--guard"], text=True))
-    binding["metadata"]["name"] = namespace
+    policy, binding = guard_policy()
+    binding["metadata"] = {"name": namespace}
     scope = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
     binding["spec"]["matchResources"] = {"namespaceSelector": scope}
-    cluster.kubectl("apply", "--server-side", "-f", "-", stdin=yaml.safe_dump_all([policy, binding]))
+    cluster.apply(policy, binding)
     wait_for_guard(cluster, namespace)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from sandbox.cluster import Json
+from scaler.kube.resources import Json
 
 #: Scales in as soon as it may, so that a count that holds is held by something else.
 EAGER: Json = {
@@ -111,7 +111,8 @@ def keda_autoscaler(owner: Json, replicas: int) -> Json:
     }
 
 
-def collection(manifest: Json, namespace: str) -> str:
+def collection(manifest: Json, namespace: str | None) -> str:
     """The path to which the manifest is posted."""
     version, plural = manifest["apiVersion"], re.sub("ys$", "ies", f"{manifest['kind'].lower()}s")
-    return f"/{'apis' if '/' in version else 'api'}/{version}/namespaces/{namespace}/{plural}"
+    within = f"/namespaces/{namespace}" if namespace else ""
+    return f"/{'apis' if '/' in version else 'api'}/{version}{within}/{plural}"

@@ -17,6 +17,11 @@ from scaler.kube.client import Client
 from tests.scene import Scene
 
 
+def pytest_configure():
+    """Saves the servers' CPU, at the cost of memory and durability. Benchmarks go without."""
+    os.environ.update(GOGC="400", GOMAXPROCS="1", ETCD_UNSAFE_NO_FSYNC="true")
+
+
 @pytest.fixture(autouse=True)
 def _neutral_environment(monkeypatch):
     """Servers are installed before this, since that may need the user's proxy."""

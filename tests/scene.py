@@ -1,11 +1,12 @@
 """One end-to-end test's own namespace, vhost and daemon."""
 
 import secrets
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from sandbox import SandboxError, daemon, manifests
+from sandbox import daemon, manifests
 from sandbox.history import ReplicaHistory
 from sandbox.process import wait_for
 from sandbox.rabbitmq import publish
@@ -22,7 +23,11 @@ API_VERSIONS = {
     "Deployment": "apps/v1",
     "StatefulSet": "apps/v1",
     "HorizontalPodAutoscaler": "autoscaling/v2",
+    "Lease": "coordination.k8s.io/v1",
+    "ReplicaSet": "apps/v1",
 }
+#: What keeps controllers or processes busy, or would be noticed by a later daemon. Owners come first.
+_ACTIVE_KINDS = (*sorted(API_VERSIONS, key=lambda kind: kind in ("Job", "ReplicaSet")), "Pod")
 
 
 def behavior(**directions):
@@ -47,8 +52,10 @@ class Scene(ExitStack):
         self.history = self.enter_context(ReplicaHistory(cluster, self.namespace))
 
     def _clean_up(self):
-        with suppress(SandboxError):
-            self.cluster.request("DELETE", f"/api/v1/namespaces/{self.namespace}")
+        # Deleting the namespace would have its controller go through every kind that there is, repeatedly.
+        for kind in _ACTIVE_KINDS:
+            url = self.cluster.url + self.path(kind, "")[:-1]
+            self.cluster.http.delete(url, params={"propagationPolicy": "Background"}, timeout=30)
         if self.daemon:
             log = self.daemon.output()
             print(log)
@@ -136,7 +143,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {{name: {self.namespace}}}
 spec: {{policyName: {self.namespace}, validationActions: [Deny]}}
 """
-        self.cluster.kubectl("apply", "-f", "-", stdin=policy)
+        self.cluster.apply(*yaml.safe_load_all(policy))
         trial, merge = (
             f"{self.cluster.url}{path}?dryRun=All",
             {"Content-Type": "application/merge-patch+json"},
