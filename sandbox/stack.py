@@ -15,10 +15,16 @@ from sandbox.rabbitmq import Broker, run_rabbitmq
 
 
 class Stack:
-    def __init__(self, folder: Path, owner: ExitStack, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, folder: Path, owner: ExitStack, say: Callable[[str], None], *, controllers: bool
+    ) -> None:
         self.folder, self._owner, self._say = folder, owner, say
-        say("Starting etcd, the Kubernetes control plane and a simulated node")
-        self.cluster = owner.enter_context(run_cluster(tools.install(), folder / "cluster"))
+        others = (
+            ", the Kubernetes control plane and a simulated node" if controllers else " and the API server"
+        )
+        say(f"Starting etcd{others}")
+        cluster = run_cluster(tools.install(), folder / "cluster", controllers=controllers)
+        self.cluster = owner.enter_context(cluster)
         say("Installing the CRDs and starting the daemon")
         self.kubeconfig = daemon.write_kubeconfig(self.cluster, daemon.install(self.cluster), folder)
         self.daemon = self._start_daemon()
@@ -49,9 +55,9 @@ class Stack:
 
 
 @contextmanager
-def run_stack(say: Callable[[str], None]) -> Iterator[Stack]:
+def run_stack(say: Callable[[str], None], *, controllers: bool = True) -> Iterator[Stack]:
     with tempfile.TemporaryDirectory(prefix="event-scaler-") as folder, ExitStack() as owner:
-        yield Stack(Path(folder), owner, say)
+        yield Stack(Path(folder), owner, say, controllers=controllers)
 
 
 @contextmanager

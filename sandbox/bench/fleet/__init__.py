@@ -1,0 +1,1 @@
+"""What a fleet costs, and how it keeps up."""

@@ -1,0 +1,71 @@
+"""Workloads with a queue or a topic each. Every second one has 5 messages, and so needs one replica."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sandbox import manifests
+from sandbox.bench.fleet import bulk
+from sandbox.cluster import Cluster, Json
+from sandbox.kafka import Kafka
+from sandbox.rabbitmq import Broker
+
+OBJECTS, DEPLOYMENTS = "/apis/keda.sh/v1alpha1/scaledobjects", "/apis/apps/v1/deployments"
+MESSAGES = 5
+#: Reaches every queue with one message.
+EVERY_QUEUE = "amq.fanout"
+
+
+@dataclass(frozen=True)
+class Member:
+    namespace: str
+    name: str
+    trigger: Json
+
+    @property
+    def deployment(self) -> str:
+        return f"/apis/apps/v1/namespaces/{self.namespace}/deployments/{self.name}"
+
+
+def on_rabbitmq(broker: Broker, names: Sequence[str], namespace: str, *, loaded: bool = True) -> list[Member]:
+    with broker.channel() as channel:
+        channel.tx_select()
+        for number, name in enumerate(names):
+            channel.queue_declare(name, durable=True)
+            channel.queue_bind(name, EVERY_QUEUE)
+            for _ in range(MESSAGES if loaded and number % 2 else 0):
+                channel.basic_publish("", name, b"")
+        channel.tx_commit()
+    return [Member(namespace, name, manifests.queue_trigger(broker.url(), name)) for name in names]
+
+
+def on_kafka(kafka: Kafka, names: Sequence[str], namespace: str) -> list[Member]:
+    """Each has a group of its own, and a topic with one partition."""
+    for start in range(0, len(names), 500):
+        kafka.create(1, *names[start : start + 500])
+    for number, name in enumerate(names):
+        if number % 2:
+            kafka.produce(name, {0: MESSAGES})
+        kafka.commit(name, name, {0: 0})
+    return [Member(namespace, name, manifests.kafka_trigger(kafka.address(), name, name)) for name in names]
+
+
+def settle(cluster: Cluster, members: Sequence[Member], **spec: object) -> float:
+    """Returns the seconds from creating the first ScaledObject until all are Ready."""
+    bulk.create_namespaces(cluster, {member.namespace for member in members})
+    bulk.create(cluster, ((m.namespace, manifests.deployment(m.name, scheduled=False)) for m in members))
+    objects = [(m.namespace, manifests.scaled_object(m.name, m.trigger, **spec)) for m in members]
+    with bulk.arrivals(cluster, OBJECTS, _is_ready, len(members)) as times:
+        started = time.monotonic()
+        bulk.create(cluster, objects)
+    return max(times) - started
+
+
+def edit(cluster: Cluster, members: Sequence[Member], **spec: object) -> None:
+    path = "/apis/keda.sh/v1alpha1/namespaces/{0.namespace}/scaledobjects/{0.name}"
+    bulk.send(cluster, "PATCH", ((path.format(member), {"spec": spec}) for member in members))
+
+
+def _is_ready(document: Json) -> bool:
+    conditions = document.get("status", {}).get("conditions", ())
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)

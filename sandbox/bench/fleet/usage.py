@@ -1,0 +1,85 @@
+"""What the daemon uses, by the kernel's count and the API server's, and how its polls keep time."""
+
+import math
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox.process import wait_for
+from sandbox.stack import Stack
+
+_DELAYS = re.compile(r'^eventscaler_poll_delay_seconds_bucket\{le="([^"]+)".*\} (\S+)$', re.MULTILINE)
+_QUIET_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Stretch:
+    seconds: float
+    #: In seconds.
+    cpu: float
+    #: To the API server, the Lease aside.
+    writes: int
+    #: For each bound in seconds, the polls whose result was in that soon after they were due.
+    delays: Counter[float]
+
+    @property
+    def polls(self) -> int:
+        return self.delays[math.inf]
+
+    @property
+    def cpu_per_minute(self) -> float:
+        return self.cpu * 60 / self.seconds
+
+    def delay(self, quantile: float) -> float:
+        """The bucket's upper bound, so never less than the truth."""
+        within = (bound for bound, polls in self.delays.items() if polls >= quantile * self.polls)
+        return min(within, default=math.inf)
+
+
+def measure(stack: Stack, activity: Callable[[], object] = lambda: time.sleep(60)) -> Stretch:
+    """The scrapes before and after are outside the CPU time."""
+    writes, delays = _writes(stack), _delays(stack)
+    started, cpu = time.monotonic(), _cpu(stack)
+    activity()
+    seconds, cpu = time.monotonic() - started, _cpu(stack) - cpu
+    return Stretch(seconds, cpu, _writes(stack) - writes, _delays(stack) - delays)
+
+
+def memory(stack: Stack, field: str = "VmRSS") -> float:
+    """In MiB. VmHWM is the most that it has ever been."""
+    status = Path(f"/proc/{stack.daemon.pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def wait_until_quiet(stack: Stack) -> None:
+    """Until the backlog of status and Events is written."""
+
+    def quiet() -> bool:
+        before = _writes(stack)
+        time.sleep(_QUIET_SECONDS)
+        return _writes(stack) == before
+
+    wait_for(quiet, "the daemon to stop writing", 600)
+
+
+def _cpu(stack: Stack) -> float:
+    user, system = Path(f"/proc/{stack.daemon.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _writes(stack: Stack) -> int:
+    return sum(
+        each["verb"] not in ("get", "list", "watch") and "/leases" not in each["requestURI"]
+        for each in stack.cluster.daemon_requests()
+    )
+
+
+def _delays(stack: Stack) -> Counter[float]:
+    found: Counter[float] = Counter()
+    for bound, polls in _DELAYS.findall(stack.daemon.get("/metrics").text):
+        found[float(bound)] += int(float(polls))
+    return found
