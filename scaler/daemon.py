@@ -28,6 +28,7 @@ from scaler.kube.client import Client
 from scaler.kube.election import Candidacy, Election
 from scaler.kube.errors import KubeError, NotFoundError
 from scaler.kube.events import Recorder
+from scaler.kube.gate import Gate
 from scaler.kube.informer import Informer
 from scaler.kube.keda import Lookout
 from scaler.kube.selector import Selector
@@ -62,6 +63,8 @@ class Settings:
     cluster_namespace: str | None
     pace: Pace
     endpoint_budget: float
+    kube_api_qps: int
+    kube_api_burst: int
     identities: Identities
     vault_interval: float
     servicebus_budget: int | None
@@ -87,12 +90,12 @@ async def run(settings: Settings) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal)
-    board = Board()
+    board, gate = Board(), Gate(settings.kube_api_qps, settings.kube_api_burst)
     with ExitStack() as stack:
         try:
-            async with Client.open(settings.kubeconfig) as client:
+            async with Client.open(settings.kubeconfig, gate=gate) as client:
                 try:
-                    port = stack.enter_context(serve(board, settings.host, settings.port))
+                    port = stack.enter_context(serve(board, settings.host, settings.port, gate))
                 except OSError as error:
                     address = f"{settings.host}:{settings.port}"
                     raise StartError(

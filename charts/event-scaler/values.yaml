@@ -39,6 +39,9 @@ clusterObjectNamespace: ""
 pace: fast
 # Requests a second to one endpoint, beyond which default polling intervals are stretched.
 endpointBudget: 200
+# The most requests to the API server: a second, and at once after a quiet time.
+kubeApiQps: 200
+kubeApiBurst: 1000
 # The most requests a second to one Azure Service Bus namespace.
 servicebusBudget: 10
 # Seconds between reads of a secret in a vault.

@@ -13,6 +13,7 @@ import typer
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
+from scaler.kube.gate import BURST, RATE
 from scaler.kube.selector import Selector
 
 T = TypeVar("T")
@@ -146,6 +147,24 @@ def run(
             help="Requests a second to one endpoint, beyond which default polling intervals are stretched.",
         ),
     ] = 200,
+    kube_api_qps: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_KUBE_API_QPS",
+            min=1,
+            metavar="N",
+            help="The most requests a second to the API server. Replica writes go first.",
+        ),
+    ] = RATE,
+    kube_api_burst: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_KUBE_API_BURST",
+            min=1,
+            metavar="N",
+            help="Requests that may go at once after a quiet time.",
+        ),
+    ] = BURST,
     identity_hosts: Annotated[
         list[str] | None,
         typer.Option(
@@ -223,6 +242,8 @@ def run(
         cluster_object_namespace,
         pace,
         endpoint_budget,
+        kube_api_qps,
+        kube_api_burst,
         identities,
         vault_interval,
         servicebus_budget,

@@ -1,4 +1,4 @@
-"""Requests and watches as raw JSON, each with a deadline. Every write passes the fence here."""
+"""Requests and watches as raw JSON, each with a deadline. The rate limit and the fence are passed here."""
 
 import asyncio
 import math
@@ -24,10 +24,12 @@ from scaler.kube.errors import (
     ConfigError,
     FencedError,
     KubeError,
+    ThrottledError,
     UnreachableError,
     from_status,
     one_line,
 )
+from scaler.kube.gate import Gate, Lane
 from scaler.kube.nesting import prune
 from scaler.kube.resources import Json
 from scalers.network import describe, unless_lost
@@ -37,13 +39,16 @@ FIELD_MANAGER = "event-scaler"
 REQUEST_TIMEOUT = 10
 _WATCH_SECONDS = (45, 75)
 _PROBE_INTERVAL, _PROBE_TIMEOUT = 3, 5
-_CONCURRENCY = 32
+#: Times that a request which is put off is sent, before its caller hears of it.
+_ATTEMPTS = 3
 _RELOAD_INTERVAL = 5
 _NAMESPACE = re.compile(r"/namespaces/([^/]+)/")
 
 #: Raises FencedError, or returns the seconds that a write has to land. It is given the write's namespace:
 #: "" for a cluster-wide object, and None if nothing is stored.
 Fence = Callable[[str | None], float]
+#: Is called when a request's turn has come, which can be long after it was made, and raises to withdraw it.
+Confirm = Callable[[], None]
 #: The fence of the request that this task is making.
 _last_check: ContextVar[Callable[[], float] | None] = ContextVar("last_check", default=None)
 
@@ -51,33 +56,38 @@ log = structlog.get_logger()
 
 
 class Client:
-    def __init__(self, kubeconfig: str | None, context: str | None, access: Access) -> None:
+    def __init__(self, kubeconfig: str | None, context: str | None, access: Access, gate: Gate) -> None:
         self.namespace = access.namespace
         self.server = str(access.configuration.host)
         self.fence: Fence = lambda _: math.inf
+        self.gate = gate
         self._kubeconfig, self._context, self._access = kubeconfig, context, access
         self._pool, self._probe = self._transport(), self._transport()
         self._replies: set[aiohttp.ClientResponse] = set()
-        self._slots = asyncio.Semaphore(_CONCURRENCY)
         self._reloading = asyncio.Lock()
         self._reloaded_at = float("-inf")
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, kubeconfig: str | None, context: str | None = None) -> AsyncIterator["Client"]:
-        client = cls(kubeconfig, context, await load_access(kubeconfig, context))
+    async def open(
+        cls, kubeconfig: str | None, context: str | None = None, gate: Gate | None = None
+    ) -> AsyncIterator["Client"]:
+        client = cls(kubeconfig, context, await load_access(kubeconfig, context), gate or Gate())
         try:
             yield client
         finally:
             await client._pool.close()
             await client._probe.close()
 
-    async def get(self, path: str, query: Mapping[str, str] | None = None) -> Json:
-        return await self.request("GET", path, query=query)
+    async def get(self, path: str, query: Mapping[str, str] | None = None, lane: Lane = Lane.READ) -> Json:
+        return await self.request("GET", path, query=query, lane=lane)
 
-    async def patch(self, path: str, changes: Json) -> Json:
+    async def patch(
+        self, path: str, changes: Json, lane: Lane = Lane.URGENT, confirm: Confirm = lambda: None
+    ) -> Json:
         """A merge patch. A resourceVersion or uid in its metadata is a precondition."""
-        return await self.request("PATCH", path, changes, {"fieldManager": FIELD_MANAGER})
+        query = {"fieldManager": FIELD_MANAGER}
+        return await self.request("PATCH", path, changes, query, lane=lane, confirm=confirm)
 
     async def request(
         self,
@@ -87,18 +97,31 @@ class Client:
         query: Mapping[str, str] | None = None,
         *,
         stores: bool = True,
+        lane: Lane = Lane.URGENT,
+        confirm: Confirm = lambda: None,
     ) -> Json:
         """`stores` is False for a POST that only asks for something."""
-        fence = None
-        if method != "GET":
-            namespace = found[1] if (found := _NAMESPACE.search(path)) else ""
-            fence = partial(self.fence, namespace if stores else None)
-        async with self._slots, self._exchange(method, path, body, query, fence=fence) as reply:
-            return _parse(await reply.read())
+        namespace = found[1] if (found := _NAMESPACE.search(path)) else ""
+        fence = None if method == "GET" else partial(self.fence, namespace if stores else None)
+        attempts = 0
+        while True:
+            async with self.gate.turn(lane, namespace):
+                confirm()
+                try:
+                    async with self._exchange(method, path, body, query, lane=lane, fence=fence) as reply:
+                        return _parse(await reply.read())
+                except ThrottledError as error:
+                    refusal = error
+                    if refusal.general:
+                        self.gate.hold(lane, refusal.retry_after)
+            if not refusal.general:
+                await asyncio.sleep(refusal.retry_after)
+            if (attempts := attempts + 1) == _ATTEMPTS:
+                raise refusal
 
     async def unfenced(self, method: str, path: str, body: Json | None = None) -> Json:
         """For the Lease that the fence goes by. It waits for no other request either."""
-        async with self._exchange(method, path, body) as reply:
+        async with self._exchange(method, path, body, lane=Lane.URGENT) as reply:
             return _parse(await reply.read())
 
     async def watch(
@@ -157,6 +180,7 @@ class Client:
         body: Json | None = None,
         query: Mapping[str, str] | None = None,
         *,
+        lane: Lane = Lane.READ,
         timeout: float = REQUEST_TIMEOUT,
         probe: bool = False,
         fence: Callable[[], float] | None = None,
@@ -178,8 +202,14 @@ class Client:
                 _preload_content=False,
                 _request_timeout=aiohttp.ClientTimeout(timeout),
             )
-            async with asyncio.timeout(REQUEST_TIMEOUT):
-                return cast(aiohttp.ClientResponse, await unless_lost(request))
+            status = "error"
+            try:
+                async with asyncio.timeout(REQUEST_TIMEOUT):
+                    reply = cast(aiohttp.ClientResponse, await unless_lost(request))
+                status = str(reply.status)
+                return reply
+            finally:
+                self.gate.sent[lane, status] += 1
 
         try:
             access = self._access
@@ -192,7 +222,7 @@ class Client:
             self._replies.add(reply)
             try:
                 if reply.status >= 300:
-                    raise _refusal(reply.status, await reply.read())
+                    raise _refusal(reply.status, await reply.read(), reply.headers.get("Retry-After"))
                 yield reply
             finally:
                 self._replies.discard(reply)
@@ -265,10 +295,11 @@ def _parse(body: bytes) -> Json:
     raise ApiError(502, "the API server's reply is not a JSON object")
 
 
-def _refusal(status: int, body: bytes) -> ApiError:
+def _refusal(status: int, body: bytes, retry_after: str | None = None) -> ApiError:
     if status == 401:
         return ApiError(status, "the API server does not accept our credentials (HTTP 401)")
     try:
-        return from_status(status, _parse(body).get("message", ""))
+        message = _parse(body).get("message", "")
     except ApiError:
-        return from_status(status, "")
+        message = ""
+    return from_status(status, message, retry_after)

@@ -1,5 +1,13 @@
 """What can go wrong with the API server."""
 
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+_LOCAL_CAUSES = ("admission webhook", "storage is (re)initializing")
+#: Seconds. A mistaken Retry-After must not stop all scaling for hours.
+_SHORTEST_WAIT, _LONGEST_WAIT = 1, 60
+
 
 class KubeError(Exception):
     """Its text is one line, fit for a condition or the terminal."""
@@ -31,9 +39,32 @@ class ConflictError(ApiError):
     """The object has changed since it was read."""
 
 
-def from_status(status: int, message: str) -> ApiError:
-    kind = {404: NotFoundError, 409: ConflictError}.get(status, ApiError)
-    return kind(status, one_line(message) or f"the API server answered with HTTP {status}")
+class ThrottledError(ApiError):
+    """The request was put off, and must not be repeated for `retry_after` seconds."""
+
+    def __init__(self, status: int, message: str, retry_after: float) -> None:
+        super().__init__(status, message)
+        self.retry_after = retry_after
+        #: Whether the server is overloaded. One kind's cache or one webhook says nothing of other requests.
+        self.general = status == 429 and not any(cause in message for cause in _LOCAL_CAUSES)
+
+
+def from_status(status: int, message: str, retry_after: str | None = None) -> ApiError:
+    message = one_line(message) or f"the API server answered with HTTP {status}"
+    if status == 429 or (status == 503 and retry_after):
+        return ThrottledError(status, message, _seconds(retry_after or ""))
+    return {404: NotFoundError, 409: ConflictError}.get(status, ApiError)(status, message)
+
+
+def _seconds(retry_after: str) -> float:
+    """The header is a number of seconds or, from some proxies, a date."""
+    seconds = 0.0
+    with suppress(ValueError, OverflowError):
+        if retry_after.strip().isdecimal():
+            seconds = float(retry_after)
+        else:
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return min(max(seconds, _SHORTEST_WAIT), _LONGEST_WAIT)
 
 
 def one_line(text: object) -> str:

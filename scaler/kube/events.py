@@ -13,9 +13,12 @@ import structlog
 from scaler.kube.allowance import Allowance
 from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.errors import FencedError, KubeError, NotFoundError
+from scaler.kube.gate import Lane
 from scaler.kube.resources import EVENTS, Json, Resource
+from scaler.turns import FairQueue
 
-_QUEUE_SIZE = 10_000
+#: Events that may wait, in all and of one namespace.
+_QUEUE_SIZE, _NAMESPACE_SHARE = 10_000, 5000
 _REMEMBERED = 4096
 #: As in client-go: 25 Events at once, then one every five minutes. Here each reason has its own allowance.
 _BURST, _REFILL_SECONDS = 25, 300
@@ -62,7 +65,7 @@ def timestamp(seconds: float) -> str:
 class Recorder:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._queue: asyncio.Queue[tuple[Subject, Event, float]] = asyncio.Queue(_QUEUE_SIZE)
+        self._queue: FairQueue[tuple[Subject, Event, float]] = FairQueue(_QUEUE_SIZE)
         self._series: OrderedDict[tuple[str, str], _Series] = OrderedDict()
 
     def record(self, subject: Subject, event: Event) -> None:
@@ -77,11 +80,12 @@ class Recorder:
         )
         with suppress(asyncio.QueueFull, FencedError):
             self._client.fence(subject.namespace)
-            self._queue.put_nowait((subject, event, time.time()))
+            if self._queue.waiting(subject.namespace) < _NAMESPACE_SHARE:
+                self._queue.put_nowait((subject.namespace, (subject, event, time.time())))
 
     async def run(self) -> None:
         while True:
-            subject, event, at = await self._queue.get()
+            _, (subject, event, at) = await self._queue.get()
             try:
                 await self._send(subject, event, timestamp(at))
             except KubeError as error:
@@ -108,9 +112,10 @@ class Recorder:
             series.count += 1
             with suppress(NotFoundError):  # Events expire after an hour
                 path = EVENTS.path(namespace, series.name)
-                await self._client.patch(path, {"count": series.count, "lastTimestamp": at})
+                await self._client.patch(path, {"count": series.count, "lastTimestamp": at}, Lane.EVENT)
                 return
-        created = await self._client.request("POST", EVENTS.path(namespace), _document(subject, event, at))
+        document = _document(subject, event, at)
+        created = await self._client.request("POST", EVENTS.path(namespace), document, lane=Lane.EVENT)
         series.last, series.name, series.count = event, created["metadata"]["name"], 1
 
 

@@ -10,13 +10,14 @@ import structlog
 from scaler.backoff import Backoff
 from scaler.defects import log_defect
 from scaler.kube.client import Client
-from scaler.kube.errors import ApiError, KubeError
+from scaler.kube.errors import ApiError, KubeError, ThrottledError
+from scaler.kube.gate import Lane
 from scaler.kube.interest import PendingError
+from scaler.kube.listing import pages
 from scaler.kube.resources import Json, Key, Resource, key_of
 
 T = TypeVar("T")
 
-_PAGE_SIZE = "500"
 #: A watch that ends sooner than this was cut short, and is not reopened without a pause.
 _HEALTHY_SECONDS = 1
 #: An API server answers 429 while it fills its cache of a kind. That is news only if it lasts this long.
@@ -94,7 +95,7 @@ class Informer(Generic[T]):
         clock, backoff = asyncio.get_running_loop().time, Backoff(longest=5)
         position, throttled_at = _Position(), None
         while True:
-            started, status = clock(), None
+            started, status, wait = clock(), None, 0.0
             try:
                 if position.version is None:
                     position.version = await self._list(namespace)
@@ -108,6 +109,7 @@ class Informer(Generic[T]):
                 if isinstance(error, ApiError):
                     status = error.status
                     position.version = position.version if status == 429 else None
+                wait = error.retry_after if isinstance(error, ThrottledError) else 0
                 warming = status == 429 and (
                     throttled_at is None or clock() - throttled_at < _WARMING_SECONDS
                 )
@@ -118,19 +120,17 @@ class Informer(Generic[T]):
             elif throttled_at is None:
                 throttled_at = clock()
             if clock() - started < _HEALTHY_SECONDS:
-                await asyncio.sleep(backoff.next())
+                wait = max(wait, backoff.next())
             else:
                 backoff.reset()
+            await asyncio.sleep(wait)
 
     async def _list(self, namespace: str) -> str:
         found: dict[Key, T | None] = {}
-        query = {**self._query, "limit": _PAGE_SIZE}
-        while True:
-            page = await self._client.get(self.resource.path(namespace), query)
+        # All decisions wait for the few lists of whole kinds.
+        lane = Lane.READ if self._query else Lane.URGENT
+        async for page in pages(self._client, self.resource.path(namespace), self._query, lane):
             found |= {key_of(item): self._slimmed(item) for item in page.get("items") or ()}
-            if not (token := page["metadata"].get("continue")):
-                break
-            query["continue"] = token
         gone = [key for key in self.items if key not in found and namespace in ("", key[0])]
         for key, value in (dict.fromkeys(gone) | found).items():
             self._store(key, value)

@@ -11,9 +11,11 @@ from scaler.kube.allowance import Allowance
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Subject
+from scaler.kube.gate import Lane
 from scaler.kube.resources import Json, is_newer
+from scaler.turns import FairQueue
 
-_WORKERS = 4
+_WORKERS = 8
 #: Seconds between two writes to one object.
 _GAP = 1
 #: Minor changes, such as a trigger that is active at every other poll, get 5 writes and then one per 15 s.
@@ -44,7 +46,7 @@ class StatusWriter:
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._slots: dict[str, _Slot] = {}
-        self._ready: asyncio.Queue[_Slot] = asyncio.Queue()
+        self._ready: FairQueue[_Slot] = FairQueue()
 
     def track(self, subject: Subject, stored: Json, version: Callable[[], str]) -> None:
         self._slots[subject.uid] = _Slot(subject, stored, version)
@@ -88,11 +90,11 @@ class StatusWriter:
         if slot.timer:
             slot.timer.cancel()
         slot.timer, slot.busy = None, True
-        self._ready.put_nowait(slot)
+        self._ready.put_nowait((slot.subject.namespace, slot))
 
     async def _work(self) -> None:
         while True:
-            slot = await self._ready.get()
+            _, slot = await self._ready.get()
             status, slot.wanted = slot.wanted, None
             if status is not None:
                 await self._write(slot, status)
@@ -110,9 +112,8 @@ class StatusWriter:
         # With the version, a write that is held up on its way cannot undo a later leader's.
         metadata = {"uid": subject.uid, "resourceVersion": version}
         try:
-            reply = await self._client.patch(
-                subject.path("status"), {"metadata": metadata, "status": _replacing(slot.stored, status)}
-            )
+            changes = {"metadata": metadata, "status": _replacing(slot.stored, status)}
+            reply = await self._client.patch(subject.path("status"), changes, Lane.STATUS)
         except NotFoundError:
             pass
         except ConflictError:

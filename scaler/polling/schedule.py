@@ -134,6 +134,7 @@ class Schedule:
 
     def _deliver(self, subscription: Subscription, result: Result, started: float, latency: float) -> None:
         subscription.result, subscription.at, subscription.latency = result, started, latency
+        self._traffic.delays[self._kind].add(subscription.lateness + latency)
         if isinstance(result, Reading):
             subscription.succeeded_at = started
         else:

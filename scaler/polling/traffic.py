@@ -1,6 +1,7 @@
-"""Counts the requests that polls make."""
+"""Counts the requests that polls make, and how late their results are."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -26,13 +27,19 @@ class Durations:
     counts: list[int] = field(default_factory=lambda: [0] * (len(DURATION_BUCKETS) + 1))
     total: float = 0
 
+    def add(self, seconds: float) -> None:
+        self.counts[bisect_left(DURATION_BUCKETS, seconds)] += 1
+        self.total += seconds
+
 
 @dataclass(slots=True)
 class Traffic:
     #: By trigger type and address.
     addresses: dict[tuple[str, str], AddressTraffic] = field(default_factory=dict)
     #: By trigger type and HTTP status.
-    durations: dict[tuple[str, str], Durations] = field(default_factory=dict)
+    durations: dict[tuple[str, str], Durations] = field(default_factory=lambda: defaultdict(Durations))
+    #: By trigger type: from when a poll was due until its result was in.
+    delays: dict[str, Durations] = field(default_factory=lambda: defaultdict(Durations))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +56,7 @@ class BatchMeter:
     def http_request(self, served: Iterable[Scaler], status: int | None, seconds: float) -> None:
         self.request()
         code = str(status or "error")
-        durations = self.traffic.durations.setdefault((self.kind, code), Durations())
-        durations.counts[bisect_left(DURATION_BUCKETS, seconds)] += 1
-        durations.total += seconds
+        self.traffic.durations[self.kind, code].add(seconds)
         for scaler in served:
             for subscription in self.subscribers[scaler]:
                 subscription.http_requests[code] = subscription.http_requests.get(code, 0) + 1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from scaler.kube.client import Confirm
 from scaler.kube.resources import Resource
 
 
@@ -52,7 +53,7 @@ class Target(Protocol):
     async def observe(self) -> Observed:
         """Raises TargetError, KubeError, or PendingError while the first answer is on its way."""
 
-    async def apply(self, replicas: int, seen: Observed) -> None:
+    async def apply(self, replicas: int, seen: Observed, confirm: Confirm = ...) -> None:
         """Raises ConflictError if the workload has changed since `seen`; `observe` then has the news."""
 
     def release(self) -> None:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from scaler.api.scaledobject import ScaleTargetRef
-from scaler.kube.client import FIELD_MANAGER, Client
+from scaler.kube.client import FIELD_MANAGER, Client, Confirm
 from scaler.kube.discovery import Discovery, NotScalableError
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
+from scaler.kube.gate import Lane
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, Listeners, OnDemand
 from scaler.kube.resources import Key, Resource, is_newer
@@ -94,12 +95,13 @@ class _Workload:
         self._latest = await self._completed(watched)
         return self._latest
 
-    async def apply(self, replicas: int, seen: Observed) -> None:
+    async def apply(self, replicas: int, seen: Observed, confirm: Confirm = lambda: None) -> None:
         client, path = self._targets.client, self.resource.path(*self._key)
         try:
-            written = await (self._flip if self._switch else self._scale)(path, replicas, seen)
+            written = await (self._flip if self._switch else self._scale)(path, replicas, seen, confirm)
         except ConflictError:
-            self._latest = await self._completed(observe(self.resource, await client.get(path)))
+            document = await client.get(path, lane=Lane.URGENT)
+            self._latest = await self._completed(observe(self.resource, document))
             raise
         self._latest, stored = replace(written, manager=FIELD_MANAGER), written.replicas
         if stored != replicas:
@@ -109,15 +111,15 @@ class _Workload:
         self._targets.objects.remove((self.resource, self._key), self._listener)
         self._targets.kinds.release([self.resource], self._listener)
 
-    async def _scale(self, path: str, replicas: int, seen: Observed) -> Observed:
+    async def _scale(self, path: str, replicas: int, seen: Observed, confirm: Confirm) -> Observed:
         changes = {"metadata": {"resourceVersion": seen.version}, "spec": {"replicas": replicas}}
-        scale = await self._targets.client.patch(f"{path}/scale", changes)
+        scale = await self._targets.client.patch(f"{path}/scale", changes, confirm=confirm)
         stored = count(scale, "spec", "replicas") or 0
         return replace(seen, version=scale["metadata"]["resourceVersion"], replicas=stored)
 
-    async def _flip(self, path: str, replicas: int, seen: Observed) -> Observed:
+    async def _flip(self, path: str, replicas: int, seen: Observed, confirm: Confirm) -> Observed:
         changes = switching(self.resource, seen.version, on=replicas > 0)
-        return observe(self.resource, await self._targets.client.patch(path, changes))
+        return observe(self.resource, await self._targets.client.patch(path, changes, confirm=confirm))
 
     async def _completed(self, seen: Observed) -> Observed:
         built_in = self.resource.group in _BUILT_IN
@@ -126,7 +128,7 @@ class _Workload:
         if built_in:
             return seen
         try:
-            scale = await self._targets.client.get(self.resource.path(*self._key, "scale"))
+            scale = await self._targets.client.get(self.resource.path(*self._key, "scale"), lane=Lane.URGENT)
         except NotFoundError:
             raise self._missing() from None
         replicas = count(scale, "spec", "replicas") or 0

@@ -9,14 +9,17 @@ import socketserver
 import sys
 import threading
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import parse_qsl, urlsplit
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 import orjson
 import structlog
-from prometheus_client import MetricsHandler
+from prometheus_client.exposition import gzip_accepted
 
+from scaler.kube.gate import Gate
 from scaler.telemetry import metrics
 from scaler.telemetry.board import Board
 from scaler.telemetry.explain import explain
@@ -31,12 +34,11 @@ async def beat(board: Board) -> None:
 
 
 @contextmanager
-def serve(board: Board, host: str, port: int) -> Iterator[int]:
+def serve(board: Board, host: str, port: int, gate: Gate | None = None) -> Iterator[int]:
     """Yields the port. Raises OSError if the address can't be bound."""
 
     class Handler(_Handler):
-        registry = metrics.registry(board)
-        source = board
+        source, requests = board, gate
 
     class Server(_Server):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -61,15 +63,18 @@ class _Server(socketserver.ThreadingTCPServer):
             structlog.get_logger().error("cannot answer an HTTP request", exc_info=error)
 
 
-class _Handler(MetricsHandler):
+class _Handler(BaseHTTPRequestHandler):
     source: Board
+    requests: Gate | None
     timeout = 10
+    #: A large fleet's answers cost memory, and the loop its turn at the interpreter: so one at a time.
+    _composing = threading.Lock()
 
-    def do_GET(self) -> None:  # noqa: N802
+    def do_GET(self) -> None:
         url = urlsplit(self.path)
         match url.path:
             case "/metrics":
-                super().do_GET()
+                self._metrics(parse_qs(url.query).get("name[]", []))
             case "/healthz":
                 stalled = time.monotonic() - self.source.heartbeat
                 self._verdict(stalled < STALL_SECONDS, f"the event loop has not run for {stalled:.0f} s")
@@ -78,18 +83,36 @@ class _Handler(MetricsHandler):
                 self._verdict(self.source.synced and not fault, fault or "the caches have not synced yet")
             case "/explain":
                 query = dict(parse_qsl(url.query))
-                document = explain(self.source, query.get("namespace"), query.get("name"))
-                options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-                self._reply(200, orjson.dumps(document, option=options), "application/json")
+                with self._composing:
+                    document = explain(self.source, query.get("namespace"), query.get("name"))
+                    body = orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+                self._reply(200, body, content_type="application/json")
             case _:
                 self._reply(404, b"there is /metrics, /healthz, /readyz and /explain\n")
 
     def _verdict(self, good: bool, otherwise: str) -> None:
         self._reply(200 if good else 503, b"ok\n" if good else f"{otherwise}\n".encode())
 
-    def _reply(self, status: int, body: bytes, content_type: str = "text/plain") -> None:
+    def _metrics(self, names: list[str]) -> None:
+        with self._composing:
+            parts = metrics.render(self.source, self.requests, names)
+            if packed := gzip_accepted(self.headers.get("Accept-Encoding", "")):
+                gzip = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16)
+                body = [*map(gzip.compress, parts), gzip.flush()]
+            else:
+                body = list(parts)
+        self._reply(200, *body, content_type=metrics.CONTENT_TYPE, packed=packed)
+
+    def _reply(
+        self, status: int, *body: bytes, content_type: str = "text/plain", packed: bool = False
+    ) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Length", str(sum(map(len, body))))
+        if packed:
+            self.send_header("Content-Encoding", "gzip")
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.writelines(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Probes and scrapes are not news."""

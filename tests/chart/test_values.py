@@ -25,6 +25,8 @@ FLAGS = {
     "leaseName": "shard-a",
     "clusterObjectNamespace": "vault",
     "endpointBudget": 2_000_000,
+    "kubeApiQps": 20,
+    "kubeApiBurst": 30,
     "identityHosts": ["default", "*.example.com"],
     "identityGrants": ["a=vault:reader"],
     "listen": {"host": "::", "port": 9090},

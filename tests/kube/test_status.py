@@ -18,7 +18,7 @@ class Recording:
     def __init__(self):
         self.written, self.down = [], False
 
-    async def patch(self, path, changes):
+    async def patch(self, path, changes, lane):
         if self.down:
             raise UnreachableError("down")
         self.written.append(changes["status"])
@@ -81,3 +81,13 @@ async def test_the_latest_status_is_written_after_an_outage_unless_the_object_is
     client.down = False
     await asyncio.sleep(40)
     assert client.written == [{"n": 2}]
+
+
+async def test_a_small_namespace_does_not_wait_for_a_large_one(parts):
+    writer, client = parts
+    for number, namespace in enumerate(["large"] * 500 + ["small"]):
+        subject = Subject(SCALED_OBJECTS, namespace, "worker", str(number))
+        writer.track(subject, {}, lambda: "1")
+        writer.submit(subject, {"of": namespace}, minor=False)
+    await writer.drain()
+    assert client.written.index({"of": "small"}) == 1

@@ -2,10 +2,11 @@ import asyncio
 
 import pytest
 import requests
+from prometheus_client.parser import text_string_to_metric_families
 
 from sandbox.process import wait_for
 from scaler.telemetry import server
-from scaler.telemetry.board import Board
+from scaler.telemetry.board import Board, Report
 
 
 @pytest.fixture
@@ -39,3 +40,15 @@ def test_an_unknown_route_lists_the_known_ones(served):
     reply = served[1]("/")
     assert reply.status_code == 404
     assert "/explain" in reply.text
+
+
+def test_any_text_in_a_label_stays_text_and_series_can_be_asked_for_by_name(served):
+    board, get = served
+    board.reports["uid"] = Report("ScaledObject", "a", 'b"\\n\n{ü}', ready=("True", "", ""))
+    reply = get("/metrics?name[]=eventscaler_ready&name[]=eventscaler_leader")
+    assert reply.headers["Content-Encoding"] == "gzip"
+    samples = [each[:3] for family in text_string_to_metric_families(reply.text) for each in family.samples]
+    assert samples == [
+        ("eventscaler_leader", {}, 0),
+        ("eventscaler_ready", {"namespace": "a", "scaledObject": 'b"\\n\n{ü}'}, 1),
+    ]

@@ -17,6 +17,8 @@
   "keda-grace" (int $values.kedaGrace | toString)
   "keda-lease-name" $values.kedaLeaseName
   "keda-namespace" $values.kedaNamespace
+  "kube-api-burst" (int $values.kubeApiBurst)
+  "kube-api-qps" (int $values.kubeApiQps)
   "kubeconfig" $values.kubeconfig
   "lease-duration" (int $values.leaseDuration)
   "log-format" $values.logFormat

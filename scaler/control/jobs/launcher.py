@@ -13,6 +13,7 @@ from scaler.decide.timing import KEDA_INTERVAL
 from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, ConflictError, NotFoundError
 from scaler.kube.events import Event
+from scaler.kube.gate import Lane
 from scaler.kube.interest import PendingError
 from scaler.targets.jobs.ledger import Ledger
 
@@ -59,7 +60,7 @@ class Launcher:
     async def _behind(self, manifest: ScaledJob) -> bool:
         """A watch can lag, so the API server is asked whether the object still stands as we know it."""
         try:
-            stored = parse_scaled_job(await self._client.get(manifest.subject.path()))
+            stored = parse_scaled_job(await self._client.get(manifest.subject.path(), lane=Lane.URGENT))
         except NotFoundError:
             raise PendingError from None
         if stored != manifest:

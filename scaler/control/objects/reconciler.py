@@ -30,7 +30,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         self._finalizer = Finalizer(context)
         self._original = Original(context.client, manifest, self._finalizer)
         self._reporter = reporter = ObjectReporter(context, latest, self._original)
-        self._scaling = Scaling(context, shared, manifest, reporter, self._wake, inherited=inherited)
+        self._scaling = Scaling(context, shared, latest, reporter, self._wake, inherited=inherited)
         self._target: Target | None = None
         self._reference: ScaleTargetRef | None = None
         self.edited()

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import ScaledObjectStatus
@@ -23,7 +25,7 @@ from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory
 from scaler.decide.replicas import decide
 from scaler.decide.timing import Cadence, cadence, keda_period
-from scaler.kube.client import FIELD_MANAGER
+from scaler.kube.client import FIELD_MANAGER, Confirm
 from scaler.kube.errors import ConflictError, KubeError
 from scaler.kube.events import Event
 from scaler.kube.interest import Listener
@@ -34,6 +36,12 @@ from scaler.targets.protocol import Observed, Target
 _EAGER_CONFLICTS = 5
 #: Seconds between writes once another client is fighting us for the count.
 _TRUCE = 1
+#: A write that has waited this many seconds for its turn is sent only if it would still be decided.
+_STALE_AFTER = 1
+
+
+class _OutdatedError(Exception):
+    """Withdraws a write."""
 
 
 class Scaling:
@@ -41,13 +49,14 @@ class Scaling:
         self,
         context: Context,
         shared: Shared,
-        manifest: ScaledObject,
+        latest: Callable[[], ScaledObject],
         reporter: ObjectReporter,
         wake: Listener,
         *,
         inherited: bool,
     ) -> None:
         """`inherited` is for an object that another process may have acted on."""
+        self._latest, manifest = latest, latest()
         self._pace, self._reporter, self._inherited = shared.pace, reporter, inherited
         self.protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
@@ -79,10 +88,10 @@ class Scaling:
         self._state = decision.state
 
         traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
-        ruling = Ruling(decision)
+        case, ruling = Case(decision, key, seen, spec.triggers, pod, traceable), Ruling(decision)
         # A scale-out waits for nothing, and the decision after it sees to the pods.
         if decision.replicas <= seen.replicas or self._retry.failure:
-            ruling = await self.protector.review(Case(decision, key, seen, spec.triggers, pod, traceable))
+            ruling = await self.protector.review(case)
         if ruling.unsettled:
             return ruling.again
         decision = ruling.decision
@@ -98,7 +107,8 @@ class Scaling:
             overwritten = before.seen == before.asked != seen.replicas and seen.manager != FIELD_MANAGER
             if overwritten and (event := self._overwrites.record(seen.manager, now)):
                 self._reporter.event(event)
-            if now >= self._retry.not_before and await self._write(rules, target, seen, decision):
+            confirm = partial(self._confirm, manifest, rules, replace(case, decision=decision), before, now)
+            if now >= self._retry.not_before and await self._write(rules, target, seen, decision, confirm):
                 return 0
 
         reports = self._triggers.reports
@@ -161,13 +171,30 @@ class Scaling:
         }
         return replace(State.starting(seen.replicas, now, has_past=has_past), triggers=memories)
 
-    async def _write(self, rules: Rules, target: Target, seen: Observed, decision: Decision) -> bool:
+    def _confirm(self, manifest: ScaledObject, rules: Rules, case: Case, before: State, made: float) -> None:
+        if (now := self._clock()) < made + _STALE_AFTER:
+            return
+        if self._latest() != manifest or (case.due and self.protector.minds(case.workload)):
+            raise _OutdatedError
+        seen = case.seen
+        observations = self._observe(rules, case.template, seen.replicas, now)
+        again = decide(rules, observations, Workload(seen.replicas, seen.ready, seen.limit), before, now)
+        # A need that has moved further the same way is no reason to go to the back of the line.
+        low, high = sorted((seen.replicas, again.replicas))
+        if not low <= case.decision.replicas <= high:
+            raise _OutdatedError
+
+    async def _write(
+        self, rules: Rules, target: Target, seen: Observed, decision: Decision, confirm: Confirm
+    ) -> bool:
         """True if there is something new to decide on."""
         old, new = seen.replicas, decision.replicas
         change = f"{rules.spec.scale_target_ref} from {old} to {new}"
         done, failed = _reasons(rules, old, new)
         try:
-            await target.apply(new, seen)
+            await target.apply(new, seen, confirm)
+        except _OutdatedError:
+            return True
         except ConflictError:
             self._conflicts += 1
             if self._conflicts > _EAGER_CONFLICTS:

@@ -102,6 +102,10 @@ class Protector:
         self._shared.custodian.forget(self._subject, self._wake)
         self._shared.policies.listeners.remove(self._key, self._wake)
 
+    def minds(self, workload: WorkloadKey) -> bool:
+        """Whether a ruling on a scale-in depends on its pods, and so goes out of date."""
+        return self._roll is not None or self._shared.custodian.has_busy(workload)
+
     async def review(self, case: Case) -> Ruling:
         """What can't be known holds a scale-in, and nothing else."""
         decision = case.decision

@@ -1,0 +1,103 @@
+"""The rate limit and its order, on virtual time."""
+
+import asyncio
+
+import pytest
+
+from scaler.kube.gate import Gate, Lane
+
+pytestmark = pytest.mark.looptime
+
+
+class Requests:
+    def __init__(self, gate):
+        self.gate, self.sent, self._tasks = gate, [], []
+        self._clock = asyncio.get_running_loop().time
+        self._start = self._clock()
+
+    def make(self, count, lane, namespace="a", seconds=0):
+        async def request():
+            async with self.gate.turn(lane, namespace):
+                self.sent.append((lane, namespace, self._clock() - self._start))
+                await asyncio.sleep(seconds)
+
+        made = [asyncio.create_task(request()) for _ in range(count)]
+        self._tasks += made
+        return made
+
+    def times(self, lane, namespace="a"):
+        return [at for *which, at in self.sent if which == [lane, namespace]]
+
+    async def done(self):
+        await asyncio.wait(self._tasks)
+
+
+async def test_a_burst_goes_at_once_and_the_rest_at_the_rate():
+    requests = Requests(Gate(10, 50))
+    requests.make(80, Lane.URGENT)
+    await requests.done()
+    assert requests.times(Lane.URGENT) == pytest.approx([0] * 50 + [n / 10 for n in range(1, 31)])
+
+
+async def test_status_and_events_leave_most_of_the_burst_to_replica_writes():
+    requests = Requests(Gate(10, 50))
+    requests.make(500, Lane.STATUS)
+    requests.make(500, Lane.EVENT)
+    await asyncio.sleep(5)
+    requests.make(60, Lane.URGENT)
+    await requests.done()
+    urgent = requests.times(Lane.URGENT)
+    assert urgent[38] == pytest.approx(5)
+    assert not [
+        at for at in requests.times(Lane.STATUS) + requests.times(Lane.EVENT) if 5.01 < at < urgent[-1]
+    ]
+    assert requests.sent[-1][2] == pytest.approx((1060 - 10) / 10)
+
+
+async def test_no_lower_lane_starves_another():
+    requests = Requests(Gate(10, 1))
+    requests.make(100, Lane.READ)
+    requests.make(3, Lane.STATUS)
+    requests.make(3, Lane.EVENT)
+    await requests.done()
+    assert max(requests.times(Lane.STATUS) + requests.times(Lane.EVENT)) < 1
+
+
+@pytest.mark.parametrize("lane", [Lane.URGENT, Lane.STATUS])
+async def test_a_namespace_does_not_wait_behind_the_thousands_of_another(lane):
+    requests = Requests(Gate(10, 1))
+    requests.make(2000, lane, "large")
+    requests.make(1, lane, "small")
+    await requests.done()
+    assert requests.times(lane, "small") == pytest.approx([0.2])
+
+
+async def test_a_namespace_whose_requests_hang_leaves_room_for_others():
+    requests = Requests(Gate())
+    requests.make(200, Lane.URGENT, "hanging", seconds=10)
+    requests.make(20, Lane.URGENT)
+    requests.make(20, Lane.STATUS)
+    await requests.done()
+    assert requests.times(Lane.URGENT) + requests.times(Lane.STATUS) == [0] * 40
+
+
+@pytest.mark.parametrize(("refused", "urgent"), [(Lane.URGENT, 7), (Lane.EVENT, 0)])
+async def test_a_refusal_holds_the_lower_lanes_and_replica_writes_only_if_it_met_one(refused, urgent):
+    requests = Requests(Gate())
+    requests.gate.hold(refused, 7)
+    requests.make(1, Lane.STATUS)
+    requests.make(1, Lane.URGENT)
+    await requests.done()
+    assert (requests.times(Lane.URGENT), requests.times(Lane.STATUS)) == ([urgent], [7])
+
+
+async def test_cancelled_requests_cost_neither_a_turn_nor_a_place():
+    requests = Requests(Gate(1, 30))
+    abandoned = requests.make(100, Lane.URGENT, seconds=1000)
+    await asyncio.sleep(0.5)
+    for task in abandoned:
+        task.cancel()
+    requests.make(24, Lane.URGENT, "b", seconds=1000)
+    await requests.done()
+    assert requests.times(Lane.URGENT, "b") == pytest.approx([0.5] * 6 + list(range(1, 19)))
+    assert not any(requests.gate.waiting().values())
