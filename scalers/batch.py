@@ -33,7 +33,9 @@ async def fetch_distinct(
             try:
                 outcomes[wanted] = await fetch(wanted, scalers)
             except SourceError as error:
-                outcomes[wanted] = error
+                # Its traceback and context would keep what had been read.
+                error.__context__ = None
+                outcomes[wanted] = error.with_traceback(None)
                 if isinstance(error, EndpointError):
                     for skipped, _ in waiting:
                         outcomes[skipped] = error

@@ -11,12 +11,15 @@ import orjson
 from yarl import URL
 
 from scalers.contract import EndpointError, SourceError
+from scalers.limits import REPLY
 from scalers.network import describe
 from scalers.proxies import proxy_for
+from scalers.replies import read_capped as read_capped
 from scalers.tls import Tls
 
-MAX_REPLY_BYTES = 10_000_000
+MAX_REPLY_BYTES = REPLY.most
 _CONCURRENCY = 8
+_MAX_REFUSAL_BYTES = 65_536
 
 #: Is told a request's status, or None if no reply came, and its seconds.
 Count = Callable[[int | None, float], None]
@@ -89,18 +92,10 @@ def failure(address: str, error: BaseException) -> SourceError:
             return SourceError(f"cannot read from {address}: {describe(error)}")
 
 
-async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
-    body = bytearray()
-    async for chunk in reply.content.iter_any():
-        body += chunk
-        if len(body) > MAX_REPLY_BYTES:
-            raise SourceError(f"the reply from {address} is over {MAX_REPLY_BYTES // 10**6} MB")
-    return body
-
-
 def _json(address: str, status: int, body: bytearray) -> Any:
     try:
-        document = orjson.loads(body)
+        # An error keeps its document for as long as it is a trigger's result.
+        document = orjson.loads(body) if status == 200 or len(body) <= _MAX_REFUSAL_BYTES else None
     except orjson.JSONDecodeError:
         if status == 200:
             raise SourceError(f"the reply from {address} is not JSON") from None

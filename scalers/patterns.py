@@ -4,10 +4,14 @@ from collections.abc import Callable
 
 import re2  # type: ignore[import-untyped]
 
+from scalers.limits import PATTERN, PROGRAM
+
 
 def whole_match(pattern: str) -> Callable[[str], bool]:
     """A test of whether all of a text matches. The ValueError follows a parameter's name."""
+    PATTERN.validate(len(pattern))
     options = re2.Options()
+    options.max_mem = PROGRAM.most
     # It would write to stderr, past the logger.
     options.log_errors = False
     try:
@@ -15,5 +19,7 @@ def whole_match(pattern: str) -> Callable[[str], bool]:
     except re2.error as error:
         (reason,) = error.args
         words = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
+        if "too large" in words:
+            raise ValueError(f"compiles to more than {PROGRAM}") from None
         raise ValueError(f"is not a regular expression in RE2's syntax ({words[:100]})") from None
     return lambda text: compiled.fullmatch(text) is not None

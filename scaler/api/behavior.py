@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from scaler.api.model import Model, Positive
+from scalers.limits import FIGURE, PERIOD, WINDOW
 
 _SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 _SUFFIXES |= {prefix: 1000.0**power for power, prefix in enumerate("kMGTPE", 1)}
@@ -14,6 +15,7 @@ _QUANTITY = r"^(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)([numkMGTPE]
 
 
 def _quantity(value: object) -> float:
+    FIGURE.validate(len(str(value)))
     if isinstance(value, str | int | float) and (parts := re.match(_QUANTITY, str(value))):
         return float(parts[1]) * _SUFFIXES[parts[2] or ""]
     raise ValueError('must be a quantity of 0 or more, such as "0.05" or "50m"')
@@ -34,12 +36,12 @@ class Policy(Model):
     """Whether `value` is a number of pods or a percentage of the count at the start of the period."""
     value: Positive
     """The largest change in one period."""
-    period_seconds: int = Field(ge=1, le=1800)
+    period_seconds: int = Field(ge=1, le=PERIOD.most)
     """The length of the period."""
 
 
 class Direction(Model):
-    stabilization_window_seconds: int | None = Field(None, ge=0, le=3600)
+    stabilization_window_seconds: int | None = Field(None, ge=0, le=WINDOW.most)
     """How long the need for a change must last. Default: 0 up, 300 down."""
     select_policy: Literal["Max", "Min", "Disabled"] = "Max"
     """Whether the policy that allows the largest change applies (the default), the smallest, or no change."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from scalers.limits import MESSAGE
 from scalers.parameters import requirement
 
 INT32_MAX = 2**31 - 1
@@ -46,5 +47,6 @@ class Model(BaseModel):
             for detail in error.errors():
                 steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in detail["loc"])
                 separator = ": " if detail["type"] == "value_error" else " "
-                faults.append(f"{where}{''.join(steps)}{separator}{requirement(detail)}")
-            raise ManifestError("; ".join(faults)) from None
+                got = f", got {detail['input']}" if detail["type"].endswith("_than_equal") else ""
+                faults.append(f"{where}{''.join(steps)}{separator}{requirement(detail)}{got}")
+            raise ManifestError(MESSAGE.clip("; ".join(faults))) from None

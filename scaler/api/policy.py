@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from scaler.api.model import Model
 from scaler.api.status import Condition
+from scalers.limits import FIGURE
 
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smh])"
@@ -14,6 +15,7 @@ _DURATION = rf"^(?:{_AMOUNT})+$"
 
 
 def _seconds(text: object) -> float:
+    FIGURE.validate(len(str(text)))
     if isinstance(text, str) and re.match(_DURATION, text):
         seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
         if seconds >= 1:

@@ -6,10 +6,11 @@ from typing import Literal, Protocol
 from pydantic import Field
 
 from scaler.api.model import Model
+from scalers.limits import NAME, TRIGGERS
 
 MetricType = Literal["AverageValue", "Value", "Utilization"]
 
-MAX_TRIGGERS = 100
+MAX_TRIGGERS = TRIGGERS.most
 NAMES_REPEAT = "trigger names must be unique"
 #: The CEL twin of `names_repeat`, with its message.
 UNIQUE_NAMES = (
@@ -31,7 +32,7 @@ class Trigger(Model):
 
     type: str = Field(min_length=1)
     """The kind of source, such as rabbitmq."""
-    name: str | None = Field(None, max_length=253)
+    name: str | None = Field(None, max_length=NAME.most)
     """Names the trigger in messages and metrics."""
     metadata: dict[str, str]
     """The source's parameters."""

@@ -7,8 +7,8 @@ from scaler.api.annotations import Overrides
 from scaler.decide.decision import Outcome, Stage
 from scaler.decide.inputs import Observation
 from scaler.kube.events import Event
+from scalers.limits import MESSAGE
 
-_MAX_MESSAGE = 2000
 #: By kind: a condition, and how the reasons end of the Events that say it has begun and ceased to hold.
 _ANNOUNCED = {
     "ScaledObject": (
@@ -35,7 +35,7 @@ def of_blocked(kind: str, cause: str, overrides: Overrides) -> Conditions:
     if overrides.paused_replicas is not None:
         paused = paused._replace(message="paused-replicas is not applied while the object is not Ready")
     return {
-        "Ready": Verdict("False", f"{kind}CheckFailed", cause[:_MAX_MESSAGE]),
+        "Ready": Verdict("False", f"{kind}CheckFailed", MESSAGE.clip(cause)),
         "Active": Verdict("Unknown", "UnknownState", "No trigger is polled while the object is not Ready"),
         "Fallback": _NO_FALLBACK,
         "Paused": paused,
@@ -50,9 +50,10 @@ def of_decision(
     refusal: Verdict | None,
 ) -> Conditions:
     """`refusal` is the Ready condition while the API server won't take the decision's write."""
+    ready = refusal._replace(message=MESSAGE.clip(refusal.message)) if refusal else _ready(kind, observations)
     falling = [need.basis for need in decision.needs if need.fallback]
     return {
-        "Ready": refusal or _ready(kind, observations),
+        "Ready": ready,
         "Active": _active(decision, overrides),
         "Fallback": Verdict("True", "FallbackExists", f"Using {falling[0]}") if falling else _NO_FALLBACK,
         "Paused": _paused(kind, overrides),
@@ -63,7 +64,7 @@ def _ready(kind: str, observations: Sequence[Observation]) -> Verdict:
     failed = [observation for observation in observations if observation.failed]
     if not failed:
         return Verdict("True", f"{kind}Ready", "The object is valid and its workload is being scaled")
-    message = "; ".join(f"{observation.title}: {observation.result}" for observation in failed)[:_MAX_MESSAGE]
+    message = MESSAGE.clip("; ".join(f"{observation.title}: {observation.result}" for observation in failed))
     if any(observation.misconfigured for observation in failed):
         return Verdict("False", f"{kind}CheckFailed", message)
     if len(failed) < len(observations):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from scaler.api.model import ManifestError
 from scaler.api.policy import Protection, ScalingPolicySpec
+from scaler.api.sizes import within_limits
 from scaler.control.context import Context
 from scaler.control.manifest import Manifest
 from scaler.control.optional import Absence
@@ -14,6 +15,7 @@ from scaler.kube.events import Subject, timestamp
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listeners, PendingError
 from scaler.kube.resources import POLICIES, Json, Key, key_of
+from scalers.limits import NAME
 
 _DEFAULT_HOLD = Protection().max_hold
 
@@ -155,12 +157,12 @@ def _parse(document: Json) -> _Policy:
     metadata, raw = document["metadata"], document.get("spec") or {}
     spec: ScalingPolicySpec | str
     try:
-        spec = ScalingPolicySpec.parse(raw)
+        spec = ScalingPolicySpec.parse(within_limits(raw))
     except ManifestError as error:
         spec = str(error)
     return _Policy(
         Subject(POLICIES, *key_of(document), metadata["uid"]),
-        (metadata["namespace"], str(raw.get("scaledObject"))),
+        (metadata["namespace"], NAME.clip(str(raw.get("scaledObject")))),
         metadata["creationTimestamp"],
         spec,
         document.get("status") or {},

@@ -14,6 +14,7 @@ from scaler.decide.inputs import Observation, Workload
 from scaler.kube.events import Event, timestamp
 from scaler.kube.resources import Json
 from scaler.telemetry.board import Report, TriggerReport
+from scalers.limits import MESSAGE
 
 #: These change with every reading, so they are written only along with something else.
 _INCIDENTAL = ("decision", "lastActiveTime")
@@ -69,7 +70,7 @@ class Reporter:
         """The object can't get as far as a decision."""
         verdicts = conditions.of_blocked(self._kind, cause, manifest.overrides)
         self._post(manifest, verdicts["Ready"])
-        status = Status(decision=f"{self._held}: {verdicts['Ready'].message}")
+        status = Status(decision=MESSAGE.clip(f"{self._held}: {cause}"))
         self._publish(manifest, verdicts, _document(status), None)
 
     def deleted(self) -> None:
@@ -109,7 +110,7 @@ class Reporter:
         if fingerprint == self._fingerprint:
             return
         common = Status(
-            decision=decision.sentence,
+            decision=MESSAGE.clip(decision.sentence),
             external_metric_names=tuple(trigger.metric for trigger in triggers) or None,
             triggers_activity={
                 trigger.spec.name or trigger.metric: Activity(is_active=active)

@@ -121,7 +121,7 @@ def _observation(report: TriggerReport, result: Result | None, at: float, interv
 
 def _warnings(report: TriggerReport, unused: Iterable[str]) -> Iterator[str]:
     with suppress(ScalerError):
-        found = [*ignored(registry.find(report.spec.type), report.spec.metadata)]
+        found = [*islice(ignored(registry.find(report.spec.type), report.spec.metadata), _MAX_WARNINGS)]
         found += (f"{provider} is ignored: this trigger makes no use of it" for provider in unused)
         found += report.subscription.scaler.warnings() if report.subscription else ()
         yield from (f"{report.title}: {warning}" for warning in found)

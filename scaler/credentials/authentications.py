@@ -6,6 +6,7 @@ from functools import partial
 
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.model import ManifestError
+from scaler.api.sizes import within_limits
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError
 from scaler.kube.events import Event, Recorder, Subject
@@ -22,7 +23,8 @@ class _Stored:
     deleting: bool
     finalizers: tuple[str, ...]
     version: str = field(compare=False)
-    spec: Json = field(compare=False)
+    #: Text says why it can't be parsed.
+    spec: AuthenticationSpec | str = field(compare=False)
 
 
 class Authentications:
@@ -50,10 +52,8 @@ class Authentications:
             raise SourceError(f"cannot read {title}: {error}") from None
         if stored is None:
             raise SourceError(f"{title} does not exist")
-        try:
-            spec = AuthenticationSpec.parse(stored.spec)
-        except ManifestError as error:
-            raise ParameterError(f"{title}: {error}") from None
+        if isinstance(spec := stored.spec, str):
+            raise ParameterError(f"{title}: {spec}")
         if providers := spec.unsupported():
             raise ParameterError(f"{title} uses {' and '.join(providers)}, which is not supported")
         return spec
@@ -76,11 +76,16 @@ class Authentications:
 
 def _slim(resource: Resource, document: Json) -> _Stored:
     metadata = document["metadata"]
+    spec: AuthenticationSpec | str
+    try:
+        spec = AuthenticationSpec.parse(within_limits(document.get("spec") or {}))
+    except ManifestError as error:
+        spec = str(error)
     return _Stored(
         Subject(resource, *key_of(document), metadata["uid"]),
         metadata["generation"],
         "deletionTimestamp" in metadata,
         tuple(metadata.get("finalizers") or ()),
         metadata["resourceVersion"],
-        document.get("spec") or {},
+        spec,
     )

@@ -1,17 +1,19 @@
 """One environment variable of a container, as the kubelet would build it, reading no more than it takes."""
 
 import re
-from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import orjson
 
 from scaler.api.model import ManifestError, Model
+from scaler.credentials.budget import Budget
 from scaler.credentials.documents import Lookup, Reference, read, read_key
-from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES, Json
-from scalers.contract import ParameterError, SourceError
+from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES
+from scalers.contract import ParameterError, ScalerError, SourceError
+from scalers.limits import DEPTH, ENVIRONMENT, PARAMETER, LimitError
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)$]*)\))")
 _SERVICE_LINK = re.compile(r"([A-Z][A-Z0-9_]*)_SERVICE_(HOST|PORT(?:_[A-Z0-9_]+)?)")
-#: Each variable can double the one before, so both the chain and the result are bounded.
-_MAX_DEPTH, _MAX_LENGTH = 32, 1_000_000
 
 
 class _Selector(Model):
@@ -47,44 +49,62 @@ class _Container(Model):
     env: tuple[_Variable, ...] = ()
     env_from: tuple[_Bulk, ...] = ()
 
+    @cached_property
+    def positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for index, entry in enumerate(self.env):
+            positions.setdefault(entry.name, []).append(index)
+        return positions
+
 
 def variable(
-    containers: Sequence[Json], container: str | None, name: str, namespace: str, lookup: Lookup
+    containers: bytes, container: str | None, name: str, namespace: str, lookup: Lookup, budget: Budget
 ) -> str:
-    """From the named container, or else the first."""
-    found = next((each for each in containers if container in (None, each.get("name"))), None)
-    if found is None:
-        lack = f"container `{container}`" if container else "pod template"
-        raise SourceError(f"cannot read the variable {name}: the workload has no {lack}")
-    try:
-        parsed = _Container.parse(found, "container")
-    except ManifestError as error:
-        raise SourceError(f"cannot read the variable {name}: {error}") from None
-    value = _Environment(parsed, namespace, lookup).get(name, len(parsed.env), 0)
+    """From the named container, or else the first. `containers` is what `templates.environments` gives."""
+    parsed = _parse(containers, container)
+    if isinstance(parsed, ScalerError):
+        raise type(parsed)(f"cannot read the variable {name}: {parsed}")
+    value = _Environment(parsed, namespace, lookup, budget).get(name, len(parsed.env), 0)
     if value is None:
         raise SourceError(f"the variable {name} is not set in container `{parsed.name}`")
     return value
 
 
+@lru_cache(maxsize=4)
+def _parse(containers: bytes, container: str | None) -> _Container | ScalerError:
+    """An object's triggers ask for many variables of the same container in a row."""
+    listed = orjson.loads(containers)
+    if isinstance(listed, int):
+        return LimitError(f"the environment {ENVIRONMENT.fault(listed)}")
+    found = next((each for each in listed if container in (None, each.get("name"))), None)
+    if found is None:
+        return SourceError(
+            f"the workload has no {f'container `{container}`' if container else 'pod template'}"
+        )
+    try:
+        return _Container.parse(found, "container")
+    except ManifestError as error:
+        return SourceError(str(error))
+
+
 class _Environment:
-    def __init__(self, container: _Container, namespace: str, lookup: Lookup) -> None:
-        self._container, self._namespace, self._lookup = container, namespace, lookup
+    def __init__(self, container: _Container, namespace: str, lookup: Lookup, budget: Budget) -> None:
+        self._container, self._namespace, self._lookup, self._budget = container, namespace, lookup, budget
         self._values: dict[int, str | None] = {}
-        self._positions: dict[str, list[int]] = {}
-        for index, entry in enumerate(container.env):
-            self._positions.setdefault(entry.name, []).append(index)
 
     def get(self, name: str, before: int, depth: int) -> str | None:
         """What `name` is to the `env` entry at index `before`. Later definitions win over earlier ones."""
-        if depth > _MAX_DEPTH:
-            raise ParameterError(f"the variable {name} is nested in more than {_MAX_DEPTH} others")
-        for index in reversed(self._positions.get(name, ())):
+        if depth > DEPTH.most:
+            raise LimitError(f"the variable {name[:64]} is nested in more than {DEPTH}")
+        for index in reversed(self._container.positions.get(name, ())):
+            self._budget.look_up()
             if index < before:
                 if index not in self._values:
                     self._values[index] = self._define(index, depth)
                 if self._values[index] is not None:
                     return self._values[index]
         for bulk in reversed(self._container.env_from):
+            self._budget.look_up()
             if name.startswith(bulk.prefix):
                 reference, selector = self._locate(bulk.secret_ref, bulk.config_map_ref)
                 values = read(self._lookup, reference, optional=selector.optional)
@@ -112,14 +132,16 @@ class _Environment:
 
         def substitute(match: re.Match[str]) -> str:
             nonlocal length
+            self._budget.look_up()
             value = "$" if match[1] is None else self.get(match[1], index, depth + 1)
-            if (length := length + len(value or "")) > _MAX_LENGTH:
-                raise ParameterError(
-                    f"the variable {entry.name} expands to more than {_MAX_LENGTH} characters"
-                )
+            # Each variable can double the one before.
+            if (length := length + len(value or "")) > PARAMETER.most:
+                raise LimitError(f"the variable {entry.name[:64]} expands to more than {PARAMETER}")
             return match[0] if value is None else value
 
-        return _REFERENCE.sub(substitute, entry.value)
+        expanded = _REFERENCE.sub(substitute, entry.value)
+        self._budget.spend(len(expanded))
+        return expanded
 
     def _locate(self, secret: _Selector | None, config_map: _Selector | None) -> tuple[Reference, _Selector]:
         selector = secret or config_map or _Selector()

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-import orjson
-
 from scaler.api.authentication import AuthenticationSpec, EnvRef, KeyRef
 from scaler.api.providers import BoundToken, KeyVaultSecret, OAuth2, VaultSecret
 from scaler.credentials import environment
+from scaler.credentials.budget import Budget
 from scaler.credentials.documents import ROLE_ANNOTATION, Reference, read, read_key
 from scaler.credentials.from_keyvault import from_keyvault
 from scaler.credentials.from_vault import from_vault
@@ -20,6 +19,7 @@ from scalers.contract import Identity, SourceError
 from scalers.identity.aws import AwsIdentity
 from scalers.identity.azure import AzureIdentity
 from scalers.identity.oauth import ClientCredentials
+from scalers.limits import PARAMETER
 
 E = TypeVar("E", BoundToken, KeyVaultSecret, VaultSecret, KeyRef, EnvRef)
 
@@ -37,11 +37,36 @@ class Pod:
 
 
 class Provided:
-    def __init__(self, spec: AuthenticationSpec, pod: Pod, scope: Scope) -> None:
-        self._spec, self._pod, self._scope = spec, pod, scope
+    def __init__(
+        self, spec: AuthenticationSpec, pod: Pod, scope: Scope, budget: Budget | None = None
+    ) -> None:
+        self._spec, self._pod, self._scope, self._budget = spec, pod, scope, budget or Budget()
         self._asked: set[type[Identity]] = set()
 
     def parameter(self, name: str) -> str | None:
+        value = self._parameter(name)
+        return value and self._measured(name, value)
+
+    def variable(self, name: str) -> str:
+        return self._measured(f"the variable {name[:64]}", self._variable(name, self._pod.source_container))
+
+    def identity(self, kind: type[Identity]) -> Identity | None:
+        self._asked.add(kind)
+        build = self._identities().get(kind)
+        if kind is AwsIdentity and not build and self.parameter("awsRoleArn"):
+            build = self._aws
+        return build() if build else None
+
+    def unused(self) -> list[str]:
+        """The identities on offer that the trigger has not asked for."""
+        return [kind.provider for kind in self._identities() if kind not in self._asked]
+
+    def _measured(self, subject: str, value: str) -> str:
+        PARAMETER.check(subject, len(value))
+        self._budget.spend(len(value))
+        return value
+
+    def _parameter(self, name: str) -> str | None:
         """In KEDA's order of precedence."""
         spec, scope = self._spec, self._scope
         if bound := _last(spec.bound_service_account_token, name):
@@ -60,20 +85,6 @@ class Provided:
             return self._variable(variable.name, variable.container_name)
         return None
 
-    def variable(self, name: str) -> str:
-        return self._variable(name, self._pod.source_container)
-
-    def identity(self, kind: type[Identity]) -> Identity | None:
-        self._asked.add(kind)
-        build = self._identities().get(kind)
-        if kind is AwsIdentity and not build and self.parameter("awsRoleArn"):
-            build = self._aws
-        return build() if build else None
-
-    def unused(self) -> list[str]:
-        """The identities on offer that the trigger has not asked for."""
-        return [kind.provider for kind in self._identities() if kind not in self._asked]
-
     def _identities(self) -> dict[type[Identity], Callable[[], Identity]]:
         spec, scope = self._spec, self._scope
         offered: dict[type[Identity], Callable[[], Identity]] = {}
@@ -89,7 +100,7 @@ class Provided:
         return ClientCredentials(
             url_of("oauth2.tokenUrl", spec.token_url),
             spec.client_id,
-            self._scope.client_secret(spec.client_secret),
+            self._measured("oauth2.clientSecret", self._scope.client_secret(spec.client_secret)),
             tuple(filter(None, map(str.strip, spec.scopes))),
             tuple(sorted(spec.token_url_params.items())),
         )
@@ -107,8 +118,8 @@ class Provided:
         return scope.sources.identities.aws(role, spec.external_id, scope.tenant)
 
     def _variable(self, name: str, container: str | None) -> str:
-        containers = orjson.loads(self._pod.containers)
-        return environment.variable(containers, container, name, self._pod.namespace, self._scope.lookup)
+        pod, lookup = self._pod, self._scope.lookup
+        return environment.variable(pod.containers, container, name, pod.namespace, lookup, self._budget)
 
 
 def _last(entries: Sequence[E], parameter: str) -> E | None:

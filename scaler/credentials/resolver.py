@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.trigger import Trigger
+from scaler.credentials.budget import Budget
 from scaler.credentials.documents import Reference, Values
 from scaler.credentials.provided import Pod, Provided
 from scaler.credentials.scope import Scope, Sources
@@ -14,6 +15,7 @@ from scaler.kube.resources import Key
 from scalers import registry
 from scalers.contract import ParameterError, Scaler, ScalerError
 from scalers.identity.renewal import Grant
+from scalers.limits import size_of
 from scalers.parameters import bind
 
 __all__ = ["Pod", "Resolver", "Sources"]
@@ -28,6 +30,7 @@ class _Held:
     authentications: set[Key] = field(default_factory=set)
     documents: set[Reference] = field(default_factory=set)
     grants: set[Grant[Any]] = field(default_factory=set)
+    budget: Budget = field(default_factory=Budget)
 
 
 class Resolver:
@@ -81,12 +84,26 @@ class Resolver:
             self._sources.authentications.listeners.add(key, self._listener)
             spec = self._sources.authentications.get(key)
             home = self._sources.cluster_namespace if cluster_wide else home
-        return Provided(spec, pod, Scope(self._sources, pod.namespace, home, self._lookup, self._lease))
+        scope = Scope(self._sources, pod.namespace, home, self._lookup, self._lease)
+        return Provided(spec, pod, scope, self._held.budget)
 
     def _lookup(self, reference: Reference) -> Values | None:
+        if first := reference not in self._held.documents:
+            self._admit()
         self._held.documents.add(reference)
-        return self._sources.documents.get(reference, self._listener)
+        values = self._sources.documents.get(reference, self._listener)
+        if first:
+            self._held.budget.spend(size_of(str(reference), values))
+        return values
 
     def _lease(self, grant: Grant[T]) -> T:
+        if first := grant not in self._held.grants:
+            self._admit()
         self._held.grants.add(grant)
-        return self._sources.leases.get(grant, self._listener)
+        value = self._sources.leases.get(grant, self._listener)
+        if first:
+            self._held.budget.spend(size_of("a secret", value))
+        return value
+
+    def _admit(self) -> None:
+        self._held.budget.admit(len(self._held.documents) + len(self._held.grants) + 1)

@@ -12,6 +12,7 @@ from scalers.contract import SourceError
 from scalers.http import StatusError, origin
 from scalers.identity.exchange import is_token, visit
 from scalers.identity.renewal import Grant, Issued, RefusedError, Renewing
+from scalers.limits import VAULT_SECRET, size_of
 
 #: Seconds after which a token that could not be renewed is tried again.
 _RECHECK = 300
@@ -108,6 +109,7 @@ class Secret:
             reply = await self._read()
         except StatusError as error:
             raise self._explain(error.status) from None
+        VAULT_SECRET.check(str(self), size_of(str(self), reply), varies=True)
         match reply:
             case {"data": dict(data), "lease_id": str(lease), "lease_duration": int(seconds)} if lease:
                 # Each read makes a new credential, which Vault revokes along with the token that read it.

@@ -8,6 +8,9 @@ from scaler.api.trigger import MetricType
 from scaler.decide.inputs import Rules, Workload
 from scalers.contract import Reading
 
+#: A thousand times this is still finite.
+_LARGEST = 1e300
+
 
 def need(value: float, target: float, metric_type: MetricType, workload: Workload, rules: Rules) -> int:
     current, ratio = workload.replicas, shares(value, target)
@@ -25,6 +28,7 @@ def need(value: float, target: float, metric_type: MetricType, workload: Workloa
 
 
 def shares(value: float, target: float) -> float:
+    value, target = min(value, _LARGEST), min(target, _LARGEST)
     # In thousandths, as the HPA counts, 2.1 over 0.3 is exactly 7.
     return min(max(0, round(value * 1000, 6)) / (round(target * 1000, 6) or target * 1000), INT32_MAX)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.policy import ScalingPolicySpec
+from scaler.api.sizes import excess
 from scaler.inspection.authentications import check_authentication
 from scaler.inspection.findings import Findings, Problem, Severity
 from scaler.inspection.library import Entry, Library
@@ -26,7 +27,9 @@ class Inspector:
     def problems(self, entry: Entry) -> list[Problem]:
         findings = Findings()
         spec = self._admit(entry, findings)
-        if entry.kind in ("ScaledObject", "ScaledJob"):
+        if found := excess(spec):
+            findings.error(*found)
+        elif entry.kind in ("ScaledObject", "ScaledJob"):
             check_scalable(entry, spec, self._library, self._judge, findings)
         elif entry.kind == "ScalingPolicy":
             salvage(ScalingPolicySpec, spec, ("spec",), findings)
@@ -37,7 +40,9 @@ class Inspector:
     def _judge(self, entry: Entry) -> AuthenticationSpec | str | None:
         if entry not in self._authentications:
             admission, findings = Findings(), Findings()
-            spec = check_authentication(self._admit(entry, admission), findings)
+            document = self._admit(entry, admission)
+            found = excess(document)
+            spec = found[1] if found else check_authentication(document, findings)
             errors = (each.message for each in findings.problems if each.severity is Severity.ERROR)
             unfinished = any(path[0] != "apiVersion" and path[0] != "metadata" for path in admission.settled)
             self._authentications[entry] = None if unfinished else next(errors, spec)

@@ -9,7 +9,7 @@ from scaler.api.authentication import AuthenticationSpec
 from scaler.api.model import ManifestError
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
-from scaler.api.trigger import MAX_TRIGGERS, Trigger
+from scaler.api.trigger import Trigger
 from scaler.credentials.provided import Pod
 from scaler.inspection.findings import Findings, Path
 from scaler.inspection.library import Entry, Library, text_at
@@ -38,7 +38,7 @@ def check_scalable(entry: Entry, spec: object, library: Library, judge: Judge, f
         salvage(ScaledObjectSpec, spec, ("spec",), findings)
         pod = _target(entry, dig(spec, "scaleTargetRef"), library, findings)
     listed = dig(spec, "triggers")
-    for index, document in enumerate(listed[:MAX_TRIGGERS] if isinstance(listed, list) else ()):
+    for index, document in enumerate(listed if isinstance(listed, list) else ()):
         path = ("spec", "triggers", index)
         if trigger := salvage(Trigger, document, path, findings):
             named = dig(document, "authenticationRef") or findings.is_settled((*path, "authenticationRef"))

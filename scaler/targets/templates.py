@@ -3,18 +3,23 @@
 import orjson
 
 from scaler.kube.resources import Json
+from scalers.limits import ENVIRONMENT
 
 
 def environments(spec: object) -> bytes:
-    """The containers of `spec.template`, with their names and environments alone, as JSON."""
+    """The containers of `spec.template`, with their names and environments alone, as JSON.
+
+    Past the limit, only the number of their bytes is kept.
+    """
     containers = dig(spec, "template", "spec", "containers")
-    return orjson.dumps(
+    kept = orjson.dumps(
         [
             {key: container[key] for key in ("name", "env", "envFrom") if key in container}
             for container in (containers if isinstance(containers, list) else ())
             if isinstance(container, dict)
         ]
     )
+    return kept if len(kept) <= ENVIRONMENT.most else orjson.dumps(len(kept))
 
 
 def service_account(spec: object) -> str | None:

@@ -14,6 +14,7 @@ from scaler.kube.resources import Key
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import Traffic
 from scalers.contract import ScalerError, Signal
+from scalers.limits import METRIC
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ class TriggerReport:
 
     @property
     def metric(self) -> str:
-        return f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}"
+        return METRIC.clip(f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from scalers.identity.oauth import ClientCredentials
 from scalers.kafka.connection import Cluster
 from scalers.kafka.login import Bearer, Login, MskIam, Password
 from scalers.kafka.terms import Address
+from scalers.limits import ITEMS
 from scalers.parameters import AuthSecret, reveal
 from scalers.tls import Tls
 
@@ -135,6 +136,7 @@ class Access(Scaler):
     @field_validator("bootstrap_servers", mode="before")
     @classmethod
     def _addresses(cls, text: str) -> list[Address]:
+        ITEMS.validate(len(split(text)))
         return sorted({Address.parse(entry) for entry in split(text) or [text]})
 
     @field_validator("sasl", mode="before")

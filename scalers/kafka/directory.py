@@ -15,6 +15,7 @@ from scalers.kafka.link import Link
 from scalers.kafka.pool import Pool
 from scalers.kafka.requests import Leaders, Offsets, Tail
 from scalers.kafka.terms import Address, Partition, Span, known
+from scalers.limits import LimitError
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -39,10 +40,19 @@ class Directory:
 
     async def topics(self, names: Iterable[str], meter: Meter) -> dict[str, Leaders | SourceError]:
         found, unknown = _recall(self._leaders, names)
-        for some in _chunks(unknown, _TOPICS_PER_REQUEST):
-            address = await self._pool.any()
+        waiting = list(_chunks(unknown, _TOPICS_PER_REQUEST))
+        while waiting:
+            some, address = waiting.pop(), await self._pool.any()
             meter.request()
-            brokers, answers = await self._pool.ask(address, partial(requests.metadata, topics=some))
+            try:
+                brokers, answers = await self._pool.ask(address, partial(requests.metadata, topics=some))
+            except LimitError as error:
+                # Halving finds the topic that is too large, and spares those asked about with it.
+                if len(some) > 1:
+                    waiting += some[::2], some[1::2]
+                else:
+                    found[some[0]] = error
+                continue
             self._pool.learn(brokers)
             found |= _keep(self._leaders, answers)
         return found

@@ -20,9 +20,9 @@ from scalers.kafka.codec import Api
 from scalers.kafka.login import Bearer, Login, MskIam, Password
 from scalers.kafka.pipeline import CLIENT_ID, TIMEOUT, Pipeline
 from scalers.kafka.terms import Address, ClosedError, SilentError
+from scalers.limits import REPLY, LimitError
 from scalers.network import describe
 
-MAX_REPLY_BYTES = 10_000_000
 #: Waking up for a reply costs more than decoding it, so while many are due they are left to gather.
 _CROWD, _GATHER_SECONDS = 20, 0.005
 #: Kafka allows up to 16,384.
@@ -52,7 +52,7 @@ class Link:
             async with asyncio.timeout(TIMEOUT):
                 await self._wire.connect()
                 async with self.ask(codec.METADATA, [codec.metadata_request(())]) as (reply,):
-                    return codec.metadata_reply(reply)[0].values()
+                    return codec.metadata_reply(self.whole(reply))[0].values()
         except BaseException as error:
             self.close()
             if isinstance(error, Exception):
@@ -61,7 +61,7 @@ class Link:
 
     @asynccontextmanager
     async def ask(self, api: Api, bodies: Sequence[bytes]) -> AsyncIterator[list[bytes]]:
-        """Gives a reply for each body, to a block that decodes them."""
+        """Gives a reply for each body, to a block that decodes them. Each must go through `whole`."""
         oldest, newest = self._wire.versions.get(api.key, (0, -1))
         if not oldest <= api.version <= newest:
             raise self._unspoken()
@@ -71,8 +71,17 @@ class Link:
         except (struct.error, ValueError):
             raise SourceError(f"the reply from {self.address} is not Kafka's") from None
 
+    def whole(self, reply: bytes) -> bytes:
+        """Raises for a reply that was too large to be taken in."""
+        if isinstance(reply, _Skipped):
+            raise LimitError(f"the reply from {self.address} {REPLY.fault(reply.size, varies=True)}")
+        return reply
+
     async def send(self, *requests: Any) -> list[Any]:
-        """For rare requests of one kind: aiokafka's, in the newest version that both sides speak."""
+        """For rare requests of one kind: aiokafka's, in the newest version that both sides speak.
+
+        A reply that is too large is given as its LimitError.
+        """
         try:
             agreed = [request.prepare(self._wire.versions) for request in requests]
         except (errors.IncompatibleBrokerVersion, NotImplementedError):
@@ -81,7 +90,12 @@ class Link:
         async with self.ask(
             Api(kind.API_KEY, kind.API_VERSION), [each.encode() for each in agreed]
         ) as replies:
-            for stream in map(BytesIO, replies):
+            for reply in replies:
+                try:
+                    stream = BytesIO(self.whole(reply))
+                except LimitError as error:
+                    decoded.append(error)
+                    continue
                 kind.parse_response_header(stream)
                 decoded.append(kind.RESPONSE_TYPE.decode(stream))
         return decoded
@@ -117,6 +131,12 @@ class Link:
         if isinstance(error, SourceError):
             return str(error)
         return f"cannot connect to {address}: {describe(error)}"
+
+
+class _Skipped(bytes):
+    """The correlation id of a reply whose rest is thrown away."""
+
+    size: int
 
 
 class _Wire(AIOKafkaConnection):  # type: ignore[misc]
@@ -174,13 +194,22 @@ class _Wire(AIOKafkaConnection):  # type: ignore[misc]
         self.close(exc=SilentError(f"the broker {self._address} gave no answer in {TIMEOUT} s"))
 
     async def _read(self, _: Callable[[], object]) -> None:
-        """The library's own takes a reply of any size."""
+        """The library's own takes a reply of any size. One that is too large fails its request alone."""
         reader, transport, unread = self._reader, self._writer.transport, bytearray()
-        while data := await reader.read(MAX_REPLY_BYTES):
+        while data := await reader.read(REPLY.most):
             unread += data
-            while len(unread) >= 4 and len(unread) >= (end := 4 + self._size(unread[:4])):
-                self._deliver(bytes(unread[4:end]))
-                del unread[:end]
+            while len(unread) >= 4:
+                size = self._size(unread[:4])
+                if len(unread) < (end := 4 + (size if size <= REPLY.most else 4)):
+                    break
+                reply = bytes(unread[4:end]) if size <= REPLY.most else _Skipped(unread[4:end])
+                if isinstance(reply, _Skipped):
+                    reply.size = size
+                self._deliver(reply)
+                left = 4 + size - len(unread)
+                del unread[: 4 + size]
+                while left > 0 and (data := await reader.read(min(left, REPLY.most))):
+                    left -= len(data)
             if self.pipeline.backlog > _CROWD:
                 transport.pause_reading()
                 await asyncio.sleep(_GATHER_SECONDS)
@@ -190,8 +219,8 @@ class _Wire(AIOKafkaConnection):  # type: ignore[misc]
     def _size(self, prefix: bytearray) -> int:
         if prefix.startswith(_TLS_ALERT):
             raise SourceError(f"{self._address} expects TLS: set tls to enable")
-        if (size := int.from_bytes(prefix)) > MAX_REPLY_BYTES:
-            raise SourceError(f"the reply from {self._address} is not Kafka's, or is over 10 MB")
+        if (size := int.from_bytes(prefix)) > REPLY.most and (self._requests or not self.pipeline.backlog):
+            raise SourceError(f"the reply from {self._address} is not Kafka's, or {REPLY.fault()}")
         return size
 
     def _deliver(self, reply: bytes) -> None:

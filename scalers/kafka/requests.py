@@ -20,7 +20,18 @@ from aiokafka.protocol.types import Array, Int16, Schema, String
 from scalers.contract import SourceError
 from scalers.kafka import codec
 from scalers.kafka.link import Link
-from scalers.kafka.terms import Address, MissingTopicError, MovedError, Partition, Share, Span, Table, title
+from scalers.kafka.terms import (
+    Address,
+    MissingTopicError,
+    MovedError,
+    Partition,
+    Share,
+    Span,
+    Table,
+    known,
+    title,
+)
+from scalers.limits import LimitError
 
 #: The timestamps that stand for a log's two ends.
 END, START = -1, -2
@@ -50,7 +61,7 @@ async def metadata(
     link: Link, topics: list[str]
 ) -> tuple[Collection[Address], dict[str, Leaders | SourceError]]:
     async with link.ask(codec.METADATA, [codec.metadata_request(topics)]) as (reply,):
-        brokers, listed = codec.metadata_reply(reply)
+        brokers, listed = codec.metadata_reply(link.whole(reply))
     found: dict[str, Leaders | SourceError] = {}
     for topic, code, nodes in listed:
         leaders = {
@@ -63,9 +74,10 @@ async def metadata(
 
 async def coordinators(link: Link, groups: list[str]) -> dict[str, Address | SourceError]:
     async with link.ask(codec.FIND_COORDINATOR, [*map(codec.coordinator_request, groups)]) as replies:
+        decoded = map(codec.coordinator_reply, map(link.whole, replies))
         return {
             group: _failure(code, f"group `{group}`") if code else address
-            for group, (code, address) in zip(groups, map(codec.coordinator_reply, replies), strict=True)
+            for group, (code, address) in zip(groups, decoded, strict=True)
         }
 
 
@@ -75,13 +87,16 @@ async def commits(
     """By group. -1 stands for no commit. Without topics, gives all the partitions that have one."""
     async with link.ask(codec.OFFSET_FETCH, [*starmap(codec.commits_request, wanted.items())]) as replies:
         return {
-            group: _commits(group, topics or {}, reply)
+            group: _commits(link, group, topics or {}, reply)
             for (group, topics), reply in zip(wanted.items(), replies, strict=True)
         }
 
 
-def _commits(group: str, wanted: Mapping[str, Leaders], reply: bytes) -> Offsets | SourceError:
-    code, found, refused = codec.commits_reply(reply)
+def _commits(link: Link, group: str, wanted: Mapping[str, Leaders], reply: bytes) -> Offsets | SourceError:
+    try:
+        code, found, refused = codec.commits_reply(link.whole(reply))
+    except LimitError as error:
+        return error
     if code or not all(found.get(topic, {}).keys() >= each.keys() for topic, each in wanted.items()):
         return _failure(code, f"group `{group}`")
     commits = cast(Offsets, found)
@@ -94,7 +109,11 @@ async def subscriptions(link: Link, groups: list[str]) -> dict[str, set[str] | S
     """The topics that each group's members ask for. Kafka 4's `consumer` protocol shows none this way."""
     found: dict[str, set[str] | SourceError] = {group: _failure(0, f"group `{group}`") for group in groups}
     # One request each, since a reply lists every member with all its partitions.
-    for reply in await link.send(*(DescribeGroupsRequest([group]) for group in groups)):
+    replies = await link.send(*(DescribeGroupsRequest([group]) for group in groups))
+    for asked, reply in zip(groups, replies, strict=True):
+        if isinstance(reply, LimitError):
+            found[asked] = reply
+            continue
         for code, group, _, kind, _, members, *_ in reply.groups:
             if code and code != errors.GroupIdNotFound.errno:
                 found[group] = _failure(code, f"group `{group}`")
@@ -113,7 +132,7 @@ def _subscribed(members: Iterable[Any]) -> set[str]:
 
 async def offsets(link: Link, shares: list[Share], edge: int) -> dict[Share, dict[int, int | SourceError]]:
     async with link.ask(codec.LIST_OFFSETS, [codec.offsets_request(shares, edge)]) as (reply,):
-        found, refused = codec.offsets_reply(reply)
+        found, refused = codec.offsets_reply(link.whole(reply))
     listed = cast(Offsets, found)
     refused += [(topic, n, 0) for topic, numbers in shares for n in numbers if n not in found.get(topic, ())]
     for topic, number, code in refused:
@@ -128,7 +147,7 @@ async def tails(link: Link, spans: Mapping[Partition, Span]) -> dict[Partition, 
         wanted[topic].append((number, span.start, _TAIL_BYTES))
     (reply,) = await link.send(FetchRequest(0, 0, (len(spans) + 256) * _TAIL_BYTES, 1, [*wanted.items()]))
     found = {}
-    for topic, entries in reply.topics:
+    for topic, entries in known(reply).topics:
         for entry in entries:
             partition, code, stable = (topic, entry[0]), entry[1], entry[3]
             if code == errors.TopicAuthorizationFailedError.errno:

@@ -13,6 +13,7 @@ from scalers.kafka import requests
 from scalers.kafka.directory import Directory
 from scalers.kafka.requests import END, START, Leaders, Offsets
 from scalers.kafka.terms import MissingTopicError, Progress, Span, Table, known
+from scalers.limits import PARTITIONS, TOPICS
 
 if TYPE_CHECKING:
     from scalers.kafka.trigger import Lag
@@ -43,7 +44,7 @@ class Survey:
         await self._read_commits()
         found = (topics for topics in self._found.values() if not isinstance(topics, SourceError))
         await self._locate(topic for topics in found for topic in topics)
-        watched = await self._each(self._batch, lambda trigger, _: self._watched(trigger))
+        watched = await self._each(self._batch, lambda trigger, _: _bounded(self._watched(trigger)))
         ends = await self._edge(END, (each for each in watched if not isinstance(each, SourceError)))
         unread = await self._each(watched, lambda trigger, each: self._unread(trigger, each, ends))
         # Retention may have deleted what a group never read. That matters only where there is lag.
@@ -85,8 +86,11 @@ class Survey:
         read = {group: each for group in whole if not isinstance(each := self._commits[group], SourceError)}
         subscribed = await self._directory.subscriptions(read, self._meter)
         for group, commits in read.items():
-            topics = subscribed[group]
-            self._found[group] = topics if isinstance(topics, SourceError) else topics | commits.keys()
+            try:
+                self._found[group] = topics = known(subscribed[group]) | commits.keys()
+                TOPICS.check(f"group `{group[:64]}`", len(topics), varies=True)
+            except SourceError as error:
+                self._found[group] = error
 
     def _watched(self, trigger: "Lag") -> _Numbers:
         watched = {topic: trigger.watched(known(self._topics[topic])) for topic in trigger.topics}
@@ -120,6 +124,11 @@ class Survey:
                 elif span := Span(commit if commit > 0 else 0, end):
                     spans[number] = span
         return Progress(sum(map(len, watched.values())), behind, unanchored)
+
+
+def _bounded(watched: _Numbers) -> _Numbers:
+    PARTITIONS.check("what the trigger reads", sum(map(len, watched.values())), varies=True)
+    return watched
 
 
 def _retained(progress: Progress, starts: Offsets) -> Progress:

@@ -1,6 +1,7 @@
 """The parameters that say which lag to read, and what to make of it."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
@@ -9,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from scalers.contract import From, Origin, Scaler, Signal
 from scalers.kafka.access import Access, split
+from scalers.limits import ITEMS
 
 _GivenOrEnv = From(Origin.METADATA, Origin.ENV)
 #: Each scale-out makes the group rebalance, and its lag grows meanwhile.
@@ -51,16 +53,30 @@ class _Parameters(Scaler):
             raise ValueError(f"is longer than Kafka's {_MAX_GROUP_BYTES} bytes")
         return name
 
+    @field_validator("topic")
+    @classmethod
+    def _topics(cls, text: str) -> str:
+        ITEMS.validate(len(split(text)))
+        return text
+
     @field_validator("partition_limitation", mode="before")
     @classmethod
     def _ranges(cls, text: str) -> list[tuple[int, int]]:
+        """In order and apart, so that a partition is found by bisection."""
         ranges = []
+        ITEMS.validate(len(split(text)))
         for entry in split(text):
             bounds = re.fullmatch(r"([0-9]{1,10})(?:\s*-\s*([0-9]{1,10}))?", entry)
             if not bounds or (first := int(bounds[1])) > (last := int(bounds[2] or first)):
                 raise ValueError('must be partitions and ascending ranges, such as "1,2,10-20"')
             ranges.append((first, last))
-        return ranges
+        merged: list[tuple[int, int]] = []
+        for first, last in sorted(ranges):
+            if merged and first <= merged[-1][1]:
+                merged[-1] = merged[-1][0], max(last, merged[-1][1])
+            else:
+                merged.append((first, last))
+        return merged
 
 
 class Lag(Access, _Parameters):
@@ -78,7 +94,8 @@ class Lag(Access, _Parameters):
     def watched(self, numbers: Collection[int]) -> Collection[int]:
         if not (ranges := self.partition_limitation):
             return numbers
-        return [each for each in numbers if any(first <= each <= last for first, last in ranges)]
+        firsts = [first for first, _ in ranges]
+        return [each for each in numbers if (at := bisect_right(firsts, each)) and each <= ranges[at - 1][1]]
 
     def signal(self) -> Signal:
         name = ",".join(self.topics) or f"{self.consumer_group}-topics"

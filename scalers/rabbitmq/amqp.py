@@ -10,6 +10,7 @@ from aiormq import exceptions as amqp
 
 from scalers.batch import fetch_distinct
 from scalers.contract import EndpointError, Meter, Result, SourceError
+from scalers.limits import LimitError
 from scalers.network import describe
 from scalers.rabbitmq.broker import Broker
 from scalers.rabbitmq.link import Link
@@ -84,6 +85,8 @@ class AmqpConnection:
             raise SourceError(f"no answer in {TIMEOUT} s about {self._broker.locate(queue)}") from None
         except Exception as error:  # a dying connection surfaces as half a dozen unrelated types
             await self._drop(link)
+            if link.excess:
+                raise LimitError(f"the reply from {self._broker.address} {link.excess}") from None
             if not retry:
                 raise SourceError(f"cannot read {self._broker.locate(queue)}: {describe(error)}") from None
         finally:
@@ -107,7 +110,7 @@ class AmqpConnection:
                     await link.connect()
             except Exception as error:
                 await self._drop(link)
-                self._refusal = EndpointError(self._describe_refusal(error, dialed=link.dialed))
+                self._refusal = EndpointError(self._describe_refusal(error, link))
                 raise self._refusal from None
             return link
 
@@ -116,9 +119,11 @@ class AmqpConnection:
             self._link = None
             await link.end()
 
-    def _describe_refusal(self, error: Exception, *, dialed: bool) -> str:
+    def _describe_refusal(self, error: Exception, link: Link) -> str:
         address = self._broker.address
-        if dialed and isinstance(error, TimeoutError):
+        if link.excess:
+            return f"{address} speaks another protocol, or its reply {link.excess}"
+        if link.dialed and isinstance(error, TimeoutError):
             return f"{address} is open but gives no answer in time: it is stalled, or speaks another protocol"
         if isinstance(error, amqp.ProbableAuthenticationError) or "ACCESS_REFUSED" in str(error):
             return f"{address} refused the login: check the username and password, or the client certificate"

@@ -15,6 +15,7 @@ from aiormq.connection import TransportFactory
 from pamqp.commands import Queue
 from yarl import URL
 
+from scalers.limits import AMQP_REPLY
 from scalers.network import unless_lost
 from scalers.rabbitmq.broker import Broker
 
@@ -49,6 +50,14 @@ class Link(aio_pika.Connection):
         return self._dialer.writer is not None
 
     @property
+    def excess(self) -> str | None:
+        """Why the connection was given up, if the broker sent too much."""
+        reader = self._dialer.reader
+        return (
+            AMQP_REPLY.fault(reader.taken, varies=True) if reader and reader.taken > AMQP_REPLY.most else None
+        )
+
+    @property
     def usable(self) -> bool:
         return self.transport is not None and not self.transport.connection.is_closed
 
@@ -57,8 +66,9 @@ class Link(aio_pika.Connection):
 
         Numbers are reused, since the library's own would climb past the broker's limit.
         """
-        if self.transport is None:
+        if self.transport is None or self._dialer.reader is None or self.excess:
             raise ConnectionError
+        self._dialer.reader.taken = 0
         channel = self._channels.pop(number, None)
         if channel is None:
             opening = self.transport.connection.channel(number, publisher_confirms=False)
@@ -85,11 +95,27 @@ class _Declare(Queue.Declare):
         """pamqp refuses names that RabbitMQ allows, such as `a*b` and `ünï`."""
 
 
+class _Reader:
+    """The library would take in a frame of any size, and any number that it has not asked for."""
+
+    def __init__(self, stream: asyncio.StreamReader) -> None:
+        self._stream, self.at_eof = stream, stream.at_eof
+        #: Bytes since our last request.
+        self.taken = 0
+
+    async def readexactly(self, size: int) -> bytes:
+        self.taken += size
+        if self.taken > AMQP_REPLY.most:
+            raise ConnectionError
+        return await self._stream.readexactly(size)
+
+
 class _Dialer(TransportFactory):
     """Connects from parsed parts and keeps hold of the socket."""
 
     def __init__(self, broker: Broker, context: ssl.SSLContext | None) -> None:
         self._broker, self._context = broker, context
+        self.reader: _Reader | None = None
         self.writer: asyncio.StreamWriter | None = None
 
     async def create(self, url: URL, **kwargs: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
@@ -97,7 +123,8 @@ class _Dialer(TransportFactory):
         reader, self.writer = await asyncio.open_connection(
             self._broker.host, self._broker.port, ssl=self._context, server_hostname=name
         )
-        return reader, self.writer
+        self.reader = _Reader(reader)
+        return cast(asyncio.StreamReader, self.reader), self.writer
 
     def abort(self) -> None:
         if self.writer:

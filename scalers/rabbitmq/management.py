@@ -1,8 +1,8 @@
 """Reads queues through the management API."""
 
-import math
+import asyncio
 from base64 import b64encode
-from collections.abc import Awaitable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,15 +14,16 @@ from scalers.batch import fetch_distinct
 from scalers.contract import EndpointError, Meter, Result, SourceError
 from scalers.http import Count, JsonClient, StatusError, uncounted
 from scalers.identity.renewal import Grant, renewing
+from scalers.limits import QUEUES, RABBITMQ_PAGES, LimitError
 from scalers.rabbitmq import channels
 from scalers.rabbitmq.broker import Broker
 from scalers.rabbitmq.modes import Figures, combine, measure
+from scalers.rabbitmq.queues import Queue, parse_queue
 from scalers.tracing import Holdings
 
 if TYPE_CHECKING:
     from scalers.rabbitmq.trigger import RabbitMQ
 
-MAX_PAGES = 1000
 _MAX_PAGE_SIZE = 500
 _LIST_ATTEMPTS = 3
 #: Seconds by which a quorum queue's counts, and anything read with rates, can be out of date.
@@ -86,16 +87,22 @@ class ManagementConnection:
         self._vhost = _segment(broker.vhost)
 
     async def read(self, batch: Sequence["RabbitMQ"], meter: Meter) -> list[Result]:
-        def fetch(query: _Query, served: list["RabbitMQ"]) -> Awaitable[list[Any]]:
-            return self._fetch(query, partial(meter.http_request, served))
+        async def fetch(query: _Query, served: list["RabbitMQ"]) -> Iterator[Result]:
+            """Measures at once, so that a batch never holds all its lists together."""
+            queues, results = await self._fetch(query, partial(meter.http_request, served)), []
+            for trigger in served:
+                results.append(self._measure(trigger, queues))
+                if len(queues) > _MAX_PAGE_SIZE:
+                    await asyncio.sleep(0)
+            return iter(results)
 
         found = await fetch_distinct(batch, _query, fetch)
-        return [self._measure(trigger, queues) for trigger, queues in zip(batch, found, strict=True)]
+        return [each if isinstance(each, SourceError) else next(each) for each in found]
 
     async def holdings(self, trigger: "RabbitMQ") -> Holdings:
         """The queues' counts are current, and the channels' are statistics, up to 5 s old by default."""
         queues = await self._fetch(replace(_query(trigger), rates=False), uncounted)
-        counts = [_number(queue, "messages_unacknowledged") for queue in queues]
+        counts = [queue.unacknowledged for queue in queues]
         if None in counts:
             raise SourceError(f"{self._broker.locate(trigger.queue_name)} has no count of them")
         total = int(sum(filter(None, counts)))
@@ -111,11 +118,11 @@ class ManagementConnection:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _fetch(self, query: _Query, count: Count) -> list[Any]:
+    async def _fetch(self, query: _Query, count: Count) -> list[Queue]:
         try:
             if query.page_size:
                 return await self._matches(query, count)
-            return [await self._get(f"/{_segment(query.name)}", query, count)]
+            return [parse_queue(await self._get(f"/{_segment(query.name)}", query, count))]
         except StatusError as error:
             raise self._explain(error, query) from None
 
@@ -131,32 +138,35 @@ class ManagementConnection:
             "GET", URL(f"{self._api}/{path}", encoded=True), headers, count=count
         )
 
-    async def _matches(self, query: _Query, count: Count) -> list[Any]:
+    async def _matches(self, query: _Query, count: Count) -> list[Queue]:
         queues = await self._list(query, count)
-        if not query.rates or all(_number(queue, "messages") is not None for queue in queues):
+        if not query.rates or all(queue.messages is not None for queue in queues):
             return queues
         # A queue has no statistics for its first seconds, but it can be counted. Where queues come and
         # go, there is nearly always such a one.
-        rates = {str(queue.get("name")): queue for queue in queues if isinstance(queue, dict)}
-        counted = await self._list(replace(query, rates=False), count)
+        rates = {queue.name: queue for queue in queues}
         return [
-            rates.get(str(each.get("name")), {}) | each if isinstance(each, dict) else each
-            for each in counted
+            each._replace(published=rated.published, delivered=rated.delivered)
+            if (rated := rates.get(each.name))
+            else each
+            for each in await self._list(replace(query, rates=False), count)
         ]
 
-    async def _list(self, query: _Query, count: Count) -> list[Any]:
+    async def _list(self, query: _Query, count: Count) -> list[Queue]:
         # A queue that goes between two pages moves another onto a page already read, and so out of the sum.
         for _ in range(_LIST_ATTEMPTS):
             if (queues := await self._list_once(query, count)) is not None:
                 return queues
         raise SourceError(f"the queues that match `{query.name}` keep changing between pages: raise pageSize")
 
-    async def _list_once(self, query: _Query, count: Count) -> list[Any] | None:
+    async def _list_once(self, query: _Query, count: Count) -> list[Queue] | None:
         """None if the set of queues changed on the way."""
         options = {"name": query.name, "use_regex": "true", "sort": "name", "page_size": query.page_size}
-        queues: list[Any] = []
-        totals = set()
-        for page in range(1, MAX_PAGES + 1):
+        queues: list[Queue] = []
+        totals, subject = set(), f"the list of queues that match `{query.name[:64]}`"
+        page = 0
+        while True:
+            page += 1
             try:
                 reply = await self._get("", query, count, page=page, **options)
             except StatusError as error:
@@ -165,44 +175,40 @@ class ManagementConnection:
                 raise
             match reply:
                 case {"items": list(items), "page_count": int(pages)}:
-                    queues += items
+                    QUEUES.check(subject, len(queues) + len(items), varies=True)
+                    queues += map(parse_queue, items)
                     totals.add(str(reply.get("filtered_count")))
                 case _:
                     raise SourceError(f"the reply from {self._broker.address} is not a page of queues")
             if page >= pages:
                 return queues if len(totals) == 1 else None
-            if pages > MAX_PAGES:
-                break
-        raise SourceError(f"`{query.name}` matches more than {MAX_PAGES} pages of queues: raise pageSize")
+            if pages > RABBITMQ_PAGES.most:
+                raise LimitError(f"{subject} {RABBITMQ_PAGES.fault(pages, varies=True)}; raise pageSize")
 
-    def _measure(self, trigger: "RabbitMQ", queues: list[Any] | SourceError) -> Result:
-        if isinstance(queues, SourceError):
-            return queues
+    def _measure(self, trigger: "RabbitMQ", queues: list[Queue]) -> Result:
         try:
             figures = [self._figures(trigger, queue) for queue in queues]
         except SourceError as error:
-            return error
+            return error.with_traceback(None)
         mode = trigger.mode or "QueueLength"
         reading = measure(combine(figures, trigger.operation), mode, trigger.activation_value)
-        quorum = any(queue.get("type") == "quorum" for queue in queues)
+        quorum = any(queue.quorum for queue in queues)
         return replace(reading, lag=_RATES_LAG if _query(trigger).rates else _QUORUM_LAG if quorum else 0)
 
-    def _figures(self, trigger: "RabbitMQ", queue: Any) -> Figures:
+    def _figures(self, trigger: "RabbitMQ", queue: Queue) -> Figures:
         field = "messages_ready" if trigger.exclude_unacknowledged else "messages"
-        messages = _number(queue, field)
+        messages, unacknowledged = getattr(queue, field), queue.unacknowledged
         if messages is None:
-            name = queue.get("name") if trigger.use_regex and isinstance(queue, dict) else None
+            name = (trigger.use_regex and queue.name) or trigger.queue_name[:255]
             raise SourceError(
-                f"{self._broker.locate(str(name or trigger.queue_name)[:255])} has no `{field}` count: "
+                f"{self._broker.locate(name)} has no `{field}` count: "
                 "it is new or down, or the broker collects no statistics"
             )
-        unacknowledged = _number(queue, "messages_unacknowledged")
         return Figures(
             messages,
             unacknowledged=None if unacknowledged is None else int(unacknowledged),
-            # A queue has no message_stats until its first message.
-            published=_number(queue, "message_stats", "publish_details", "rate") or 0,
-            delivered=_number(queue, "message_stats", "deliver_get_details", "rate") or 0,
+            published=queue.published,
+            delivered=queue.delivered,
             taken=0 if trigger.exclude_unacknowledged else min(unacknowledged or 0, messages),
         )
 
@@ -236,9 +242,3 @@ class ManagementConnection:
 def _segment(name: str) -> str:
     escaped = quote(name, safe="")
     return escaped if name.strip(".") else escaped.replace(".", "%2E")
-
-
-def _number(document: Any, *path: str) -> float | None:
-    for key in path:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if type(document) in (int, float) and 0 <= document < math.inf else None

@@ -13,6 +13,7 @@ from scalers.contract import Endpoint, From, Origin, ParameterError, Scaler, Sig
 from scalers.identity.azure import AzureIdentity, scope_of
 from scalers.identity.oauth import ClientCredentials
 from scalers.identity.renewal import Grant
+from scalers.limits import PATTERN
 from scalers.parameters import AuthSecret, reveal
 from scalers.rabbitmq.amqp import AmqpEndpoint
 from scalers.rabbitmq.broker import Broker, parse_host
@@ -130,6 +131,8 @@ class RabbitMQ(Scaler):
             yield "mode needs a value above 0"
         elif self.value and not self.mode:
             yield 'value needs a mode, such as "QueueLength"'
+        if self.use_regex and len(self.queue_name) > PATTERN.most:
+            yield f"queueName {PATTERN.fault(len(self.queue_name))}"
         if not self.use_regex and len(self.queue_name.encode()) > _MAX_NAME_BYTES:
             yield f"queueName is longer than RabbitMQ's {_MAX_NAME_BYTES} bytes"
 

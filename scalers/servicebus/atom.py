@@ -12,6 +12,7 @@ PAGE_SIZE = 100
 _ATOM = "{http://www.w3.org/2005/Atom}"
 #: About a millisecond's work.
 _CHUNK = 32_768
+MAX_NAME = 260
 
 
 class MalformedError(Exception):
@@ -76,6 +77,7 @@ def _entry(entry: Element) -> Entity:
         raise MalformedError
     kind = re.search(r"\}(Queue|Topic|Subscription)Description$", description.tag)
     count = description.findtext("{*}CountDetails/{*}ActiveMessageCount", "").strip()
-    if not kind or not re.fullmatch("[0-9]{0,19}", count):
+    name = entry.findtext(f"{_ATOM}title", "")
+    if not kind or len(name) > MAX_NAME or not re.fullmatch("[0-9]{0,19}", count):
         raise MalformedError
-    return Entity(entry.findtext(f"{_ATOM}title", ""), kind[1].lower(), int(count) if count else None)
+    return Entity(name, kind[1].lower(), int(count) if count else None)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from scalers.contract import EndpointError, SourceError
+from scalers.limits import QUEUES, SERVICE_BUS_PAGES, LimitError
 from scalers.patterns import whole_match
 from scalers.rationing import DeferredError, ThrottledError
 from scalers.servicebus.atom import PAGE_SIZE, Entity
@@ -18,13 +19,12 @@ if TYPE_CHECKING:
 
 Found = list[Entity] | SourceError
 
-#: Twice the 10,000 entities that a namespace can have.
-MAX_PAGES = 200
 #: Seconds after which a list that didn't pay is tried again.
 _LESSON_SECONDS = 120
 #: Seconds after which the matches of a pattern that nobody asks about are forgotten.
 _MATCH_SECONDS = 3600
-_MATCHES_AT_ONCE = 500
+#: Seconds of matching after which others get a turn on the loop.
+_TURN_SECONDS = 0.002
 
 
 @dataclass(slots=True)
@@ -97,15 +97,17 @@ class Lists:
         """
         wanted = {name.lower() for name in names or ()}
         skip = 0
-        for pages in range(1, MAX_PAGES + 1):
+        for pages in range(1, SERVICE_BUS_PAGES.most + 1):
             page = await requests.page(topic, skip)
             if page is None:
                 raise self._absent(topic)
             listed |= {entity.name.lower(): entity for entity in page.entities}
+            if len(listed) > QUEUES.most:
+                raise LimitError(f"the list on {self._address} {QUEUES.fault()}")
             if not page.more or (names and (wanted <= listed.keys() or pages >= len(names) - 1)):
                 return pages
             skip += len(page.entities) or PAGE_SIZE
-        raise SourceError(f"the list on {self._address} does not end after {MAX_PAGES} pages")
+        raise LimitError(f"the list on {self._address} does not end after {SERVICE_BUS_PAGES}")
 
     async def _match(
         self, patterns: list[Query], listed: dict[str, Entity], requests: "Requests"
@@ -133,7 +135,11 @@ class Lists:
 
 async def _matching(query: Query, names: list[str]) -> list[str]:
     matches, found = whole_match(query.name), list[str]()
-    for start in range(0, len(names), _MATCHES_AT_ONCE):
-        found += filter(matches, names[start : start + _MATCHES_AT_ONCE])
-        await asyncio.sleep(0)
+    turn_ends = 0.0
+    for name in names:
+        if time.monotonic() >= turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.monotonic() + _TURN_SECONDS
+        if matches(name):
+            found.append(name)
     return found

@@ -13,6 +13,7 @@ from scalers.identity.azure import AzureIdentity, cloud_named
 from scalers.parameters import AuthSecret, reveal
 from scalers.patterns import whole_match
 from scalers.servicebus.access import Access, parse_connection, parse_host
+from scalers.servicebus.atom import MAX_NAME
 from scalers.servicebus.namespace import Namespace
 from scalers.servicebus.query import Operation, Query
 from scalers.tls import Tls
@@ -20,7 +21,6 @@ from scalers.tls import Tls
 #: The same in every cloud. The SDK spells it with two slashes.
 _SCOPE = "https://servicebus.azure.net//.default"
 _INT64 = 2**63 - 1
-_MAX_NAME = 260
 #: One part of a path. It is not all dots, and doesn't begin with the `$` of the service's own paths.
 _SEGMENT = re.compile(r"(?!\.+$)[\w.~-][\w.~$-]*")
 
@@ -118,7 +118,7 @@ class ServiceBus(Scaler):
                     whole_match(name)
                 except ValueError as error:
                     yield f"{parameter} {error}"
-            elif name and (len(name) > _MAX_NAME or not all(map(_SEGMENT.fullmatch, segments))):
+            elif name and (len(name) > MAX_NAME or not all(map(_SEGMENT.fullmatch, segments))):
                 hint = " (a pattern needs useRegex)" if may_be_pattern else ""
                 yield f'{parameter} is not a name that Service Bus allows{hint}, got "{name[:64]}"'
 

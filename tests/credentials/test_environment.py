@@ -1,5 +1,7 @@
+import orjson
 import pytest
 
+from scaler.credentials.budget import Budget
 from scaler.credentials.environment import variable
 from scalers.contract import ScalerError
 
@@ -25,7 +27,12 @@ def resolve(env=(), env_from=(), name="X", container=None):
         {"name": "side", "env": [plain("X", "side")]},
     ]
     return variable(
-        containers, container, name, "team", lambda ref: DOCUMENTS.get((ref.resource.kind, ref.name))
+        orjson.dumps(containers),
+        container,
+        name,
+        "team",
+        lambda ref: DOCUMENTS.get((ref.resource.kind, ref.name)),
+        Budget(),
     )
 
 

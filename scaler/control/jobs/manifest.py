@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from scaler.api.annotations import IGNORED_BY_JOBS, Overrides, flag
 from scaler.api.model import ManifestError
 from scaler.api.scaledjob import ScaledJobSpec
+from scaler.api.sizes import within_limits
 from scaler.control.manifest import Manifest, envelope
 from scaler.kube.resources import SCALED_JOBS, Json
 from scaler.targets.jobs.marks import NEXT_JOB
@@ -33,15 +34,17 @@ def parse_scaled_job(document: Json) -> ScaledJob:
     metadata = document["metadata"]
     annotations = metadata.get("annotations") or {}
     try:
-        spec, fault = ScaledJobSpec.parse(document.get("spec") or {}), None
+        spec, fault = ScaledJobSpec.parse(within_limits(document.get("spec") or {})), None
     except ManifestError as error:
         spec, fault = None, str(error)
+    # They are for its Jobs, and one with a fault gets none.
+    labels, inherited = (metadata.get("labels") or {}, annotations) if spec else ({}, {})
     return ScaledJob(
         **envelope(SCALED_JOBS, document),
         spec=spec,
         fault=fault,
         overrides=Overrides(paused=flag(annotations, "paused")),
-        labels=metadata.get("labels") or {},
-        annotations={key: text for key, text in annotations.items() if key not in (NEXT_JOB, _LAST_APPLIED)},
+        labels=labels,
+        annotations={key: text for key, text in inherited.items() if key not in (NEXT_JOB, _LAST_APPLIED)},
         next_job=annotations.get(NEXT_JOB, ""),
     )

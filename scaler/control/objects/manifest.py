@@ -7,6 +7,7 @@ from datetime import datetime
 from scaler.api.annotations import Overrides, parse_overrides
 from scaler.api.model import ManifestError
 from scaler.api.scaledobject import ScaledObjectSpec, ScaleTargetRef
+from scaler.api.sizes import within_limits
 from scaler.control.finalizer import FINALIZER
 from scaler.control.manifest import Manifest, envelope
 from scaler.kube.resources import SCALED_OBJECTS, Json
@@ -34,11 +35,12 @@ def parse_scaled_object(document: Json) -> ScaledObject:
     spec, fault, overrides, target = None, None, Overrides(paused=True), None
     try:
         overrides = parse_overrides(metadata.get("annotations") or {})
-        spec = ScaledObjectSpec.parse(raw)
+        spec = ScaledObjectSpec.parse(within_limits(raw))
         target = spec.scale_target_ref
     except ManifestError as error:
         fault = str(error)
         with suppress(ManifestError):
+            within_limits({"scaleTargetRef": raw.get("scaleTargetRef")})
             target = ScaleTargetRef.parse(raw.get("scaleTargetRef"))
     return ScaledObject(
         **envelope(SCALED_OBJECTS, document),

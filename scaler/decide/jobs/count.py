@@ -17,6 +17,7 @@ from scaler.decide.jobs.job import Job
 from scaler.decide.jobs.strategies import additional
 from scaler.decide.needs import Memory, Need
 from scaler.decide.timing import job_period
+from scalers.limits import JOBS
 
 #: A Job dates from the reading that asked for it, so that the poll one period later finds it a period old.
 #: It is backdated by at most this many seconds.
@@ -93,6 +94,7 @@ def decide_jobs(
         _apply_strategy(trail, spec, census, read, known)
         if vigil := next((each for each in asks if each.vigil), None):
             trail.at_least(1, Stage.WAKE, vigil.basis)
+        trail.at_most(JOBS.most, Stage.BOUNDS, f"held at {JOBS}")
         _hold_back(trail, census, known, now, idle=idle)
 
     needs = tuple(

@@ -104,7 +104,10 @@ async def test_a_malformed_reply_is_never_a_count(bus, trigger, body):
         (Reply(302), "answered with HTTP 302"),
         (error(500, "hush"), "answered with HTTP 500"),
         (Reply(204), "answered with HTTP 204"),
-        (Reply(200, b" " * (MAX_REPLY_BYTES + 1)), "is over 10 MB"),
+        (
+            Reply(200, b" " * (MAX_REPLY_BYTES + 1)),
+            "is over 10 MB, the limit for one reply: it has about 11,000,000 bytes",
+        ),
     ],
 )
 async def test_a_failed_request_is_neither_followed_nor_repeated(bus, trigger, reply, saying):

@@ -1,0 +1,104 @@
+"""How much one object may ask of the daemon. docs/limits.md states each, and a test keeps it true."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from scalers.contract import ParameterError, SourceError
+
+
+class LimitError(SourceError, ParameterError):
+    """A trigger is past a limit. That is no outage, so its object is not Ready and does not fall back."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    most: int
+    unit: str
+    #: What may have that many: "one object".
+    scope: str
+
+    def __str__(self) -> str:
+        return f"{self.amount}, the limit for {self.scope}"
+
+    @property
+    def amount(self) -> str:
+        if self.unit == "bytes" and not self.most % 10**6:
+            return f"{self.most // 10**6} MB"
+        return f"{self.most:,} {self.unit}"
+
+    def fault(self, value: int | None = None, *, varies: bool = False) -> str:
+        """Follows a subject. A value that `varies` is rounded up, or each poll would write a new status."""
+        if value is None:
+            return f"is over {self}"
+        step = 10 ** max(0, len(str(value)) - 2) if varies else 1
+        return (
+            f"is over {self}: it has {'about ' if step > 1 else ''}{-(-value // step) * step:,} {self.unit}"
+        )
+
+    def check(self, subject: str, value: int, *, varies: bool = False) -> None:
+        if value > self.most:
+            raise LimitError(f"{subject} {self.fault(value, varies=varies)}")
+
+    def validate(self, value: int) -> None:
+        """For a parameter's validator, whose ValueError follows the parameter's name."""
+        if value > self.most:
+            raise ValueError(self.fault(value))
+
+    def clip(self, text: str) -> str:
+        return text if len(text) <= self.most else f"{text[: self.most - 3]}..."
+
+
+# Manifests
+SPEC = Limit(262_144, "bytes", "one spec")
+#: orjson writes no deeper.
+NESTING = Limit(254, "levels", "one document")
+TRIGGERS = Limit(100, "triggers", "one object")
+KEYS = Limit(100, "keys", "one trigger's metadata")
+VALUE = Limit(65_536, "characters", "one metadata value")
+NAME = Limit(253, "characters", "one name")
+POLICIES = Limit(50, "policies", "one direction of behavior")
+WINDOW = Limit(3600, "seconds", "a stabilization window")
+PERIOD = Limit(1800, "seconds", "a policy's period")
+FIGURE = Limit(64, "characters", "a quantity or a duration")
+ENTRIES = Limit(250, "entries", "one list in an authentication")
+
+# Parameters
+PARAMETER = Limit(524_288, "characters", "one parameter")
+ITEMS = Limit(1000, "items", "one list in a parameter")
+PATTERN = Limit(4096, "characters", "one pattern")
+PROGRAM = Limit(524_288, "bytes", "one compiled pattern")
+ENVIRONMENT = Limit(262_144, "bytes", "a workload's variables")
+DEPTH = Limit(32, "others", "one variable")
+VAULT_SECRET = Limit(1_000_000, "bytes", "one secret in Vault")
+DOCUMENTS = Limit(250, "Secrets and other sources", "one object's credentials")
+CREDENTIALS = Limit(16_000_000, "characters", "one object's credentials")
+LOOKUPS = Limit(50_000, "look-ups", "one object's variables")
+
+# Sources
+REPLY = Limit(10_000_000, "bytes", "one reply")
+#: Once parsed, each takes up to 70 bytes, however few it took in the reply.
+ELEMENTS = Limit(500_000, "elements", "one reply")
+AMQP_REPLY = Limit(1_000_000, "bytes", "one AMQP reply")
+RABBITMQ_PAGES = Limit(1000, "pages", "one RabbitMQ pattern")
+#: Twice the 10,000 entities that a namespace can have.
+SERVICE_BUS_PAGES = Limit(200, "pages", "one Service Bus list")
+QUEUES = Limit(100_000, "queues", "one list")
+TOPICS = Limit(10_000, "topics", "one consumer group")
+PARTITIONS = Limit(100_000, "partitions", "one trigger")
+
+# What is cut off, and fails nothing
+JOBS = Limit(10_000, "unfinished Jobs", "one ScaledJob")
+MESSAGE = Limit(2000, "characters", "a message in status")
+EVENT = Limit(1024, "characters", "an Event")
+METRIC = Limit(1000, "characters", "a trigger's metric name")
+
+
+def size_of(subject: str, document: object) -> int:
+    """Its bytes as JSON. What JSON can't hold counts as nothing: only a file can have that."""
+    try:
+        return len(orjson.dumps(document, str, orjson.OPT_NON_STR_KEYS))
+    except orjson.JSONEncodeError as error:
+        if "Recursion" in str(error):
+            raise LimitError(f"{subject} is nested deeper than {NESTING}") from None
+        return 0

@@ -1,0 +1,44 @@
+"""Takes in an HTTP reply of a size that is safe to parse."""
+
+import asyncio
+from functools import lru_cache
+
+import aiohttp
+
+from scalers.limits import ELEMENTS, REPLY, LimitError
+
+#: Of the replies that are larger than this, only so many are taken in at once, over all endpoints.
+LARGE_BYTES, LARGE_AT_ONCE = 500_000, 4
+#: One of these goes with each value in JSON, and with each element and attribute in XML.
+_MARKS = b",[{<="
+
+
+async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
+    """The limits are on what it unpacks to, if it is compressed."""
+    subject, body = f"the reply from {address}", bytearray()
+    REPLY.check(subject, reply.content_length or 0, varies=True)
+    try:
+        if not await _fill(body, reply, LARGE_BYTES):
+            async with _large(asyncio.get_running_loop()):
+                if not await _fill(body, reply, REPLY.most):
+                    raise LimitError(f"{subject} {REPLY.fault()}")
+            ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)
+    except BaseException:
+        # The error is kept as a trigger's result, and with its traceback this frame.
+        body.clear()
+        raise
+    return body
+
+
+async def _fill(body: bytearray, reply: aiohttp.ClientResponse, most: int) -> bool:
+    """False if there is more than `most`."""
+    while len(body) <= most:
+        if not (chunk := await reply.content.readany()):
+            return True
+        body += chunk
+    return False
+
+
+@lru_cache(maxsize=1)
+def _large(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    return asyncio.Semaphore(LARGE_AT_ONCE)

@@ -1,0 +1,14 @@
+from scaler.decide.demand import shares
+from scalers.limits import JOBS
+from tests.decide.jobs.yard import Yard
+
+
+def test_unfinished_jobs_stop_at_the_limit_whatever_the_maximum():
+    yard = Yard(maxReplicaCount=2**31 - 1)
+    assert yard.polls(2, 10**12) == [JOBS.most, 0]
+    assert str(JOBS) in yard.decision.sentence
+
+
+def test_the_largest_numbers_still_give_a_count():
+    assert shares(1e308, 1e308) == 1
+    assert shares(1e308, 5e-324) == 2**31 - 1
