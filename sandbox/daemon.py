@@ -88,13 +88,15 @@ def write_kubeconfig(cluster: Cluster, token: str, folder: Path, port: int = 0) 
     return cluster.write_kubeconfig(folder / "daemon.kubeconfig", {"token": token}, port, DAEMON_NAMESPACE)
 
 
-def as_in_a_pod(cluster: Cluster, token: str, folder: Path) -> list[str]:
+def as_in_a_pod(cluster: Cluster, token: str, folder: Path, port: int = 0) -> list[str]:
     """A command that finds a ServiceAccount's files in `folder`. Only root could use a pod's path."""
-    (folder / "token").write_text(token)
-    (folder / "namespace").write_text(DAEMON_NAMESPACE)
+    files = {"token": token, "namespace": DAEMON_NAMESPACE, "ca.crt": cluster.pki.ca.read_text()}
+    for name, text in files.items():
+        (folder / name).write_text(text)
     launcher = f"""
-from kubernetes_asyncio.config import incluster_config as pod
-pod.SERVICE_TOKEN_FILENAME, pod.SERVICE_CERT_FILENAME = "{folder}/token", "{cluster.pki.ca}"
+import os, pathlib, scaler.kube.pod
+os.environ.update(KUBERNETES_SERVICE_HOST="{LOOPBACK}", KUBERNETES_SERVICE_PORT="{port or cluster.port}")
+scaler.kube.pod.ACCOUNT = pathlib.Path({str(folder)!r})
 import scaler.__main__
 """
     return [sys.executable, "-c", launcher]

@@ -13,9 +13,9 @@ class Replicas:
     def start(self, name, *arguments, port=0):
         scene, folder = self.scene, self.scene.folder / name
         folder.mkdir()
-        kubeconfig = daemon.write_kubeconfig(scene.cluster, scene.token, folder, port)
-        flags = ("--kubeconfig", kubeconfig, "--namespace", scene.namespace, *arguments)
-        replica = scene.enter_context(daemon.Daemon(folder, *flags, env={"POD_NAME": name}))
+        command = daemon.as_in_a_pod(scene.cluster, scene.token, folder, port)
+        flags = ("--namespace", scene.namespace, *arguments)
+        replica = scene.enter_context(daemon.Daemon(folder, *flags, command=command, env={"POD_NAME": name}))
         scene.callback(_check_log, replica)
         replica.wait_ready()
         return replica

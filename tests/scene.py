@@ -63,10 +63,13 @@ class Scene(ExitStack):
             assert "Traceback" not in log
             assert '"level": "error"' not in log
 
-    def start(self, *arguments, port=0, **options):
-        kubeconfig = daemon.write_kubeconfig(self.cluster, self.token, self.folder, port)
-        flags = ("--kubeconfig", kubeconfig, "--namespace", self.namespace, *arguments)
-        self.daemon = self.enter_context(daemon.Daemon(self.folder, *flags, **options))
+    def start(self, *arguments, port=0, command=None, **options):
+        """As in a pod. Any other `command` is given a kubeconfig."""
+        flags = ("--namespace", self.namespace, *arguments)
+        if command:
+            flags += ("--kubeconfig", daemon.write_kubeconfig(self.cluster, self.token, self.folder, port))
+        command = command or daemon.as_in_a_pod(self.cluster, self.token, self.folder, port)
+        self.daemon = self.enter_context(daemon.Daemon(self.folder, *flags, command=command, **options))
         self.daemon.wait_ready()
 
     def restart(self):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from scaler.credentials.documents import Reference
 from scaler.kube.client import Client
-from scaler.kube.config import own_token_file
 from scaler.kube.errors import ApiError, KubeError
+from scaler.kube.pod import own_token_file
 from scalers.contract import SourceError
 from scalers.identity.exchange import read_token
 from scalers.identity.renewal import Issued, RefusedError

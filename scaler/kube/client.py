@@ -10,15 +10,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import cast
 
 import aiohttp
 import orjson
 import structlog
-from kubernetes_asyncio.client.rest import RESTClientObject
 
 from scaler import __version__
-from scaler.kube.config import Access, load_access
+from scaler.kube.access import Access
+from scaler.kube.config import load_access
 from scaler.kube.errors import (
     ApiError,
     ConfigError,
@@ -27,11 +26,11 @@ from scaler.kube.errors import (
     ThrottledError,
     UnreachableError,
     from_status,
-    one_line,
 )
 from scaler.kube.gate import Gate, Lane
 from scaler.kube.nesting import prune
 from scaler.kube.resources import Json
+from scaler.kube.transport import Transport
 from scalers.network import describe, unless_lost
 
 FIELD_MANAGER = "event-scaler"
@@ -58,7 +57,7 @@ log = structlog.get_logger()
 class Client:
     def __init__(self, kubeconfig: str | None, context: str | None, access: Access, gate: Gate) -> None:
         self.namespace = access.namespace
-        self.server = str(access.configuration.host)
+        self.server = access.server
         self.fence: Fence = lambda _: math.inf
         self.gate = gate
         self._kubeconfig, self._context, self._access = kubeconfig, context, access
@@ -194,18 +193,12 @@ class Client:
                 parameters["timeout"] = f"{min(left, timeout):.1f}s"
             _last_check.set(fence)
             request = (self._probe if probe else self._pool).request(
-                method,
-                self.server + path,
-                query_params=parameters,
-                headers=headers,
-                body=body,
-                _preload_content=False,
-                _request_timeout=aiohttp.ClientTimeout(timeout),
+                method, path, parameters, headers, body, timeout
             )
             status = "error"
             try:
                 async with asyncio.timeout(REQUEST_TIMEOUT):
-                    reply = cast(aiohttp.ClientResponse, await unless_lost(request))
+                    reply = await unless_lost(request)
                 status = str(reply.status)
                 return reply
             finally:
@@ -239,7 +232,7 @@ class Client:
             "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
             "User-Agent": f"{FIELD_MANAGER}/{__version__}",
         }
-        if token := await self._access.configuration.get_api_key_with_prefix("BearerToken"):
+        if token := await self._access.authorization():
             headers["Authorization"] = token.strip()
         return headers
 
@@ -249,13 +242,13 @@ class Client:
             if self._access is refused and time.monotonic() - self._reloaded_at > _RELOAD_INTERVAL:
                 self._reloaded_at = time.monotonic()
                 self._access = await self._load_again()
-                if self._access.configuration.cert_file:
+                if self._access.cert_file:
                     await self._reconnect()
             return self._access is not refused
 
     async def _load_again(self) -> Access:
         access = await load_access(self._kubeconfig, self._context)
-        if access.configuration.host != self.server:
+        if access.server != self.server:
             # Someone switched contexts. Another cluster's token must not be sent to this one.
             raise ConfigError(f"the kubeconfig no longer points at {self.server}")
         return access
@@ -269,16 +262,8 @@ class Client:
         for transport in old:
             await transport.close()
 
-    def _transport(self) -> RESTClientObject:
-        try:
-            transport = RESTClientObject(self._access.configuration)
-        except OSError as error:
-            raise ConfigError(f"cannot load the cluster's certificates: {one_line(error)}") from None
-        hooks = aiohttp.TraceConfig()
-        hooks.on_request_chunk_sent.append(_before_sending)
-        hooks.freeze()
-        transport.pool_manager.trace_configs.append(hooks)
-        return transport
+    def _transport(self) -> Transport:
+        return Transport(self._access, _before_sending)
 
 
 async def _before_sending(*_: object) -> None:

@@ -3,28 +3,19 @@
 import asyncio
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from ipaddress import ip_address
-from pathlib import Path
 
 import yaml
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import incluster_config, load_kube_config
-from kubernetes_asyncio.config.kube_config import KubeConfigMerger
 from yarl import URL
 
+from scaler.kube.access import Access
 from scaler.kube.errors import ConfigError, one_line
+from scaler.kube.pod import from_pod
 from scalers.proxies import proxy_for
 
 #: For a credential plugin that hangs.
 _TIMEOUT = 30
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    configuration: Configuration
-    #: The pod's namespace, or that of the kubeconfig's context.
-    namespace: str
 
 
 async def load_access(kubeconfig: str | None, context: str | None = None) -> Access:
@@ -33,19 +24,9 @@ async def load_access(kubeconfig: str | None, context: str | None = None) -> Acc
     in_cluster = not paths and not context and "KUBERNETES_SERVICE_HOST" in os.environ
     paths = paths or "~/.kube/config"
     source = "the pod's service account" if in_cluster else f"kubeconfig {paths}"
-    configuration = Configuration()
-    # Watches hold a connection each, so the pool has no limit; requests are limited by the client.
-    configuration.connection_pool_maxsize = 0
-    # Python 3.13 would refuse the CAs of clusters that are some years old.
-    configuration.disable_strict_ssl_verification = True
-    # The library would choose a proxy itself, without knowing the address ranges in NO_PROXY.
-    configuration.trust_env = False
     try:
-        async with asyncio.timeout(_TIMEOUT):
-            namespace = (
-                _from_pod(configuration) if in_cluster else await _from_files(paths, context, configuration)
-            )
-        configuration.proxy = configuration.proxy or _proxy(URL(str(configuration.host)))
+        access = from_pod() if in_cluster else await _from_files(paths, context)
+        return replace(access, proxy=access.proxy or _proxy(URL(access.server)))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
@@ -54,12 +35,14 @@ async def load_access(kubeconfig: str | None, context: str | None = None) -> Acc
         raise ConfigError(f"cannot use {source}: it does not have the form of a kubeconfig") from None
     except Exception as error:
         raise ConfigError(f"cannot use {source}: {one_line(error) or type(error).__name__}") from None
-    return Access(configuration, namespace)
 
 
-def own_token_file() -> Path:
-    """Where a pod has its ServiceAccount's token."""
-    return Path(incluster_config.SERVICE_TOKEN_FILENAME)
+async def _from_files(paths: str, context: str | None) -> Access:
+    # Its library loads a class for every kind in Kubernetes, which a pod has no use for.
+    from scaler.kube.kubeconfig import from_files
+
+    async with asyncio.timeout(_TIMEOUT):
+        return await from_files(paths, context)
 
 
 def _proxy(server: URL) -> str | None:
@@ -68,34 +51,3 @@ def _proxy(server: URL) -> str | None:
         if server.host == "localhost" or ip_address(server.host or "").is_loopback:
             return None
     return proxy_for(server)
-
-
-def _from_pod(configuration: Configuration) -> str:
-    incluster_config.load_incluster_config(configuration)
-    return own_token_file().with_name("namespace").read_text().strip()
-
-
-async def _from_files(paths: str, context: str | None, configuration: Configuration) -> str:
-    if not any(_exists(path) for path in paths.split(os.pathsep)):
-        raise ConfigError("there is no such file; name one with --kubeconfig, or run in a pod")
-    if context and context not in (names := _contexts(paths)):
-        raise ConfigError(f'it has no context "{context}"; it has: {", ".join(names) or "none"}')
-    try:
-        loader = await load_kube_config(
-            paths, context, client_configuration=configuration, persist_config=False
-        )
-    except FileNotFoundError as error:
-        # uvloop gives no file name for a program that it can't start.
-        raise ConfigError(f"{error.filename or 'its credential plugin (exec.command)'} is missing") from None
-    if not str(getattr(loader, "host", "")).startswith(("https://", "http://")):
-        raise ConfigError("its cluster has no server that starts with https://")
-    return str((loader.current_context or {})["context"].get("namespace") or "default")
-
-
-def _contexts(paths: str) -> list[str]:
-    merged = KubeConfigMerger(paths).config
-    return [entry["name"] for entry in (merged.value.get("contexts") if merged else None) or ()]
-
-
-def _exists(path: str) -> bool:
-    return bool(path) and Path(path).expanduser().exists()

@@ -4,7 +4,7 @@ import subprocess
 
 import yaml
 
-from sandbox import LOOPBACK, daemon
+from sandbox import daemon
 from sandbox.cluster import DAEMON_NAMESPACE
 from sandbox.helm import RELEASE
 from sandbox.process import wait_for
@@ -56,7 +56,7 @@ def start(scene, pod, prefix=(), root=None):
     (container,) = pod["spec"]["containers"]
     folder = scene.folder / pod["metadata"]["name"]
     folder.mkdir()
-    env = {"KUBERNETES_SERVICE_HOST": LOOPBACK, "KUBERNETES_SERVICE_PORT": str(scene.cluster.port)}
+    env = {}
     for variable in container["env"]:
         match variable:
             case {"valueFrom": {"fieldRef": {"fieldPath": path}}}:

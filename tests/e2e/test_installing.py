@@ -64,8 +64,7 @@ def test_a_copy_installed_from_a_wheel_or_a_git_url_does_the_job(scene, tmp_path
 
 def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(scene, tmp_path):
     command = daemon.as_in_a_pod(scene.cluster, scene.token, tmp_path)
-    env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(scene.cluster.port)}
-    env["SCALER_NAMESPACE"] = f"{scene.namespace},kube-public"
+    env = {"SCALER_NAMESPACE": f"{scene.namespace},kube-public"}
     scene.workload(messages=30)
     scene.daemon = scene.enter_context(daemon.Daemon(tmp_path, command=command, env=env))
     scene.wait_replicas(3)

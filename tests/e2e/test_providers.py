@@ -4,7 +4,7 @@ from base64 import b64decode
 
 import pytest
 
-from sandbox import daemon, manifests
+from sandbox import manifests
 from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER
 from sandbox.keyvault import run_keyvault
 from sandbox.process import wait_for
@@ -64,7 +64,7 @@ def assert_never_shown(scene, *secrets):
         assert not [secret for secret in secrets if secret in text]
 
 
-def test_vault_is_followed_through_a_rotation_a_revoked_login_and_an_outage(scene, vault, proxy, tmp_path):
+def test_vault_is_followed_through_a_rotation_a_revoked_login_and_an_outage(scene, vault, proxy):
     mount, path = scene.namespace, f"secret/data/{scene.namespace}"
     vault.trust(scene.cluster, mount)
     vault.allow_reading(mount, path)
@@ -96,11 +96,7 @@ def test_vault_is_followed_through_a_rotation_a_revoked_login_and_an_outage(scen
     reader(scene, "own", login("own"))
     reader(scene, "stranger", login("team"))
     reader(scene, "elsewhere", login("own", "localhost"))
-    scene.start(
-        "--identity-hosts=127.0.0.1",
-        "--vault-interval=1",
-        command=daemon.as_in_a_pod(scene.cluster, scene.token, tmp_path),
-    )
+    scene.start("--identity-hosts=127.0.0.1", "--vault-interval=1")
     for name in ("a", "b", "own"):
         scene.wait_replicas(2, name)
     scene.wait_condition("Ready", "False", "refused the login as role `team`", "stranger")

@@ -104,5 +104,4 @@ async def test_the_kubernetes_client_uses_the_proxy_but_like_kubectl_not_for_loo
 async def test_the_kubernetes_client_knows_the_ranges_in_no_proxy(cluster, monkeypatch, tmp_path):
     monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", "192.0.2.0/24")
-    configuration = (await load_access(kubeconfig(cluster, "192.0.2.1", tmp_path))).configuration
-    assert (configuration.proxy, configuration.trust_env) == (None, False)
+    assert (await load_access(kubeconfig(cluster, "192.0.2.1", tmp_path))).proxy is None
