@@ -6,6 +6,9 @@ import orjson
 
 from scalers.contract import ParameterError, SourceError
 
+#: Between polls of a trigger whose source is past a limit, at least. Each costs all that the limit allows.
+REST_SECONDS = 10
+
 
 class LimitError(SourceError, ParameterError):
     """A trigger is past a limit. That is no outage, so its object is not Ready and does not fall back."""

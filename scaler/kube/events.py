@@ -16,6 +16,7 @@ from scaler.kube.errors import FencedError, KubeError, NotFoundError
 from scaler.kube.gate import Lane
 from scaler.kube.resources import EVENTS, Json, Resource
 from scaler.turns import FairQueue
+from scalers.limits import EVENT, MESSAGE
 
 #: Events that may wait, in all and of one namespace.
 _QUEUE_SIZE, _NAMESPACE_SHARE = 10_000, 5000
@@ -72,7 +73,7 @@ class Recorder:
         """Every Event is logged too, so the log is complete even when Events are dropped."""
         write = log.warning if event.warning else log.info
         write(
-            event.message,
+            MESSAGE.clip(event.message),
             reason=event.reason,
             kind=subject.resource.kind,
             namespace=subject.namespace,
@@ -133,7 +134,7 @@ def _document(subject: Subject, event: Event, at: str) -> Json:
             "uid": subject.uid,
         },
         "reason": event.reason,
-        "message": event.message[:1024],
+        "message": EVENT.clip(event.message),
         "type": "Warning" if event.warning else "Normal",
         "source": {"component": FIELD_MANAGER},
         "reportingComponent": FIELD_MANAGER,

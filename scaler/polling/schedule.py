@@ -22,6 +22,7 @@ from scalers.contract import (
     ScalerError,
     SourceError,
 )
+from scalers.limits import REST_SECONDS, LimitError
 
 #: A last resort: connections have shorter deadlines of their own.
 READ_DEADLINE = 60
@@ -177,6 +178,8 @@ class Schedule:
         else:
             delay = self._retries.setdefault(subscription, Backoff(1, _LONGEST_BACKOFF)).next()
             interval = min(max(interval, math.ceil(delay)), subscription.cadence.longest)
+            if isinstance(subscription.result, LimitError):
+                interval = max(interval, REST_SECONDS)
         subscription.interval = interval
         # Polls keep to a grid, so they neither drift nor bunch up after a stall.
         after = max(self._loop.time(), subscription.at + 0.01)

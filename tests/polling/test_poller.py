@@ -14,6 +14,7 @@ from scaler.polling.poller import Poller
 from scaler.polling.schedule import READ_DEADLINE
 from scaler.polling.traffic import Traffic
 from scalers.contract import EndpointError, Reading, Scaler, Signal, SourceError
+from scalers.limits import REST_SECONDS, LimitError
 
 pytestmark = pytest.mark.looptime
 
@@ -170,3 +171,14 @@ async def test_a_scalers_defect_is_an_error_that_quotes_nothing(answer, saying, 
         await asyncio.sleep(2)
     assert saying in str(subscription.result)
     assert "hush" not in str(subscription.result) + "".join(capsys.readouterr())
+
+
+async def test_a_source_past_a_limit_is_read_rarely_until_it_is_mended():
+    source = Source(LimitError("too large"))
+    async with polling() as subscribe:
+        subscribe(source, EVERY_SECOND)
+        await asyncio.sleep(60)
+        assert set(source.gaps()) == {REST_SECONDS}
+        source.answer = Reading(1, True)
+        await asyncio.sleep(REST_SECONDS + 5)
+        assert source.gaps()[-1] == 1
