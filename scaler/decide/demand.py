@@ -33,13 +33,20 @@ def shares(value: float, target: float) -> float:
     return min(max(0, round(value * 1000, 6)) / (round(target * 1000, 6) or target * 1000), INT32_MAX)
 
 
+def cap(wanted: float, reading: Reading) -> tuple[int, str] | None:
+    """If more is wanted than the source can give work to: the most that it can, and words for a sentence."""
+    if reading.useful and wanted > (most := reading.useful[0][-1]):
+        return most, f", capped by {reading.useful[1]}"
+    return None
+
+
 def fit(replicas: int, reading: Reading) -> tuple[int, str]:
     """The nearest count that the source can give work to, and words for a sentence if that is another."""
     if reading.useful is None or not (replicas or reading.active):
         return replicas, ""
+    if capped := cap(replicas, reading):
+        return capped
     counts, cause = reading.useful
-    if replicas > counts[-1]:
-        return counts[-1], f", capped by {cause}"
     # 3 consumers of 10 partitions become 5, if the shares must be even.
     fitted = counts[bisect_left(counts, replicas)]
     return fitted, f", rounded up for {cause}" if fitted > max(1, replicas) else ""

@@ -8,7 +8,7 @@ from statistics import fmean
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.decide import stalls
 from scaler.decide.decision import Stage, Step, Trail
-from scaler.decide.demand import shares
+from scaler.decide.demand import cap, shares
 from scaler.decide.inputs import Observation
 from scaler.decide.needs import absence, figure
 
@@ -52,8 +52,8 @@ def ask(
     basis = f"{figure(reading.value)} {signal.unit}"
     basis += f", less {figure(taken)} in flight," if taken else ""
     basis += f" at {figure(signal.target)} each"
-    if reading.useful and share > reading.useful[0][-1]:
-        share, basis = reading.useful[0][-1], f"{basis}, capped by {reading.useful[1]}"
+    share, limit = cap(share, reading) or (share, "")
+    basis += limit
     basis += f" ({reading.note})" if reading.note else ""
     return Ask(share, reading.active, basis, stalled, vigil=reading.needs_consumer and not share)
 

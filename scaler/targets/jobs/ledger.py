@@ -17,6 +17,7 @@ from scaler.decide.jobs.job import Job
 from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.errors import ApiError, ConflictError, NotFoundError, UnreachableError
 from scaler.kube.events import Subject
+from scaler.kube.listing import list_all
 from scaler.kube.resources import JOBS, Json
 from scaler.targets.jobs.marks import NEXT_JOB, OWNER_LABEL, Names, label_value
 
@@ -69,8 +70,8 @@ class Ledger:
         """Asks the API server about Jobs that the watch is late to show. True if they are gone."""
         if self._seen == self._next or self._clock() < self._ask_at:
             return False
-        selector = {"labelSelector": f"{OWNER_LABEL}={label_value(self._subject.name)}"}
-        listed = (await self._client.get(JOBS.path(self._subject.namespace), selector)).get("items") or ()
+        selector = f"{OWNER_LABEL}={label_value(self._subject.name)}"
+        listed = await list_all(self._client, JOBS, self._subject.namespace, selector)
         self._ask_at = self._clock() + _PATIENCE
         if any(self._names.number(job["metadata"]["name"]) >= self._seen for job in listed):
             return False
