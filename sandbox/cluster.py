@@ -3,7 +3,7 @@
 import json
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,13 @@ DAEMON_USER = f"system:serviceaccount:{DAEMON_NAMESPACE}:event-scaler"
 
 Json = dict[str, Any]
 
+_AUDIT = ({"level": "Request", "users": [DAEMON_USER]},)
+
 
 class Cluster:
     """An administrator's view of a running control plane."""
+
+    api_server: Process
 
     def __init__(self, tools: Path, folder: Path) -> None:
         self.folder = folder
@@ -112,9 +116,9 @@ class Cluster:
 
 @contextmanager
 def run_cluster(
-    tools: Path, folder: Path, *, controllers: bool = True, old: bool = False
+    tools: Path, folder: Path, *, controllers: bool = True, old: bool = False, audit: Sequence[Json] = _AUDIT
 ) -> Iterator[Cluster]:
-    """`old` leaves out the HPA's flags that Kubernetes 1.25 refuses."""
+    """`old` leaves out the HPA's flags that Kubernetes 1.25 refuses. `audit` has the audit log's rules."""
     gates = () if old else ("--feature-gates=HPAConfigurableTolerance=true",)
     workers = () if old else ("--concurrent-horizontal-pod-autoscaler-syncs=20",)
     folder.mkdir()
@@ -134,10 +138,11 @@ def run_cluster(
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
         )
-        api = start("kube-apiserver", f"--etcd-servers={etcd}", *gates, *_api_flags(cluster))
-        api.wait_until(lambda: cluster.http.get(f"{cluster.url}/readyz", timeout=5).ok)
+        api = start("kube-apiserver", f"--etcd-servers={etcd}", *gates, *_api_flags(cluster, audit))
         # /readyz doesn't wait for the built-in namespaces.
-        api.wait_until(lambda: cluster.http.get(f"{cluster.url}/api/v1/namespaces/default", timeout=5).ok)
+        signs = (f"{cluster.url}/readyz", f"{cluster.url}/api/v1/namespaces/default")
+        api.wait_until(lambda: all(cluster.http.get(url, timeout=5).ok for url in signs))
+        cluster.api_server = api
         if controllers:
             shared = (
                 "--leader-elect=false",
@@ -168,7 +173,7 @@ def run_cluster(
         yield cluster
 
 
-def _api_flags(cluster: Cluster) -> list[str]:
+def _api_flags(cluster: Cluster, audit_rules: Sequence[Json]) -> list[str]:
     folder, pki = cluster.folder, cluster.pki
     users = {cluster.token: "admin", cluster.manager_token: "system:kube-controller-manager"}
     rows = (f"{token},{user},{user},system:masters\n" for token, user in users.items())
@@ -177,7 +182,7 @@ def _api_flags(cluster: Cluster) -> list[str]:
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived"],
-        "rules": [{"level": "Request", "users": [DAEMON_USER]}],
+        "rules": audit_rules,
     }
     (folder / "audit.json").write_text(json.dumps(audit))
     return [
