@@ -17,6 +17,7 @@ import structlog
 
 from scaler import __version__
 from scaler.kube.access import Access
+from scaler.kube.clock import cluster_clock
 from scaler.kube.config import load_access
 from scaler.kube.errors import (
     ApiError,
@@ -212,6 +213,7 @@ class Client:
                 if not await self._reload_credentials(access):
                     raise _refusal(401, b"")
                 reply = await send()
+            cluster_clock.hear(reply.headers.get("Date"))
             self._replies.add(reply)
             try:
                 if reply.status >= 300:

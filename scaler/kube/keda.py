@@ -1,7 +1,6 @@
 """Whether KEDA's operator is running, going by its Lease."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from datetime import datetime
 import structlog
 
 from scaler.kube.client import Client
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.informer import Informer
 from scaler.kube.resources import LEASES, Json, Key, key_of
@@ -47,8 +47,8 @@ class Renewal:
         return cls(spec.get("holderIdentity"), datetime.fromisoformat(at).timestamp(), duration)
 
     def left(self, grace: float) -> float:
-        """Seconds for which it counts, if the operator's clock agrees with ours."""
-        return self.duration + grace - max(0, time.time() - self.at)
+        """Seconds for which it counts, if the operator's clock agrees with the API server's."""
+        return self.duration + grace - max(0, cluster_clock.now() - self.at)
 
 
 async def renewals(client: Client, lookout: Lookout) -> dict[Key, Renewal]:

@@ -1,13 +1,13 @@
 """What protection needs to know of a pod, and what it writes on one."""
 
 import math
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from scaler.api.marks import BUSY, DELETION_COST, DRAIN, HELD_SINCE, MARKED_BY, OWN_COST
 from scaler.decide.protection import Health
+from scaler.kube.clock import cluster_clock
 from scaler.kube.events import Subject, timestamp
 from scaler.kube.resources import PODS, Json, key_of
 from scaler.targets.templates import controller, dig
@@ -165,7 +165,7 @@ def _labelled_at(metadata: Json) -> float:
         for entry in metadata.get("managedFields") or ()
         if dig(entry, "fieldsV1", "f:metadata", "f:labels", f"f:{BUSY}") is not None
     )
-    return max(filter(None, owners), default=math.floor(time.time()))
+    return max(filter(None, owners), default=math.floor(cluster_clock.now()))
 
 
 def _moment(text: object) -> float | None:

@@ -18,6 +18,8 @@ Session = tuple[str, str, str]
 
 #: Keeps a clock that runs ahead from causing a request for every use.
 _SHORTEST = 60
+#: How long STS's sessions last. A clock that runs behind would keep one in use after that.
+_LONGEST = 3600
 
 
 async def assume(role: str, url: URL, form: Mapping[str, str] | None = None) -> Issued[Session]:
@@ -58,5 +60,5 @@ def _session(url: URL, fields: Mapping[str, str], token: str) -> Issued[Session]
         session = fields["AccessKeyId"], fields["SecretAccessKey"], fields[token]
         left = datetime.fromisoformat(fields["Expiration"]) - datetime.now(UTC)
         if all(map(is_token, session)):
-            return Issued(session, max(left.total_seconds(), _SHORTEST))
+            return Issued(session, min(max(left.total_seconds(), _SHORTEST), _LONGEST))
     raise SourceError(f"the reply from {origin(url)} has no AWS keys")

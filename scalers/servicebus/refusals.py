@@ -24,7 +24,7 @@ def explain(access: Access, status: int, headers: Mapping[str, str], body: bytes
         return ThrottledError(
             f"{access.address} throttled the request (HTTP {status}), so polls back off: "
             "lower --servicebus-budget, or give the namespace more capacity",
-            _seconds(headers.get("Retry-After", "")),
+            _seconds(headers.get("Retry-After", ""), headers.get("Date")),
         )
     if status in (401, 403):
         # Rights and keys can belong to one entity, so this says nothing about the rest of the endpoint.
@@ -60,9 +60,11 @@ def _refusal(access: Access, detail: str) -> str:
     return f"refused the {what}: check that it is valid here, and that its policy has the Manage right"
 
 
-def _seconds(retry_after: str) -> float:
+def _seconds(retry_after: str, date: str | None) -> float:
+    """A date is by the clock of the server that gave it."""
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
         return float(retry_after)
     with suppress(ValueError, OverflowError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+        now = parsedate_to_datetime(date).timestamp() if date else time.time()
+        return parsedate_to_datetime(retry_after).timestamp() - now
     return 0

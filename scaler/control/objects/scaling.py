@@ -1,7 +1,6 @@
 """Decides one workload's count and writes it, until the two agree."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -26,6 +25,7 @@ from scaler.decide.needs import Memory
 from scaler.decide.replicas import decide
 from scaler.decide.timing import Cadence, cadence, keda_period
 from scaler.kube.client import FIELD_MANAGER, Confirm
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ConflictError, KubeError
 from scaler.kube.events import Event
 from scaler.kube.interest import Listener
@@ -61,7 +61,7 @@ class Scaling:
         self.protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
-        self._created = self._clock() - max(0, time.time() - manifest.created - 1)
+        self._created = self._clock() - max(0, cluster_clock.now() - manifest.created - 1)
         self._triggers = Triggers(context, wake, reporter.warn)
         self._state: State | None = None
         stored = manifest.stored(ScaledObjectStatus)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from scaler.decide.protection import Crew, Member, Plan
+from scaler.kube.clock import cluster_clock
 from scaler.targets.pods import BUSY_LEAVING, BUSY_STAYING, IDLE_LEAVING, Marks, Pod
 from scaler.targets.protocol import Roster
 
@@ -17,7 +18,7 @@ def crew_of(
     max_hold: float,
 ) -> Crew:
     """`causes` says by uid why pods without the label are busy."""
-    to_monotonic = time.monotonic() - time.time()
+    to_monotonic = time.monotonic() - cluster_clock.now()
 
     def member(pod: Pod) -> Member:
         name, since = pod.subject.name, pod.labelled_at or pod.marks.held_since

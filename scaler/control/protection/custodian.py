@@ -15,6 +15,7 @@ from scaler.api.marks import BUSY, MARKED_BY
 from scaler.control.context import Context
 from scaler.control.policies import Policies
 from scaler.control.rehearsal import Rehearsal
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Event, Subject
 from scaler.kube.informer import Informer
@@ -130,7 +131,7 @@ class Custodian:
                 "BusyLabelRemoved", f"Pod `{pod.subject.name}` is no longer busy: its container ended"
             )
         # The label's time was rounded down.
-        elif label and max_hold is not None and time.time() >= label.since + 1 + max_hold:
+        elif label and max_hold is not None and cluster_clock.now() >= label.since + 1 + max_hold:
             event = overdue(pod, max_hold)
         else:
             return

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +19,7 @@ from scaler.control.protection.witnesses import NO_TRACE, PATIENCE, Witnesses
 from scaler.credentials import resolver
 from scaler.decide.decision import Decision, Stage, Step
 from scaler.decide.protection import Crew, Plan, hold, plan, protect
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import Event, Subject
 from scaler.kube.interest import Listener, PendingError
@@ -203,7 +203,7 @@ class Protector:
     def _within_max_hold(
         self, pods: Sequence[Pod], causes: Mapping[str, str], max_hold: float
     ) -> dict[str, str]:
-        expired = time.time() - max_hold
+        expired = cluster_clock.now() - max_hold
         hung = {
             pod.subject.uid: pod
             for pod in pods
@@ -222,7 +222,7 @@ class Protector:
         for pod, member in zip(pods, crew.members, strict=True):
             since = pod.marks.held_since if keep_clocks or pod.subject.uid in causes else None
             if not since and pod.subject.uid in causes and member.name in in_the_way:
-                since = math.ceil(time.time())
+                since = math.ceil(cluster_clock.now())
             marks = marks_of(member, found, since)
             if (marks, None if marks == NO_MARKS else self._subject.uid) != (pod.marks, pod.marked_by):
                 changes[pod] = marks

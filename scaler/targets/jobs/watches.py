@@ -1,7 +1,6 @@
 """Watches on Jobs with KEDA's label, one per namespace that has a ScaledJob, and on their pods on request."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Generic, TypeVar
 
 from scaler.decide.jobs.job import Job
 from scaler.kube.client import Client
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import UnreachableError
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, OnDemand, PendingError
@@ -138,7 +138,7 @@ def _job(document: Json) -> Job:
     annotations = metadata.get("annotations") or {}
     end = next((each for each in _true_conditions(document) if each["type"] in ("Complete", "Failed")), {})
     # The creation time was rounded down, and no wait that counts from it must end early.
-    age = time.time() - datetime.fromisoformat(metadata["creationTimestamp"]).timestamp() - 1
+    age = cluster_clock.now() - datetime.fromisoformat(metadata["creationTimestamp"]).timestamp() - 1
     generation = annotations.get(GENERATION, "")
     return Job(
         name=metadata["name"],

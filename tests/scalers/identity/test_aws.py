@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import datetime, timedelta
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -31,6 +32,19 @@ async def role_of(identity, sts):
     issued = await identity.grant("eu-west-1").fetch()
     assert 3000 < issued.seconds <= 3600
     return sts.signer(presign(issued.value, "sqs", "eu-west-1", f"{sts.url}/?Action=Any", 60))
+
+
+@pytest.mark.parametrize(("days", "seconds"), [(1, 60), (-1, 3600)])
+async def test_a_clock_that_has_jumped_neither_floods_sts_nor_keeps_expired_keys(
+    irsa, monkeypatch, days, seconds
+):
+    class Jumped(datetime):
+        @classmethod
+        def now(cls, tz):
+            return super().now(tz) + timedelta(days)
+
+    monkeypatch.setattr("scalers.identity.sts.datetime", Jumped)
+    assert (await irsa.grant("eu-west-1").fetch()).seconds == seconds
 
 
 @pytest.mark.parametrize("agent", [False, True])

@@ -1,6 +1,8 @@
 """Keys, SAS tokens, identities and certificates."""
 
 import asyncio
+import time
+from unittest.mock import Mock
 
 import pytest
 from yarl import URL
@@ -61,6 +63,17 @@ async def test_a_wrong_key_a_missing_right_an_untrusted_certificate_and_expiry_e
         assert saying in sentence
         assert not any(secret in sentence for secret in ("hush", key, "sig=", "TrackingId"))
     assert len(bus.asked) == 3
+
+
+async def test_a_sas_token_that_our_clock_takes_for_expired_works_again_once_that_is_set_right(
+    bus, trigger, monkeypatch
+):
+    bus.queues["orders"] = 3
+    async with rounds(bus, trigger("orders", bus.signed_connection())) as poll:
+        with monkeypatch.context() as patch:
+            patch.setattr("scalers.servicebus.sdk.time", Mock(wraps=time, time=lambda: time.time() + 10**9))
+            assert "expired at" in str(await poll())
+        assert await poll() == [3]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import threading
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
@@ -125,7 +126,9 @@ async def test_a_429_or_503_is_throttling_with_its_retry_after(bus, trigger, sta
     assert f"throttled the request (HTTP {status})" in str(result)
 
 
-async def test_retry_after_may_be_a_date(bus, trigger):
+@pytest.mark.parametrize("jump", [0, 86400, -86400])
+async def test_retry_after_may_be_a_date_whatever_our_clock_says(bus, trigger, monkeypatch, jump):
+    monkeypatch.setattr("scalers.servicebus.refusals.time", SimpleNamespace(time=lambda: time.time() + jump))
     bus.override = lambda _: error(429, "busy", formatdate(time.time() + 3000, usegmt=True))
     assert 2000 < (await read(trigger("orders"))).retry_after <= 3000
 
