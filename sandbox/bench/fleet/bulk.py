@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -53,25 +54,31 @@ def create_namespaces(cluster: Cluster, names: Iterable[str]) -> None:
 def arrivals(cluster: Cluster, path: str, test: Callable[[Json], bool], count: int) -> Iterator[list[float]]:
     """Waits on the way out until `count` objects have passed `test`. The list then has when each did."""
     version = cluster.request("GET", path, limit="1")["metadata"]["resourceVersion"]
-    query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": str(_PATIENCE)}
-    watch = cluster.http.get(cluster.url + path, params=query, stream=True, timeout=(10, None))
-    watch.raise_for_status()
+    deadline, passed, abandoned = time.monotonic() + _PATIENCE, dict[str, float](), threading.Event()
 
-    def read() -> list[float]:
-        passed: dict[str, float] = {}
-        for line in watch.iter_lines(chunk_size=None):
-            if test(document := orjson.loads(line)["object"]):
-                passed.setdefault(document["metadata"]["uid"], time.monotonic())
-            if len(passed) == count:
-                return list(passed.values())
-        raise SandboxError(f"the watch of {path} ended when {len(passed)} of {count} were as expected")
+    def read(version: str) -> None:
+        # The API server ends a watch whose reader falls behind.
+        while len(passed) < count and not abandoned.is_set():
+            if time.monotonic() > deadline:
+                raise SandboxError(f"only {len(passed)} of {count} in {path} came to be as expected")
+            query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": "5"}
+            with cluster.http.get(cluster.url + path, params=query, stream=True, timeout=60) as watch:
+                for event in map(orjson.loads, watch.iter_lines(chunk_size=None)):
+                    if event.get("type") not in ("ADDED", "MODIFIED"):
+                        raise SandboxError(f"the watch of {path} failed: {event}")
+                    metadata = event["object"]["metadata"]
+                    version = metadata["resourceVersion"]
+                    if test(event["object"]):
+                        passed.setdefault(metadata["uid"], time.monotonic())
+                    if len(passed) == count:
+                        return
 
     times: list[float] = []
-    with watch, ThreadPoolExecutor(1) as thread:
-        reading = thread.submit(read)
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(read, version)
         try:
             yield times
-            times += reading.result()
+            reading.result()
+            times += passed.values()
         finally:
-            if not reading.done():
-                watch.raw.shutdown()
+            abandoned.set()
