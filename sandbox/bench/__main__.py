@@ -1,9 +1,11 @@
 import argparse
+import math
 import os
 import platform
+import secrets
 import sys
 
-from sandbox.bench import burst, failover, kafka, protection
+from sandbox.bench import burst, failover, kafka, protection, soak
 from sandbox.bench.fleet import large, thousand, waking
 from sandbox.stack import as_program, run_stack
 
@@ -18,18 +20,31 @@ BENCHMARKS = {
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
 _WITHOUT_CONTROLLERS = ("large",)
+#: The soak starts servers of its own, which it can restart.
+_NAMES = (*BENCHMARKS, "soak")
 
 parser = argparse.ArgumentParser("make bench")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")
-names = parser.parse_args().names or list(BENCHMARKS)
-if unknown := set(names) - BENCHMARKS.keys():
-    parser.error(f"there is no benchmark {min(unknown)}; there are {', '.join(BENCHMARKS)}")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; default: all")
+parser.add_argument(
+    "--seed", type=int, default=secrets.randbelow(10**6), help="the soak's; default: a new one"
+)
+parser.add_argument("--minutes", type=float, default=20, help="the soak's length; default: 20")
+given = parser.parse_args()
+if unknown := set(given.names) - set(_NAMES):
+    parser.error(f"there is no benchmark {min(unknown)}; there are {', '.join(_NAMES)}")
+if not 0 <= given.minutes < math.inf:
+    parser.error(f"--minutes must be 0 or more, not {given.minutes}")
+
+
+def meets_targets(name: str) -> bool:
+    print()
+    if name == "soak":
+        return soak.run(given.seed, given.minutes)
+    with run_stack(print, controllers=name not in _WITHOUT_CONTROLLERS) as stack:
+        return BENCHMARKS[name](stack)
+
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-missed = []
-for name in names:
-    print()
-    with as_program(), run_stack(print, controllers=name not in _WITHOUT_CONTROLLERS) as stack:
-        if not BENCHMARKS[name](stack):
-            missed.append(name)
+with as_program():
+    missed = [name for name in given.names or _NAMES if not meets_targets(name)]
 sys.exit(f"A target was missed in: {', '.join(missed)}" if missed else 0)
