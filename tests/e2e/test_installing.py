@@ -11,6 +11,7 @@ from sandbox import CHECKOUT, daemon, tools
 from sandbox.cluster import run_cluster
 from sandbox.process import wait_for
 from scaler.api.crds import definitions
+from tests.dependencies import copy_runtime_dependencies
 from tests.jobs import Jobs
 from tests.scene import PAUSED, Scene
 
@@ -44,8 +45,8 @@ def git_url(folder):
 def test_a_copy_installed_from_a_wheel_or_a_git_url_does_the_job(scene, tmp_path):
     venv, pins = tmp_path / "venv", CHECKOUT / ".ci" / "constraints.txt"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
+    copy_runtime_dependencies(venv)
     pip, scaler = (sys.executable, "-m", "pip", "--quiet", "--python", venv), venv / "bin" / "scaler"
-    # The second reuses the dependencies of the first, and their bytecode.
     env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
     for package in (wheel, git_url):
         run(*pip, "install", "--no-compile", "--constraint", pins, package(tmp_path), env=OWN_ENVIRONMENT)
