@@ -8,7 +8,7 @@ demo: tools  ## SOURCE=kafka changes the broker; KEEP=1 leaves the cluster up un
 	@$(BIN)/python -m sandbox.demo $(SOURCE) $(if $(filter-out 0,$(KEEP)),--keep)
 
 test: tools  ## ARGS="tests/decide -k cooldown" narrows it
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist loadgroup $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ class Helm:
         given = ("--values=-",) if values is not None else ()
         with tempfile.TemporaryDirectory(prefix="event-scaler-helm-") as home:
             # The user's own HELM_* variables, plugins and kubeconfig could lead to a real cluster.
-            env = {"HOME": home, "PATH": neutral_environment().get("PATH", "")}
+            env = {"HOME": home, "PATH": neutral_environment().get("PATH", ""), "GOGC": "400"}
             env["KUBECONFIG"] = str(self._cluster.kubeconfig if self._cluster else Path(home, "none"))
             stdin = json.dumps({"image": {"repository": IMAGE}} | (values or {}))
             command = self._program, *arguments, *given

@@ -26,7 +26,9 @@ class Stack:
         cluster = run_cluster(tools.install(), folder / "cluster", controllers=controllers)
         self.cluster = owner.enter_context(cluster)
         say("Installing the CRDs and starting the daemon")
-        self.kubeconfig = daemon.write_kubeconfig(self.cluster, daemon.install(self.cluster), folder)
+        token = daemon.install(self.cluster)
+        self.kubeconfig = daemon.write_kubeconfig(self.cluster, token, folder)
+        self._command = daemon.as_in_a_pod(self.cluster, token, folder)
         self.daemon = self._start_daemon()
 
     def restart_daemon(self) -> None:
@@ -49,7 +51,7 @@ class Stack:
         return self._owner.enter_context(run_kafka(java.install(), self.folder / "kafka"))
 
     def _start_daemon(self) -> "daemon.Daemon":
-        started = self._owner.enter_context(daemon.Daemon(self.folder, "--kubeconfig", self.kubeconfig))
+        started = self._owner.enter_context(daemon.Daemon(self.folder, command=self._command))
         started.wait_ready()
         return started
 
