@@ -68,6 +68,8 @@ class Board:
     fault: str | None = None
     #: When the event loop last ran its timers.
     heartbeat: float = field(default_factory=time.monotonic)
+    #: Counts the event loop's tasks.
+    tasks: Callable[[], int] = lambda: 0
 
     def snapshot(self, *, aside: bool = False) -> list[Report]:
         return sorted(

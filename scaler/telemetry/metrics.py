@@ -37,6 +37,7 @@ class _DaemonCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from _role(self._board)
+        yield Gauge("eventscaler_tasks", "The event loop's tasks.", self._board.tasks())
         yield from _inventory(self._board, self._reports)
         yield from _traffic(self._board.traffic)
         if self._gate:

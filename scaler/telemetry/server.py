@@ -28,6 +28,8 @@ STALL_SECONDS = 10
 
 
 async def beat(board: Board) -> None:
+    loop = asyncio.get_running_loop()
+    board.tasks = lambda: len(asyncio.all_tasks(loop))
     while True:
         board.heartbeat = time.monotonic()
         await asyncio.sleep(1)
