@@ -1,12 +1,12 @@
 """Takes KEDA's finalizer off authentications, where it has nothing to do and would only strand them."""
 
 import asyncio
-from contextlib import suppress
 
 from scaler.backoff import Backoff
 from scaler.control.context import Context
 from scaler.control.finalizer import FINALIZER, Finalizer
 from scaler.credentials.authentications import Authentications
+from scaler.waiting import news_or_timeout
 
 #: Seconds after which an object that still has it is looked at again.
 _LONGEST_REST = 30
@@ -27,6 +27,4 @@ async def tidy_finalizers(context: Context, authentications: Authentications) ->
             await finalizers.setdefault(stored.subject.uid, Finalizer(context)).tidy(stored)
         if not due:
             backoff.reset()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(backoff.next() if due else None):
-                await news.wait()
+        await news_or_timeout(news, backoff.next() if due else None)

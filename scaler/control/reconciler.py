@@ -15,6 +15,7 @@ from scaler.defects import log_defect
 from scaler.kube.errors import ConflictError, KubeError, UnreachableError
 from scaler.kube.interest import PendingError
 from scaler.targets.protocol import TargetError
+from scaler.waiting import news_or_timeout
 
 M = TypeVar("M", bound=Manifest)
 
@@ -41,15 +42,11 @@ class Reconciler(ABC, Generic[M]):
         self._reporter.close()
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
         try:
             while True:
                 self._news.clear()
                 delay = await self._attempt(self._latest())
-                timer = None if delay is None else loop.call_later(delay, self._wake)
-                await self._news.wait()
-                if timer:
-                    timer.cancel()
+                await news_or_timeout(self._news, delay)
         finally:
             self._let_go()
 

@@ -19,6 +19,7 @@ from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, ConflictError, KubeError, NotFoundError, UnreachableError
 from scaler.kube.informer import Informer
 from scaler.kube.resources import LEASES, Json, Key, is_newer
+from scaler.waiting import news_or_timeout
 
 #: Shares of the duration: 2 s, 5 s and 10 s of 15.
 _INTERVAL, _TIMEOUT, _TERM = 2 / 15, 1 / 3, 2 / 3
@@ -83,9 +84,7 @@ class Election:
             while True:
                 self._news.clear()
                 pause = await self._turn()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(pause, self._term_left()) if self.leading else pause):
-                        await self._news.wait()
+                await news_or_timeout(self._news, min(pause, self._term_left()) if self.leading else pause)
 
     async def resign(self) -> None:
         """Call once `run` has ended. Nothing more is written, and then a standby may take over at once."""

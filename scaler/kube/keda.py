@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,6 +12,7 @@ from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.informer import Informer
 from scaler.kube.resources import LEASES, Json, Key, key_of
+from scaler.waiting import news_or_timeout
 
 _DEFAULT_DURATION = 15
 #: A running operator renews at least once within this share of its Lease's duration.
@@ -110,9 +110,7 @@ class KedaWatch:
                 if wait is not None and wait <= 0:
                     await self._confirm()
                     continue
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await self._news.wait()
+                await news_or_timeout(self._news, wait)
 
     async def _confirm(self) -> None:
         """Silence on a watch proves nothing: it may lag, or this process may have been frozen."""

@@ -33,7 +33,7 @@ class Server:
 
     async def get(self, path, query=None, lane=None):
         self.object_lists += path.endswith("scaledobjects")
-        items = self.pods if query else [{"metadata": {"uid": "elsewhere"}}]
+        items = self.pods if path.endswith("pods") else [{"metadata": {"uid": "elsewhere"}}]
         return {"items": items, "metadata": {"resourceVersion": "1"}}
 
     async def watch(self, *_):

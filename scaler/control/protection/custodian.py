@@ -6,7 +6,6 @@ The guard would keep a pod with a stale label for ever, so this covers pods that
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import structlog
@@ -20,8 +19,10 @@ from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Event, Subject
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, Listeners
+from scaler.kube.listing import list_all
 from scaler.kube.resources import PODS, SCALED_OBJECTS, Json, Key
 from scaler.targets.pods import NO_MARKS, Pod, WorkloadKey, parse_pod
+from scaler.waiting import news_or_timeout
 
 _SWEEP_SECONDS = 1
 #: How long a refused write, or the news that another daemon's object has marked a pod, is left at that.
@@ -108,8 +109,7 @@ class Custodian:
                     ours = self._mandate.covers(pod.subject.namespace)
                     if ours and not pod.gone and pod.subject.uid not in self._resting:
                         await self._attempt(sweep, pod)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._urgent.wait(), _SWEEP_SECONDS)
+            await news_or_timeout(self._urgent, _SWEEP_SECONDS)
 
     async def _attempt(self, sweep: Callable[[Pod], Awaitable[None]], pod: Pod) -> None:
         try:
@@ -156,8 +156,8 @@ class Custodian:
 
     async def _exists(self, namespace: str, uid: str) -> bool:
         if namespace not in self._existing:
-            listed = await self._client.get(SCALED_OBJECTS.path(namespace))
-            self._existing[namespace] = {each["metadata"]["uid"] for each in listed["items"]}
+            listed = await list_all(self._client, SCALED_OBJECTS, namespace)
+            self._existing[namespace] = {each["metadata"]["uid"] for each in listed}
         return uid in self._existing[namespace]
 
     def _watch(
