@@ -48,6 +48,9 @@ def excess(spec: object) -> tuple[Path, str] | None:
             if isinstance(value, str | list | dict) and len(value) > limit.most:
                 where = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in path)
                 return path, f"{where[1:]} {limit.fault(len(value))}"
+    flags = (str(flag).strip().lower() for _, flag in _follow(spec, (*_TRIGGER, "metadata", "useRegex"), ()))
+    if (patterns := sum(flag not in ("", "false", "f", "0") for flag in flags)) > limits.PATTERNS.most:
+        return ("spec", "triggers"), f"spec.triggers {limits.PATTERNS.fault(patterns)}"
     return (("spec",), f"spec {limits.SPEC.fault(size)}") if size > limits.SPEC.most else None
 
 

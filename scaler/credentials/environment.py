@@ -10,7 +10,7 @@ from scaler.credentials.budget import Budget
 from scaler.credentials.documents import Lookup, Reference, read, read_key
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES
 from scalers.contract import ParameterError, ScalerError, SourceError
-from scalers.limits import DEPTH, ENVIRONMENT, PARAMETER, LimitError
+from scalers.limits import DEPTH, DOCUMENTS, ENVIRONMENT, PARAMETER, LimitError
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)$]*)\))")
 _SERVICE_LINK = re.compile(r"([A-Z][A-Z0-9_]*)_SERVICE_(HOST|PORT(?:_[A-Z0-9_]+)?)")
@@ -82,9 +82,13 @@ def _parse(containers: bytes, container: str | None) -> _Container | ScalerError
             f"the workload has no {f'container `{container}`' if container else 'pod template'}"
         )
     try:
-        return _Container.parse(found, "container")
+        parsed = _Container.parse(found, "container")
     except ManifestError as error:
         return SourceError(str(error))
+    # They are fetched one after another, so the budget would be slow to tell.
+    if len(parsed.env_from) > DOCUMENTS.most:
+        return LimitError(f"envFrom {DOCUMENTS.fault(len(parsed.env_from))}")
+    return parsed
 
 
 class _Environment:

@@ -136,7 +136,7 @@ class Access(Scaler):
     @field_validator("bootstrap_servers", mode="before")
     @classmethod
     def _addresses(cls, text: str) -> list[Address]:
-        ITEMS.validate(len(split(text)))
+        ITEMS.validate(text.strip(",").count(",") + 1)
         return sorted({Address.parse(entry) for entry in split(text) or [text]})
 
     @field_validator("sasl", mode="before")

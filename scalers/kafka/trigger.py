@@ -56,7 +56,7 @@ class _Parameters(Scaler):
     @field_validator("topic")
     @classmethod
     def _topics(cls, text: str) -> str:
-        ITEMS.validate(len(split(text)))
+        ITEMS.validate(text.strip(",").count(",") + 1)
         return text
 
     @field_validator("partition_limitation", mode="before")
@@ -64,7 +64,7 @@ class _Parameters(Scaler):
     def _ranges(cls, text: str) -> list[tuple[int, int]]:
         """In order and apart, so that a partition is found by bisection."""
         ranges = []
-        ITEMS.validate(len(split(text)))
+        ITEMS.validate(text.strip(",").count(",") + 1)
         for entry in split(text):
             bounds = re.fullmatch(r"([0-9]{1,10})(?:\s*-\s*([0-9]{1,10}))?", entry)
             if not bounds or (first := int(bounds[1])) > (last := int(bounds[2] or first)):

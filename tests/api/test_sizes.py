@@ -29,6 +29,10 @@ def stored(document):
     [
         (limits.TRIGGERS, lambda n: manifests.scaled_object("a", *[GOOD] * n)),
         (limits.TRIGGERS, lambda n: manifests.scaled_job("a", manifests.job(), *[GOOD] * n)),
+        (
+            limits.PATTERNS,
+            lambda n: manifests.scaled_object("a", *having(useRegex="True")["spec"]["triggers"] * n),
+        ),
         (limits.KEYS, lambda n: having(**{f"key{each}": "" for each in range(n - 4)})),
         (limits.VALUE, lambda n: having(ca="x" * n)),
         (limits.NAME, lambda n: manifests.scaled_object("a", GOOD, scaleTargetRef={"name": "x" * n})),

@@ -20,6 +20,8 @@ from tests.scene import EAGER, behavior
 CAP = 400 * 2**20
 CAPPED = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({CAP}, {CAP}))\n"
 CRD = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/scaledobjects.keda.sh"
+#: The same for all, so that they share an endpoint.
+PATIENT = {"timeout": "50s"}
 ZEROS = gzip.compress(bytes(2**24))
 EMPTIES = b"[" + b"{}," * 3_000_000 + b"{}]"
 ENDLESS_FEED = '<feed xmlns="http://www.w3.org/2005/Atom"><title>Queues</title><link rel="next"/></feed>'
@@ -104,10 +106,11 @@ def manifest_offenders(good):
     return {
         "spec": ([having(a="x" * 60_000)] * 20, {}, str(limits.SPEC)),
         "triggers": ([good] * 101, {}, limits.TRIGGERS.fault(101)),
-        "keys": ([having(**{f"k{n}": "" for n in range(5000)})], {}, limits.KEYS.fault(5004)),
+        "keys": ([having(**{f"k{n}": "" for n in range(5000)})], {}, limits.KEYS.fault(5005)),
         "value": ([having(queueName="q" * 10**6)], {}, limits.VALUE.fault(10**6)),
         "name": ([good | {"type": "t" * 9000}], {}, limits.NAME.fault(9000)),
         "pattern": ([having(useRegex="true", queueName="q" * 9000)], {}, limits.PATTERN.fault(9000)),
+        "patterns": ([having(useRegex="true")] * 21, {}, limits.PATTERNS.fault(21)),
         "items": ([kafka], {}, limits.ITEMS.fault(2000)),
         "policies": (
             [good],
@@ -146,7 +149,7 @@ def credential_offenders(scene, address):
         "credential": {"token": "token"},
         "secrets": [{"parameter": "host", "key": "host", "path": "kv/vault"}],
     }
-    chain = {"env": [{"name": "X", "value": "$(Y)" * 500}], "envFrom": [absent[0] | {"prefix": "P"}] * 500}
+    chain = {"env": [{"name": "X", "value": "$(Y)" * 500}], "envFrom": [absent[0] | {"prefix": "P"}] * 200}
     return {
         "parameter": (
             [authenticated("huge", secretTargetRef=host_in("huge"))],
@@ -168,13 +171,13 @@ def credential_offenders(scene, address):
         "depth": (from_env, variables(*["$(X)"] * 40), str(limits.DEPTH)),
         "environment": (from_env, variables("x" * 300_000), str(limits.ENVIRONMENT)),
         "lookups": (from_env, {"container": chain}, str(limits.LOOKUPS)),
-        "documents": (from_env, variables(envFrom=absent), str(limits.DOCUMENTS)),
+        "documents": (from_env, variables(envFrom=absent), limits.DOCUMENTS.fault(300)),
     }
 
 
 def source_offenders(scene, address, trusted):
     def queue(name, **metadata):
-        return manifests.queue_trigger(address, name, **metadata)
+        return manifests.queue_trigger(address, name, **PATIENT | metadata)
 
     def entities(pattern):
         metadata = {"queueName": pattern, "useRegex": "true", "connectionFromEnv": "BUS"}
@@ -213,7 +216,7 @@ def test_the_cap_on_memory_is_real():
 def test_an_object_past_a_limit_is_told_so_and_holds_while_its_neighbour_scales(scene, trusted):
     source = Source()
     address = f"http://{LOOPBACK}:{scene.enter_context(serve(source))}/"
-    good = manifests.queue_trigger(address, "healthy")
+    good = manifests.queue_trigger(address, "healthy", **PATIENT)
     offenders = (
         manifest_offenders(good)
         | credential_offenders(scene, address)
