@@ -18,6 +18,9 @@ from scalers.replies import read_capped as read_capped
 from scalers.tls import Tls
 
 MAX_REPLY_BYTES = REPLY.most
+#: For every session. aiohttp's own timeout swallows a cancellation that comes along with it, as when a frozen
+#: process thaws, and the task lives on. Deadlines are asyncio's.
+NO_TIMEOUT = aiohttp.ClientTimeout()
 _CONCURRENCY = 8
 _MAX_REFUSAL_BYTES = 65_536
 
@@ -76,6 +79,7 @@ async def open_session(
         middlewares=(add_headers,),
         cookie_jar=aiohttp.DummyCookieJar(),
         proxy=proxy,
+        timeout=NO_TIMEOUT,
     )
 
 

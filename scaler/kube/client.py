@@ -193,33 +193,35 @@ class Client:
                 # The API server then gives up on a write that waits in its queues or for a webhook.
                 parameters["timeout"] = f"{min(left, timeout):.1f}s"
             _last_check.set(fence)
-            request = (self._probe if probe else self._pool).request(
-                method, path, parameters, headers, body, timeout
-            )
+            request = (self._probe if probe else self._pool).request(method, path, parameters, headers, body)
             status = "error"
             try:
-                async with asyncio.timeout(REQUEST_TIMEOUT):
+                async with asyncio.timeout(min(timeout, REQUEST_TIMEOUT)):
                     reply = await unless_lost(request)
                 status = str(reply.status)
                 return reply
             finally:
                 self.gate.sent[lane, status] += 1
 
+        loop = asyncio.get_running_loop()
         try:
-            access = self._access
+            access, deadline = self._access, loop.time() + timeout
             reply = await send()
             if reply.status == 401:
                 reply.close()
                 if not await self._reload_credentials(access):
                     raise _refusal(401, b"")
+                deadline = loop.time() + timeout
                 reply = await send()
             cluster_clock.hear(reply.headers.get("Date"))
             self._replies.add(reply)
+            expiry = loop.call_at(deadline, reply.content.set_exception, TimeoutError())
             try:
                 if reply.status >= 300:
                     raise _refusal(reply.status, await reply.read(), reply.headers.get("Retry-After"))
                 yield reply
             finally:
+                expiry.cancel()
                 self._replies.discard(reply)
                 reply.release()
         except (aiohttp.ClientError, OSError) as error:

@@ -10,6 +10,7 @@ import aiohttp
 from scaler.kube.access import Access
 from scaler.kube.errors import ConfigError, one_line
 from scaler.kube.resources import Json
+from scalers.http import NO_TIMEOUT
 
 
 class Transport:
@@ -20,7 +21,7 @@ class Transport:
         hooks.on_request_chunk_sent.append(before_sending)
         # Watches hold a connection each, so the pool has no limit; requests are limited by the client.
         connector = aiohttp.TCPConnector(limit=0, ssl=_tls(access))
-        self._session = aiohttp.ClientSession(connector=connector, trace_configs=[hooks])
+        self._session = aiohttp.ClientSession(connector=connector, trace_configs=[hooks], timeout=NO_TIMEOUT)
 
     async def request(
         self,
@@ -29,15 +30,12 @@ class Transport:
         query: Mapping[str, str],
         headers: Mapping[str, str],
         body: Json | None,
-        timeout: float,
     ) -> aiohttp.ClientResponse:
-        """`timeout` includes reading the reply."""
         return await self._session.request(
             method,
             self._access.server + path + (f"?{urlencode(query)}" if query else ""),
             headers=headers,
             data=None if body is None else json.dumps(body),
-            timeout=aiohttp.ClientTimeout(timeout),
             proxy=self._access.proxy or None,
             server_hostname=self._access.server_name or None,
         )

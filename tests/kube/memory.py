@@ -71,7 +71,7 @@ class Memory:
         self._news = asyncio.Event()
         return new
 
-    async def request(self, method, path, query, headers, body, timeout):
+    async def request(self, method, path, query, headers, body):
         await asyncio.sleep(0.001)
         status, document = self._answer(method, path, query, body)
 
@@ -82,7 +82,7 @@ class Memory:
             status=status,
             headers={"Date": formatdate(self.now(), usegmt=True)},
             read=read,
-            content=SimpleNamespace(iter_any=lambda: document),
+            content=SimpleNamespace(iter_any=lambda: document, set_exception=lambda _: None),
             release=lambda: None,
         )
 

@@ -9,6 +9,7 @@ from yarl import URL
 
 from scaler.api.policy import Probe
 from scaler.targets.pods import Pod
+from scalers.http import NO_TIMEOUT
 from scalers.network import describe
 
 _AT_ONCE = 64
@@ -29,7 +30,9 @@ async def probe(settings: Probe, pods: Iterable[Pod]) -> dict[str, str]:
 
     # No proxy, and no connection that could outlast a pod and reach the next one with its address.
     connector = aiohttp.TCPConnector(force_close=True)
-    async with aiohttp.ClientSession(connector=connector, auto_decompress=False) as session:
+    async with aiohttp.ClientSession(
+        connector=connector, auto_decompress=False, timeout=NO_TIMEOUT
+    ) as session:
         await asyncio.gather(*map(ask, pods))
     return causes
 
