@@ -3,13 +3,14 @@
 import time
 from collections.abc import Sequence
 
-from sandbox import manifests
+from sandbox import LOOPBACK, manifests
 from sandbox.bench.fleet import bare, bulk, population, usage
 from sandbox.bench.fleet.population import Member
 from sandbox.bench.scorecard import Scorecard
+from sandbox.proxy import Proxy
 from sandbox.stack import Stack
 
-_OBJECTS, _UNRELATED = 1000, 10_000
+_OBJECTS, _STUCK, _UNRELATED = 1000, 100, 10_000
 #: KEDA 2.20.2's CPU seconds a minute on the same work. docs/performance.md has the method.
 _KEDA_CPU = 8.7
 
@@ -23,6 +24,8 @@ def run(stack: Stack) -> bool:
     print("The same at pollingInterval: 1")
     population.edit(stack.cluster, members, pollingInterval=1)
     _every_second(stack, card)
+    print(f"The same beside {_STUCK} objects whose broker accepts connections and never answers")
+    _beside_silence(stack, card)
     print(f"With {_UNRELATED:,} unrelated pods and as many Secrets in their namespace")
     population.edit(stack.cluster, members, pollingInterval=30)
     _beside_unrelated(stack, card)
@@ -55,6 +58,18 @@ def _every_second(stack: Stack, card: Scorecard) -> None:
     card.note("memory", f"{usage.memory(stack):.0f} MiB")
 
 
+def _beside_silence(stack: Stack, card: Scorecard) -> None:
+    with Proxy(stack.rabbitmq.ports["amqp"]) as proxy, proxy.stalled():
+        for name in (f"stuck-{number}" for number in range(_STUCK)):
+            trigger = manifests.kafka_trigger(f"{LOOPBACK}:{proxy.port}", name, name)
+            both = manifests.deployment(name), manifests.scaled_object(name, trigger, pollingInterval=1)
+            bulk.create(stack.cluster, (("default", each) for each in both))
+        stretch = usage.measure(stack, lambda: time.sleep(30), without="kafka")
+        stack.cluster.request("DELETE", "/apis/keda.sh/v1alpha1/namespaces/default/scaledobjects")
+    card.at_least("the others' polls a second", stretch.polls / stretch.seconds, 0.99 * _OBJECTS)
+    card.at_most("99% of results are in within", stretch.delay(0.99), 0.5, "s")
+
+
 def _beside_unrelated(stack: Stack, card: Scorecard) -> None:
     usage.wait_until_quiet(stack)
     before = usage.memory(stack)
@@ -67,4 +82,4 @@ def _beside_unrelated(stack: Stack, card: Scorecard) -> None:
         documents = ({"apiVersion": "v1", "kind": kind, "metadata": each, **content} for each in metadata)
         bulk.create(stack.cluster, (("fleet", document) for document in documents))
     time.sleep(30)
-    card.at_most("memory grows by", 100 * (usage.memory(stack, "VmRSS") / before - 1), 10, "%")
+    card.at_most("memory grows by", 100 * (usage.memory(stack) / before - 1), 10, "%")

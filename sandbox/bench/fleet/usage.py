@@ -12,7 +12,7 @@ from pathlib import Path
 from sandbox.process import wait_for
 from sandbox.stack import Stack
 
-_DELAYS = re.compile(r'^eventscaler_poll_delay_seconds_bucket\{le="([^"]+)".*\} (\S+)$', re.MULTILINE)
+_DELAYS = re.compile(r'\neventscaler_poll_delay_seconds_bucket\{le="(.+)",scaler="(.+)"\} (\S+)')
 _QUIET_SECONDS = 5
 
 
@@ -40,13 +40,15 @@ class Stretch:
         return min(within, default=math.inf)
 
 
-def measure(stack: Stack, activity: Callable[[], object] = lambda: time.sleep(60)) -> Stretch:
-    """The scrapes before and after are outside the CPU time."""
-    writes, delays = _writes(stack), _delays(stack)
+def measure(
+    stack: Stack, activity: Callable[[], object] = lambda: time.sleep(60), *, without: str = ""
+) -> Stretch:
+    """The scrapes at either end are outside the CPU time. The trigger type `without` is left out."""
+    writes, delays = _writes(stack), _delays(stack, without)
     started, cpu = time.monotonic(), _cpu(stack)
     activity()
     seconds, cpu = time.monotonic() - started, _cpu(stack) - cpu
-    return Stretch(seconds, cpu, _writes(stack) - writes, _delays(stack) - delays)
+    return Stretch(seconds, cpu, _writes(stack) - writes, _delays(stack, without) - delays)
 
 
 def memory(stack: Stack, field: str = "VmRSS") -> float:
@@ -78,8 +80,8 @@ def _writes(stack: Stack) -> int:
     )
 
 
-def _delays(stack: Stack) -> Counter[float]:
+def _delays(stack: Stack, without: str) -> Counter[float]:
     found: Counter[float] = Counter()
-    for bound, polls in _DELAYS.findall(stack.daemon.get("/metrics").text):
-        found[float(bound)] += int(float(polls))
+    for bound, kind, polls in _DELAYS.findall(stack.daemon.get("/metrics").text):
+        found[float(bound)] += int(float(polls)) if kind != without else 0
     return found
