@@ -229,6 +229,9 @@ def run(
     from scalers.identity.hosts import Hosts
 
     gc.freeze()
+    # Each decision outlives the default threshold, and would bring on full collections, which block the loop
+    # for as long as it takes to walk the whole fleet. This one is reached only by real garbage, or by growth.
+    gc.set_threshold(50_000)
     gc.enable()
     hosts = _parsed(Hosts.parse, identity_hosts, "--identity-hosts")
     identities = Identities(hosts, _parsed(Grants.parse, identity_grants, "--identity-grants"), os.environ)

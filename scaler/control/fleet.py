@@ -3,14 +3,15 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Generic
 
 from scaler.api.marks import LEFT_TO_KEDA
 from scaler.control.context import Context
 from scaler.control.reconciler import M, Reconciler
+from scaler.control.turnstile import Turnstile
 from scaler.kube.informer import Informer
-from scaler.kube.resources import Json, Key, Resource
+from scaler.kube.resources import Json, Key, Resource, key_of
 from scaler.telemetry.board import Report
 
 
@@ -26,14 +27,21 @@ class Fleet(ABC, Generic[M]):
     ) -> None:
         def sorted_out(document: Json) -> M:
             selected = context.selector.matches(document["metadata"].get("labels") or {})
-            return parse(document) if selected else replace(parse(document), selected=False)
+            new = parse(document) if selected else replace(parse(document), selected=False)
+            # After our own status write, keeping the parts saves a copy, and makes them quick to compare.
+            if (old := self.objects.items.get(key_of(document))) and old == new:
+                return replace(
+                    new, **{each.name: getattr(old, each.name) for each in fields(old) if each.compare}
+                )
+            return new
 
         self._context, self._tasks = context, tasks
         #: Also those that --selector leaves to another release.
-        self.objects = Informer(
+        self.objects: Informer[M] = Informer(
             context.client, resource, sorted_out, self._changed, on_health, namespaces=namespaces
         )
         self._running: dict[Key, tuple[Reconciler[M], asyncio.Task[None]]] = {}
+        self._turnstile = Turnstile()
         self._started = False
         context.mandate.listeners.append(self._review)
 
@@ -85,7 +93,7 @@ class Fleet(ABC, Generic[M]):
             self._end(key).dismissed()
         elif key not in self._running and ours and not reason:
             reconciler = self._reconciler(key, inherited=inherited)
-            self._running[key] = reconciler, self._tasks.create_task(reconciler.run())
+            self._running[key] = reconciler, self._tasks.create_task(reconciler.run(self._turnstile))
 
     def _end(self, key: Key) -> Reconciler[M]:
         reconciler, task = self._running.pop(key)

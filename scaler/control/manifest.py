@@ -4,12 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import orjson
+
 from scaler.api.annotations import Overrides
 from scaler.api.model import ManifestError
 from scaler.api.status import Status
 from scaler.api.trigger import Scalable
 from scaler.kube.events import Subject
-from scaler.kube.resources import Json, Resource, key_of
+from scaler.kube.resources import Json, Resource, key_of, packed
 
 S = TypeVar("S", bound=Status)
 
@@ -27,9 +29,14 @@ class Manifest:
     overrides: Overrides
     # Our own status writes change these two, and must not count as an edit.
     version: str = field(compare=False)
-    status: Json = field(compare=False)
+    packed_status: bytes = field(compare=False)
     #: False if --selector leaves it to another release.
     selected: bool = field(default=True, kw_only=True)
+
+    @property
+    def status(self) -> Json:
+        document: Json = orjson.loads(self.packed_status)
+        return document
 
     def stored(self, model: type[S]) -> S:
         with suppress(ManifestError):
@@ -47,5 +54,5 @@ def envelope(resource: Resource, document: Json) -> dict[str, Any]:
         "has_status": bool(document.get("status")),
         "finalizers": tuple(metadata.get("finalizers") or ()),
         "version": metadata["resourceVersion"],
-        "status": document.get("status") or {},
+        "packed_status": packed(document.get("status") or {}),
     }

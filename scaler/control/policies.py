@@ -14,7 +14,7 @@ from scaler.kube.errors import KubeError
 from scaler.kube.events import Subject, timestamp
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listeners, PendingError
-from scaler.kube.resources import POLICIES, Json, Key, key_of
+from scaler.kube.resources import POLICIES, Json, Key, key_of, packed
 from scalers.limits import NAME
 
 _DEFAULT_HOLD = Protection().max_hold
@@ -107,7 +107,7 @@ class Policies:
                     time.time()
                 )
                 self._reported[policy.subject.uid] = ready
-                self._statuses.submit(policy.subject, {"conditions": [ready]}, minor=False)
+                self._statuses.submit(policy.subject, packed({"conditions": [ready]}), minor=False)
 
     def _report_all(self) -> None:
         for target in {policy.target for policy in self.watch.items.values()}:
@@ -117,7 +117,7 @@ class Policies:
         if subject.uid not in self._reported:
             key = subject.namespace, subject.name
             status = self.watch.items[key].status
-            self._statuses.track(subject, status, lambda: self.watch.items[key].version)
+            self._statuses.track(subject, packed(status), lambda: self.watch.items[key].version)
             self._reported[subject.uid] = next(iter(status.get("conditions") or ()), {})
         return self._reported[subject.uid]
 

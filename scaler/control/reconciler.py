@@ -10,6 +10,7 @@ from scaler.backoff import Backoff
 from scaler.control.finalizer import FINALIZER
 from scaler.control.manifest import Manifest
 from scaler.control.reporter import Reporter
+from scaler.control.turnstile import Turnstile
 from scaler.decide.timing import KEDA_INTERVAL
 from scaler.defects import log_defect
 from scaler.kube.errors import ConflictError, KubeError, UnreachableError
@@ -41,9 +42,10 @@ class Reconciler(ABC, Generic[M]):
         """The object is gone, or is another's to act on from now. Nothing is undone."""
         self._reporter.close()
 
-    async def run(self) -> None:
+    async def run(self, turnstile: Turnstile) -> None:
         try:
             while True:
+                await turnstile.enter(self._latest().subject.namespace)
                 self._news.clear()
                 delay = await self._attempt(self._latest())
                 await news_or_timeout(self._news, delay)

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+import orjson
+
 from scaler.api.status import Activity, Condition, Status
 from scaler.control import conditions
 from scaler.control.conditions import Conditions, Verdict
@@ -12,7 +14,7 @@ from scaler.control.manifest import Manifest
 from scaler.decide.decision import Outcome, Stage
 from scaler.decide.inputs import Observation, Workload
 from scaler.kube.events import Event, timestamp
-from scaler.kube.resources import Json
+from scaler.kube.resources import Json, packed
 from scaler.telemetry.board import Report, TriggerReport
 from scalers.limits import MESSAGE
 
@@ -51,7 +53,9 @@ class Reporter:
             c.type: Verdict(c.status, c.reason, c.message) for c in stored.conditions
         }
         self._since = {c.type: c.last_transition_time for c in stored.conditions}
-        self._status = _document(stored) | {k: v for k, v in manifest.status.items() if k in _LEFTOVERS}
+        self._status = packed(
+            _document(stored) | {k: v for k, v in manifest.status.items() if k in _LEFTOVERS}
+        )
         self._has_status = manifest.has_status
         self._stage: Stage | None = None
         self._active_at: float | None = None
@@ -145,7 +149,12 @@ class Reporter:
         )
 
     def _publish(self, manifest: Manifest, verdicts: Conditions, fields: Json, stage: Stage | None) -> None:
-        self._announce(verdicts, polling="triggersActivity" in fields)
+        before: Json = orjson.loads(self._status)
+        if (polling := "triggersActivity" in fields) != ("triggersActivity" in before):
+            verb = "Started" if polling else "Stopped"
+            self.event(Event(f"KEDAScalers{verb}", f"{verb} polling the triggers"))
+        for event in conditions.transitions(self._kind, self._conditions, verdicts):
+            self.event(event)
         for kind, verdict in verdicts.items():
             if kind not in self._conditions or self._conditions[kind].status != verdict.status:
                 self._since[kind] = timestamp(time.time())
@@ -157,33 +166,23 @@ class Reporter:
                 for kind, verdict in verdicts.items()
             ),
             observed_generation=manifest.generation,
-            last_active_time=timestamp(self._active_at)
-            if self._active_at
-            else self._status.get("lastActiveTime"),
+            last_active_time=timestamp(self._active_at) if self._active_at else before.get("lastActiveTime"),
             triggers_types=",".join(dict.fromkeys(trigger.type for trigger in triggers)),
             authentications_types=",".join(dict.fromkeys(references)),
         )
         document = fields | _document(self._kept()) | _document(shared)
         if self._has_status and not manifest.has_status:
-            self._status = {}  # someone has wiped it
+            before = {}  # someone has wiped it
         self._has_status = manifest.has_status
         restaged = self._stage is not None and stage is not self._stage
         # A status that we find without this field has been pruned, and writing it again would add nothing.
-        comparable = _lasting if "observedGeneration" in self._status else _unpruned
-        if (
-            restaged or comparable(document) != comparable(self._status)
-        ) and not self._context.mandate.dry_run:
+        comparable = _lasting if "observedGeneration" in before else _unpruned
+        self._status = packed(document)
+        if (restaged or comparable(document) != comparable(before)) and not self._context.mandate.dry_run:
             self._context.statuses.submit(
-                self._subject, document, minor=self._vital(document) == self._vital(self._status)
+                self._subject, self._status, minor=self._vital(document) == self._vital(before)
             )
-        self._conditions, self._status, self._stage, self._fingerprint = verdicts, document, stage, None
-
-    def _announce(self, verdicts: Conditions, *, polling: bool) -> None:
-        if polling != ("triggersActivity" in self._status):
-            verb = "Started" if polling else "Stopped"
-            self.event(Event(f"KEDAScalers{verb}", f"{verb} polling the triggers"))
-        for event in conditions.transitions(self._kind, self._conditions, verdicts):
-            self.event(event)
+        self._conditions, self._stage, self._fingerprint = verdicts, stage, None
 
     def _vital(self, document: Json) -> object:
         """The part of a status that is written without delay."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+import orjson
+
 Json = dict[str, Any]
 #: Namespace and name. The namespace of a cluster-scoped object is "".
 Key = tuple[str, str]
@@ -37,6 +39,12 @@ def api_root(api_version: str) -> str:
 def key_of(document: Json) -> Key:
     metadata = document["metadata"]
     return metadata.get("namespace", ""), metadata["name"]
+
+
+def packed(document: object) -> bytes:
+    """As JSON, which takes a fraction of the memory, for what is kept of many objects and seldom read."""
+    # orjson's own result keeps its whole buffer, of 4 kB or more.
+    return bytes(memoryview(orjson.dumps(document)))
 
 
 def is_newer(version: str, than: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import orjson
 import structlog
 
 from scaler.backoff import Backoff
@@ -28,11 +29,11 @@ log = structlog.get_logger()
 class _Slot:
     subject: Subject
     #: What we last wrote or found. The server's copy is no guide, since a CRD may prune our fields.
-    stored: Json
+    stored: bytes
     #: The object's resourceVersion, by the watch and by our last write.
     watched: Callable[[], str]
     written: str = ""
-    wanted: Json | None = None
+    wanted: bytes | None = None
     due: float = 0
     timer: asyncio.TimerHandle | None = None
     busy: bool = False
@@ -42,13 +43,15 @@ class _Slot:
 
 
 class StatusWriter:
+    """It takes each status `packed`."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._slots: dict[str, _Slot] = {}
         self._ready: FairQueue[_Slot] = FairQueue()
 
-    def track(self, subject: Subject, stored: Json, version: Callable[[], str]) -> None:
+    def track(self, subject: Subject, stored: bytes, version: Callable[[], str]) -> None:
         self._slots[subject.uid] = _Slot(subject, stored, version)
 
     def forget(self, subject: Subject) -> None:
@@ -57,7 +60,7 @@ class StatusWriter:
             if slot.timer:
                 slot.timer.cancel()
 
-    def submit(self, subject: Subject, status: Json, *, minor: bool) -> None:
+    def submit(self, subject: Subject, status: bytes, *, minor: bool) -> None:
         slot = self._slots[subject.uid]
         due = slot.written_at + _GAP
         if minor:
@@ -104,7 +107,7 @@ class StatusWriter:
                 self._schedule(slot)
             self._ready.task_done()
 
-    async def _write(self, slot: _Slot, status: Json) -> None:
+    async def _write(self, slot: _Slot, status: bytes) -> None:
         subject = slot.subject
         version = slot.watched()
         if slot.written and is_newer(slot.written, version):
@@ -112,7 +115,10 @@ class StatusWriter:
         # With the version, a write that is held up on its way cannot undo a later leader's.
         metadata = {"uid": subject.uid, "resourceVersion": version}
         try:
-            changes = {"metadata": metadata, "status": _replacing(slot.stored, status)}
+            changes = {
+                "metadata": metadata,
+                "status": _replacing(orjson.loads(slot.stored), orjson.loads(status)),
+            }
             reply = await self._client.patch(subject.path("status"), changes, Lane.STATUS)
         except NotFoundError:
             pass

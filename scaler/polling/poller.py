@@ -13,9 +13,10 @@ from scaler.polling.traffic import AddressTraffic, Traffic
 from scalers.contract import Endpoint, Scaler
 from scalers.rationing import RationedEndpoint
 
-#: Phases are multiples of this many seconds, so that polls close in time go as one batch.
-_SLOT = 0.05
-_SLOTS = 72_000
+#: Phases are multiples of this many seconds, so that polls close in time go as one batch. Waking the
+#: process for a few polls costs several times what the polls do.
+_SLOT = 0.2
+_SLOTS = 18_000
 
 
 class Poller:

@@ -13,6 +13,7 @@ from scaler.decide.timing import Cadence
 from scaler.defects import log_defect
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, BatchMeter, Traffic
+from scaler.waiting import news_or_timeout
 from scalers.contract import (
     Endpoint,
     EndpointError,
@@ -99,10 +100,7 @@ class Schedule:
     async def _sleep(self) -> None:
         self._wake.clear()
         at = self._next_wake()
-        timer = None if at is None else self._loop.call_at(at, self._wake.set)
-        await self._wake.wait()
-        if timer:
-            timer.cancel()
+        await news_or_timeout(self._wake, None if at is None else at - self._loop.time())
 
     def _next_wake(self) -> float | None:
         return self._heap[0][0] if self._heap else None

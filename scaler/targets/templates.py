@@ -1,8 +1,6 @@
 """Reads what workloads of any kind have in common."""
 
-import orjson
-
-from scaler.kube.resources import Json
+from scaler.kube.resources import Json, packed
 from scalers.limits import ENVIRONMENT
 
 
@@ -12,14 +10,14 @@ def environments(spec: object) -> bytes:
     Past the limit, only the number of their bytes is kept.
     """
     containers = dig(spec, "template", "spec", "containers")
-    kept = orjson.dumps(
+    kept = packed(
         [
             {key: container[key] for key in ("name", "env", "envFrom") if key in container}
             for container in (containers if isinstance(containers, list) else ())
             if isinstance(container, dict)
         ]
     )
-    return kept if len(kept) <= ENVIRONMENT.most else orjson.dumps(len(kept))
+    return kept if len(kept) <= ENVIRONMENT.most else packed(len(kept))
 
 
 def service_account(spec: object) -> str | None:

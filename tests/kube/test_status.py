@@ -6,7 +6,7 @@ import pytest
 
 from scaler.kube.errors import UnreachableError
 from scaler.kube.events import Subject
-from scaler.kube.resources import SCALED_OBJECTS
+from scaler.kube.resources import SCALED_OBJECTS, packed
 from scaler.kube.status import StatusWriter
 
 pytestmark = pytest.mark.looptime
@@ -29,7 +29,7 @@ class Recording:
 async def parts():
     client = Recording()
     writer = StatusWriter(client)
-    writer.track(SUBJECT, {}, lambda: "1")
+    writer.track(SUBJECT, b"{}", lambda: "1")
     task = asyncio.create_task(writer.run())
     yield writer, client
     task.cancel()
@@ -38,7 +38,7 @@ async def parts():
 
 async def submit_many(writer, count, seconds_apart, *, minor):
     for number in range(count):
-        writer.submit(SUBJECT, {"n": number}, minor=minor)
+        writer.submit(SUBJECT, packed({"n": number}), minor=minor)
         await asyncio.sleep(seconds_apart)
 
 
@@ -54,7 +54,7 @@ async def test_flapping_is_slowed_down_but_a_vital_change_is_not(parts):
     await submit_many(writer, 300, 1, minor=True)
     assert 20 <= len(client.written) <= 26
 
-    writer.submit(SUBJECT, {"n": "vital"}, minor=False)
+    writer.submit(SUBJECT, packed({"n": "vital"}), minor=False)
     await asyncio.sleep(1.1)
     assert client.written[-1] == {"n": "vital"}
 
@@ -62,7 +62,7 @@ async def test_flapping_is_slowed_down_but_a_vital_change_is_not(parts):
 async def test_fields_that_are_gone_are_removed_at_any_depth(parts):
     writer, client = parts
     for status in ({"a": 1, "health": {"x": 1, "y": 2}}, {"health": {"y": 2}}):
-        writer.submit(SUBJECT, status, minor=False)
+        writer.submit(SUBJECT, packed(status), minor=False)
         await asyncio.sleep(2)
     assert client.written[-1] == {"a": None, "health": {"x": None, "y": 2}}
 
@@ -87,7 +87,7 @@ async def test_a_small_namespace_does_not_wait_for_a_large_one(parts):
     writer, client = parts
     for number, namespace in enumerate(["large"] * 500 + ["small"]):
         subject = Subject(SCALED_OBJECTS, namespace, "worker", str(number))
-        writer.track(subject, {}, lambda: "1")
-        writer.submit(subject, {"of": namespace}, minor=False)
+        writer.track(subject, b"{}", lambda: "1")
+        writer.submit(subject, packed({"of": namespace}), minor=False)
     await writer.drain()
     assert client.written.index({"of": "small"}) == 1
