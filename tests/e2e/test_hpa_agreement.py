@@ -28,12 +28,9 @@ class Scenario:
     high: int = 30
     metric_type: str = "AverageValue"
 
-    def value(self, elapsed):
-        stage = self.stages[min(int(elapsed // STAGE_SECONDS), len(self.stages) - 1)]
-        if isinstance(stage, int):
-            return stage
-        blip = elapsed < len(self.stages) * STAGE_SECONDS and elapsed % STAGE_SECONDS < 3
-        return stage[0 if blip else 1]
+    def value(self, number, elapsed):
+        stage = self.stages[number]
+        return stage if isinstance(stage, int) else stage[0 if elapsed < 3 else 1]
 
 
 def rules(*policies, window=0, select="Max", **more):
@@ -129,11 +126,25 @@ def register_metrics_api(scene, port):
     scene.cluster.kubectl("wait", "--for=condition=Available", f"apiservice/{name}")
 
 
-def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
-    started = None
+def position(begun):
+    """The stage's number, and the seconds since it began."""
+    number = len(begun) - 1
+    return (number, time.monotonic() - begun[number]) if number >= 0 else (0, 0)
 
-    def elapsed():
-        return 0 if started is None else time.monotonic() - started
+
+def counts(scene, prefix=""):
+    return {name: scene.counts(prefix + name) for name in SCENARIOS}
+
+
+def settled(scene):
+    """On a busy machine, one side can still be stepping when a stage's time is up."""
+    latest = max(changes[-1][0] for changes in list(scene.history.changes.values()) if changes)
+    return time.monotonic() - latest > (4 if counts(scene) == counts(scene, "hpa-") else 15)
+
+
+def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
+    #: When each stage began.
+    begun = []
 
     def answer(url):
         name = urlsplit(url).path.rpartition("/")[2]
@@ -142,7 +153,7 @@ def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
             return 200, {"kind": "APIResourceList", "groupVersion": version["apiVersion"], "resources": []}
         if name not in SCENARIOS:
             return 404, {}
-        value = SCENARIOS[name].value(elapsed())
+        value = SCENARIOS[name].value(*position(begun))
         if url.startswith("/api/queues/"):
             return 200, {"messages": value}
         item = {
@@ -173,13 +184,11 @@ def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
     scene.start()
     for name, scenario in SCENARIOS.items():
         scene.create(*twins(name, scenario, port))
-    started = time.monotonic()
+    for _ in range(3):
+        begun.append(time.monotonic())
+        wait_for(lambda: position(begun)[1] > STAGE_SECONDS and settled(scene), "the counts to settle", 90)
 
-    stages_over = 3 * STAGE_SECONDS
-    wait_for(lambda: elapsed() > stages_over, "the series to end", stages_over + 1)
-
-    ours = {name: scene.counts(name) for name in SCENARIOS}
-    theirs = {name: scene.counts(f"hpa-{name}") for name in SCENARIOS}
+    ours, theirs = counts(scene), counts(scene, "hpa-")
     print(*(f"{name}: {counts}" for name, counts in theirs.items()), sep="\n")
     assert all(len(counts) > 1 for counts in theirs.values())
     assert ours == theirs
