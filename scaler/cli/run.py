@@ -13,7 +13,7 @@ import typer
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
-from scaler.kube.gate import BURST, RATE
+from scaler.kube.allowance import BURST, RATE
 from scaler.kube.selector import Selector
 
 T = TypeVar("T")

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+#: The default for requests to the API server: so many a second, and so many at once after a quiet time.
+#: That is enough to wake a thousand workloads without a wait.
+RATE, BURST = 200, 1000
+
 
 @dataclass(slots=True)
 class Allowance:

@@ -10,11 +10,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from enum import StrEnum
 
-from scaler.kube.allowance import Allowance
+from scaler.kube.allowance import BURST, RATE, Allowance
 from scaler.turns import Turns
 
-#: Requests a second, and at once after a quiet time: enough to wake a thousand workloads without a wait.
-RATE, BURST = 200, 1000
 #: Requests under way. A namespace whose admission webhook hangs leaves some room for the others.
 _PER_LANE, _PER_NAMESPACE = 32, 24
 #: The part of the burst that is kept for urgent requests.
