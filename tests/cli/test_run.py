@@ -16,7 +16,7 @@ from scaler.kube.selector import Selector
 def failure(*arguments):
     env = daemon.neutral_environment()
     command = [*daemon.SCALER, "run", "--listen=127.0.0.1:0", *arguments]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=240)
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1
     (line,) = (done.stdout + done.stderr).splitlines()
     return line
