@@ -40,7 +40,7 @@ def _report(record: Record) -> bool:
     times = [seconds for *_, seconds in recoveries(history)]
     spread = f"{statistics.median(times):.1f} s in the median and {max(times):.1f} s at most"
     print(f"  right again after {spread}, of {RECOVERY} s")
-    for title, level in zip(("before", "after"), record.levels, strict=True):
+    for title, level in zip(("before", "after"), record.levels, strict=False):
         held = f"{level.tasks} tasks, {level.sockets} sockets, {level.series} series"
         print(f"  {title:6} {level.memory / 2**20:.1f} MiB, {held}")
     return all(verdict.holds for verdict in verdicts.values())

@@ -124,6 +124,10 @@ class History:
     def edition(self, name: str, at: float) -> Edition | None:
         return next((each for each in self.editions[name] if each.since <= at < each.until), None)
 
+    def deleted(self, uid: str) -> float:
+        """When that object was."""
+        return max(e.until for editions in self.editions.values() for e in editions if e.uid == uid)
+
     def count(self, name: str, at: float) -> int:
         return next((change.new for change in reversed(self.changes[name]) if change.at <= at), 0)
 

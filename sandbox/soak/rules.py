@@ -100,6 +100,10 @@ def _busy(history: History) -> Cases:
     workers = {task.pod for task in record.tasks}
     for write in record.writes:
         if (write.resource, write.verb) == ("pods", "delete") and write.name in workers:
+            # Deleting a ScaledJob is meant to end its Jobs.
+            job = history.jobs.get(write.document["metadata"]["ownerReferences"][0]["uid"])
+            if job and history.deleted(job.owner) <= write.at:
+                continue
             # The simulated node is the harness too, and deletes what has stopped.
             busy = write.user != HARNESS and _BUSY in write.document["metadata"]["labels"]
             cut = any(t.pod == write.name and not t.done and t.began < write.at for t in record.tasks)

@@ -72,7 +72,8 @@ class Soak:
         """The starting level is that of a daemon which has done each kind of work once."""
         self.fleet.queues.give(BUSY, [2])
         self.fleet.queues.give(JOBS, [0])
-        self._rest()
+        if not self._rest():
+            raise SandboxError(f"without any fault, the fleet did not come to rest in {_PATIENCE} s")
         self.recorder.scrape()
         self.recorder.levels.append(self._level())
 
@@ -80,7 +81,9 @@ class Soak:
         if self.world.leader() is self.world.mortal:
             with self.world.mortal_down(grace=5):
                 self.world.wait_for_takeover(self.world.veteran)
-        self._rest()
+        if not self._rest():
+            self._say(f"The fleet did not come to rest in {_PATIENCE} s, so there is no level to compare")
+            return
         levels = self.recorder.levels
         levels.append(self._level())
 
@@ -91,7 +94,9 @@ class Soak:
         with suppress(SandboxError):
             wait_for(fallen, "the levels to fall", _PATIENCE)
 
-    def _rest(self) -> None:
+    def _rest(self) -> bool:
+        """Whether all work gets done, and each object right."""
+
         def rests(past: History) -> bool:
             now = time.time()
             idle = not any(past.backlog(name, now) for name in (BUSY, JOBS, STREAM))
@@ -99,8 +104,7 @@ class Soak:
             return idle and all(is_right(past, name, now) for name in list(past.editions))
 
         self.fleet.set_dials(2)
-        if not self.wait_for(rests, _PATIENCE):
-            self._say(f"The fleet has not come to rest in {_PATIENCE} s")
+        return self.wait_for(rests, _PATIENCE)
 
     def _level(self) -> Level:
         """The least of several, since a poll that is under way holds tasks."""

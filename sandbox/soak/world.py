@@ -63,6 +63,7 @@ class World:
         self.issue_password()
         self._token_anchor = ""
         self.rotate_token()
+        self._command = daemon.as_in_a_pod(self.cluster, self.token, folder, self._api.port)
         #: It is never killed, so that whatever it leaks adds up. It leads first.
         self.veteran = self._start("veteran")
         self.mortal = self._start("mortal")
@@ -100,10 +101,9 @@ class World:
         issued = self.cluster.request("POST", f"{home}/serviceaccounts/event-scaler/token", {"spec": spec})
         self.token: str = issued["status"]["token"]
         self.secrets[self.token.rpartition(".")[2]] = "a token of the daemons"
-        written = self.cluster.write_kubeconfig(
-            self.folder / "next", {"token": self.token}, self._api.port, DAEMON_NAMESPACE
-        )
-        written.replace(self.folder / "kubeconfig")
+        # In one step, as the kubelet does it.
+        (self.folder / "next").write_text(self.token)
+        (self.folder / "next").replace(self.folder / "token")
         if self._token_anchor:
             self.cluster.request("DELETE", f"{home}/secrets/{self._token_anchor}")
         self._token_anchor = anchor
@@ -121,7 +121,7 @@ class World:
     def _start(self, name: str) -> "daemon.Daemon":
         (home := self.folder / name).mkdir(exist_ok=True)
         flags = "--leader-elect", f"--lease-duration={self.lease}", "--log-level=debug"
-        started = daemon.Daemon(home, "--kubeconfig", self.folder / "kubeconfig", *flags)
+        started = daemon.Daemon(home, *flags, command=self._command)
         self._owner.enter_context(started).wait_ready()
         return started
 

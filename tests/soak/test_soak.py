@@ -1,5 +1,6 @@
 """The soak's opening rounds, and then each rule broken: by a rogue client, or by one change to the record."""
 
+import logging
 import socket
 import time
 from base64 import b64encode
@@ -91,6 +92,8 @@ class Rogue:
 
 @pytest.fixture(scope="module")
 def records(kafka_jars, tmp_path_factory):
+    # It logs a traceback for each attempt on a broker that is down.
+    logging.getLogger("pika").setLevel(logging.CRITICAL)
     with open_soak(tmp_path_factory.mktemp("soak"), LEASE, print) as soak:
         clean = soak.run(SEED, 0)
         Rogue(soak).misbehave()
