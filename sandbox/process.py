@@ -143,7 +143,7 @@ class Process:
         self.stop(grace)
         yield
         self._start()
-        self.wait_until(self._ready)
+        self.wait_until(self._ready, timeout=300)
 
     def stop(self, grace: float = 0) -> int:
         """Sends SIGTERM, kills what is left after `grace` seconds, and returns the exit status."""
