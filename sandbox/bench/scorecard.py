@@ -6,7 +6,7 @@ class Scorecard:
         self.met = True
 
     def note(self, name: str, figure: str) -> None:
-        print(f"  {name:<34}{figure}")
+        print(f"  {name:<40}{figure}")
 
     def at_most(self, name: str, value: float, limit: float, unit: str = "") -> None:
         self._judge(name, value, unit, f"at most {limit:,g}", value <= limit)

@@ -1,4 +1,3 @@
-import gc
 import hashlib
 import os
 import re
@@ -10,6 +9,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from scaler.cli.interpreter import tuned_after_imports
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
@@ -218,21 +218,15 @@ def run(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--selector") from None
 
-    # What imports make lives for ever, and searching it for garbage would add a fifth to the time to start.
-    gc.disable()
-    import uvloop
+    with tuned_after_imports():
+        import uvloop
 
-    from scaler import daemon
-    from scaler.credentials.grants import Grants
-    from scaler.credentials.identities import Identities
-    from scaler.telemetry import logs
-    from scalers.identity.hosts import Hosts
+        from scaler import daemon
+        from scaler.credentials.grants import Grants
+        from scaler.credentials.identities import Identities
+        from scaler.telemetry import logs
+        from scalers.identity.hosts import Hosts
 
-    gc.freeze()
-    # Each decision outlives the default threshold, and would bring on full collections, which block the loop
-    # for as long as it takes to walk the whole fleet. This one is reached only by real garbage, or by growth.
-    gc.set_threshold(50_000)
-    gc.enable()
     hosts = _parsed(Hosts.parse, identity_hosts, "--identity-hosts")
     identities = Identities(hosts, _parsed(Grants.parse, identity_grants, "--identity-grants"), os.environ)
     console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE

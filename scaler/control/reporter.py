@@ -38,17 +38,15 @@ _OURS_ALONE = (
 class Reporter:
     """Each kind's subclass adds the status fields that are its own."""
 
-    _model: ClassVar[type[Status]]
     #: What being blocked means for this kind.
     _held: ClassVar[str]
     #: The status fields that are written without delay.
     _counts: ClassVar[tuple[str, ...]]
 
-    def __init__(self, context: Context, latest: Callable[[], Manifest]) -> None:
+    def __init__(self, context: Context, latest: Callable[[], Manifest], stored: Status) -> None:
         manifest = latest()
         self._context, self._subject = context, manifest.subject
         self._kind = manifest.subject.resource.kind
-        stored = manifest.stored(self._model)
         self._conditions: Conditions = {
             c.type: Verdict(c.status, c.reason, c.message) for c in stored.conditions
         }

@@ -42,8 +42,9 @@ class Targets:
         )
         return _Workload(self, resource, (namespace, reference.name), listener)
 
-    async def keep_warm(self, reference: ScaleTargetRef) -> None:
-        """Watches the reference's kind until cancelled."""
+    async def keep_warm(self, kind: tuple[str, str]) -> None:
+        """Watches the workloads of an API version and kind until cancelled."""
+        reference = ScaleTargetRef.parse({"apiVersion": kind[0], "kind": kind[1], "name": "any"})
         while True:
             try:
                 target = await self.find("", reference, lambda: None)

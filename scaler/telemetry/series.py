@@ -18,8 +18,6 @@ from scalers.contract import Reading
 
 R = TypeVar("R")
 
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-
 
 @dataclass(frozen=True, slots=True)
 class _Family(Generic[R]):
@@ -167,4 +165,8 @@ def _triggers(reports: Sequence[Report]) -> tuple[list[tuple[str, Subscription]]
 
 
 def _labels(**labels: str) -> str:
-    return ",".join([f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels.items()])
+    return ",".join([f'{name}="{_escaped(value)}"' for name, value in labels.items()])
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")

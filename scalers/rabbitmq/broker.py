@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from scalers.tls import Tls
@@ -40,6 +41,8 @@ class Broker:
         return f"queue `{queue}` in vhost `{self.vhost}` on {self.address}"
 
 
+# Thousands of triggers name the same few brokers, and each asks several times.
+@lru_cache(maxsize=16)
 def parse_host(url: str) -> Broker:
     scheme, separator, rest = url.partition("://")
     scheme = scheme.lower()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from scaler.api.model import ManifestError
 from scaler.api.scaledjob import ScaledJobSpec
+from scaler.api.status import ScaledJobStatus
 from scaler.control.context import Context
 from scaler.control.finalizer import Finalizer
 from scaler.control.jobs.janitor import Janitor
@@ -34,7 +35,7 @@ class JobReconciler(Reconciler[ScaledJob]):
         manifest = latest()
         subject = manifest.subject
         self._clock = asyncio.get_running_loop().time
-        self._reporter = JobReporter(context, latest)
+        self._reporter = JobReporter(context, latest, manifest.stored(ScaledJobStatus))
         self._finalizer = Finalizer(context)
         self._triggers = Triggers(context, self._wake, self._reporter.warn)
         self._jobs = watches.jobs(subject.namespace, label_value(subject.name), self._wake)

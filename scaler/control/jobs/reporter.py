@@ -14,7 +14,6 @@ CREATE_FAILED = "KEDAJobCreateFailed"
 
 
 class JobReporter(Reporter):
-    _model = ScaledJobStatus
     _held = "no Job is created"
     _counts = ("runningJobs", "desiredJobs")
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 
-from scaler.api.scaledobject import ScaleTargetRef
 from scaler.control.context import Context
 from scaler.control.fleet import Fleet
 from scaler.control.objects.manifest import ScaledObject, parse_scaled_object
@@ -62,8 +61,8 @@ class ObjectFleet(Fleet[ScaledObject]):
         )
 
 
-def _kind(manifest: ScaledObject | None) -> ScaleTargetRef | None:
-    """Its target, without the name."""
+def _kind(manifest: ScaledObject | None) -> tuple[str, str] | None:
+    """Its target's API version and kind."""
     if not (manifest and manifest.selected and (target := manifest.target)):
         return None
-    return ScaleTargetRef.parse({"apiVersion": target.api_version, "kind": target.kind, "name": "any"})
+    return target.api_version, target.kind

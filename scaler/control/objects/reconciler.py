@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from scaler.api.model import ManifestError
 from scaler.api.scaledobject import ScaleTargetRef
+from scaler.api.status import ScaledObjectStatus
 from scaler.control.context import Context
 from scaler.control.finalizer import Finalizer
 from scaler.control.objects.manifest import ScaledObject
@@ -24,13 +25,14 @@ class ObjectReconciler(Reconciler[ScaledObject]):
     ) -> None:
         super().__init__(latest)
         manifest = latest()
+        stored = manifest.stored(ScaledObjectStatus)
         self._targets, self._rivals = shared.targets, shared.rivals
         self._rank = shared.rivals.rank(manifest)
         self._dry_run = context.mandate.dry_run
         self._finalizer = Finalizer(context)
-        self._original = Original(context.client, manifest, self._finalizer)
-        self._reporter = reporter = ObjectReporter(context, latest, self._original)
-        self._scaling = Scaling(context, shared, latest, reporter, self._wake, inherited=inherited)
+        self._original = Original(context.client, manifest, stored, self._finalizer)
+        self._reporter = reporter = ObjectReporter(context, latest, stored, self._original)
+        self._scaling = Scaling(context, shared, latest, stored, reporter, self._wake, inherited=inherited)
         self._target: Target | None = None
         self._reference: ScaleTargetRef | None = None
         self.edited()

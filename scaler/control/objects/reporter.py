@@ -17,12 +17,17 @@ _NAMED = 20
 
 
 class ObjectReporter(Reporter):
-    _model = ScaledObjectStatus
     _held = "replicas are left as they are"
     _counts = ("currentReplicas", "desiredReplicas")
 
-    def __init__(self, context: Context, latest: Callable[[], ScaledObject], original: Original) -> None:
-        super().__init__(context, latest)
+    def __init__(
+        self,
+        context: Context,
+        latest: Callable[[], ScaledObject],
+        stored: ScaledObjectStatus,
+        original: Original,
+    ) -> None:
+        super().__init__(context, latest, stored)
         self._original = original
 
     def decided(

@@ -11,8 +11,9 @@ from scaler.targets.switches import SWITCHES
 class Original:
     """The replica count that an object found its workload with."""
 
-    def __init__(self, client: Client, manifest: ScaledObject, finalizer: Finalizer) -> None:
-        status = manifest.stored(ScaledObjectStatus)
+    def __init__(
+        self, client: Client, manifest: ScaledObject, status: ScaledObjectStatus, finalizer: Finalizer
+    ) -> None:
         self._client, self._finalizer = client, finalizer
         self.replicas = status.original_replica_count
         # KEDA's CRD has no place for it, so a count without one is taken to be that of the present target.

@@ -50,6 +50,7 @@ class Scaling:
         context: Context,
         shared: Shared,
         latest: Callable[[], ScaledObject],
+        stored: ScaledObjectStatus,
         reporter: ObjectReporter,
         wake: Listener,
         *,
@@ -64,7 +65,6 @@ class Scaling:
         self._created = self._clock() - max(0, cluster_clock.now() - manifest.created - 1)
         self._triggers = Triggers(context, wake, reporter.warn)
         self._state: State | None = None
-        stored = manifest.stored(ScaledObjectStatus)
         self._has_past = bool(stored.conditions or stored.last_active_time)
         self._stored_failures = {
             name.partition("-")[0]: h.number_of_failures for name, h in (stored.health or {}).items()
