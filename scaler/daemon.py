@@ -24,6 +24,7 @@ from scaler.credentials.identities import Identities
 from scaler.credentials.leases import Leases
 from scaler.credentials.resolver import Sources
 from scaler.decide.pace import Pace
+from scaler.interpreter import Sweeper
 from scaler.kube.client import Client
 from scaler.kube.election import Candidacy, Election
 from scaler.kube.errors import KubeError, NotFoundError
@@ -175,7 +176,7 @@ class _Daemon:
         optional = authentications.cluster_wide, self._jobs.objects, *objects.optional
         chores = [informer.run() for informer in (*required, *optional)]
         chores += context.events.run(), context.statuses.run(), context.client.guard_connections()
-        for chore in (*chores, beat(context.board), *([keda.run()] if keda else ())):
+        for chore in (*chores, beat(context.board), _sweep(), *([keda.run()] if keda else ())):
             self._tasks.create_task(chore)
         await _synced(required)
         if keda and not await keda.forbidden():
@@ -216,6 +217,13 @@ def _mandate(client: Client, board: Board, settings: Settings) -> Mandate:
     return Mandate(
         client, board, candidacy, settings.keda, settings.released_by_keda, dry_run=settings.dry_run
     )
+
+
+async def _sweep() -> None:
+    sweeper = Sweeper()
+    while True:
+        await asyncio.sleep(1)
+        sweeper.sweep()
 
 
 async def _settled(election: Election) -> None:

@@ -9,10 +9,10 @@ from typing import Annotated, TypeVar
 
 import typer
 
-from scaler.cli.interpreter import tuned_after_imports
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
+from scaler.interpreter import tuned_after_imports
 from scaler.kube.allowance import BURST, RATE
 from scaler.kube.selector import Selector
 
