@@ -35,7 +35,7 @@ def _report(record: Record) -> bool:
         print(f"  {name:10} {verdict.judged:6} {len(verdict.breaches):9}")
         for breach in verdict.breaches[:_SHOWN]:
             print(f"    {breach}")
-    expired = sum(fault.refused for fault in record.faults if fault.kind == "restart")
+    expired = sum(fault.expired for fault in record.faults)
     print(f"  {len(record.faults)} faults, {expired} watches that got 410, {len(record.tasks)} tasks")
     times = [seconds for *_, seconds in recoveries(history)]
     spread = f"{statistics.median(times):.1f} s in the median and {max(times):.1f} s at most"

@@ -30,8 +30,8 @@ class Fault:
     ended: float
     #: While it was wholly in force, if no reading could get past it.
     blind: tuple[float, float] | None = None
-    #: The daemons' requests that it is known to have ended with 410, or with 401.
-    refused: int = 0
+    #: The daemons' watches that it is known to have ended with 410.
+    expired: int = 0
 
 
 class Sample(NamedTuple):
@@ -73,5 +73,7 @@ class Record:
     levels: list[Level] = field(default_factory=list)
     #: By where they appeared, the lines that the daemons have let out.
     output: dict[str, set[str]] = field(default_factory=dict)
+    #: Whether the API server now refuses the token that the daemons started with.
+    revoked: bool = False
     #: Every password and token, and what it is.
     secrets: dict[str, str] = field(default_factory=dict)

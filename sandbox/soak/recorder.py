@@ -21,7 +21,7 @@ from sandbox.soak.world import World
 
 #: A counter gains a series for each status that it meets, and rightly keeps it.
 _STATUS = re.compile(r'status_code="[^"]*"')
-#: Seconds after a fault in which the daemons meet its refusals. The API server caches a token's validity.
+#: Seconds after a restart in which the daemons resume their watches.
 _AFTERMATH = 15
 
 
@@ -30,8 +30,8 @@ class Recorder:
         self._world, self._fleet, self._faults = world, fleet, faults
         self._record = Record(time.time(), secrets=world.secrets, output={name: set() for name in OUTLETS})
         self._offset = 0
-        #: When a daemon was told 401, or 410.
-        self._refusals: dict[Place, list[float]] = {Place.TOKEN: [], Place.API: []}
+        #: When a daemon was told 410.
+        self._expiries: list[float] = []
 
     @property
     def levels(self) -> list[Level]:
@@ -42,7 +42,7 @@ class Recorder:
         self._read_audit_log()
         brokers = self._fleet.queues, self._fleet.topics
         backlogs = {name: list(samples) for broker in brokers for name, samples in broker.samples.items()}
-        faults = [replace(fault, refused=self._refused(fault)) for fault in self._faults.past]
+        faults = [replace(fault, expired=self._expired_by(fault)) for fault in self._faults.past]
         return replace(self._record, writes=list(self._record.writes), backlogs=backlogs, faults=faults)
 
     def complete(self) -> Record:
@@ -56,7 +56,8 @@ class Recorder:
             line for each in (self._world.veteran, self._world.mortal) for line in each.output().split("\n")
         }
         output = {outlet: set(lines) for outlet, lines in record.output.items()} | {"log": logs}
-        return replace(record, tasks=tasks, output=output, levels=list(record.levels))
+        revoked = self._world.refuses_first_token()
+        return replace(record, tasks=tasks, output=output, levels=list(record.levels), revoked=revoked)
 
     def scrape(self) -> None:
         """Whichever daemon is neither dead nor frozen."""
@@ -78,8 +79,10 @@ class Recorder:
         kib = re.findall(r"VmRSS:\s*(\d+)", (process / "status").read_text())[0]
         return Level(int(kib) * 1024, round(float(values.get("eventscaler_tasks", 0))), sockets, len(values))
 
-    def _refused(self, fault: Fault) -> int:
-        return sum(fault.began < at < fault.ended + _AFTERMATH for at in self._refusals.get(fault.place, ()))
+    def _expired_by(self, fault: Fault) -> int:
+        if (fault.place, fault.kind) != (Place.API, "restart"):
+            return 0
+        return sum(fault.began < at < fault.ended + _AFTERMATH for at in self._expiries)
 
     def _read_audit_log(self) -> None:
         with (self._world.cluster.folder / "audit.log").open("rb") as log:
@@ -96,11 +99,9 @@ class Recorder:
         if user == DAEMON_USER and "requestObject" in entry:
             outlet = "Event" if resource == "events" else "status"
             self._record.output[outlet].add(json.dumps(entry["requestObject"]))
-        if code == 401:
-            self._refusals[Place.TOKEN].append(at)
-        elif entry["verb"] == "watch":
+        if entry["verb"] == "watch":
             if user == DAEMON_USER and self._expired(entry):
-                self._refusals[Place.API].append(at)
+                self._expiries.append(at)
         elif code < 300 and "responseObject" in entry and "dryRun" not in entry["requestURI"]:
             document = entry["responseObject"]
             name = about.get("name") or document["metadata"]["name"]

@@ -17,6 +17,8 @@ RECOVERY = 2 * POLL + 30
 _FRESH = 2 * POLL + 10
 #: Seconds in which a daemon that no fault hinders has noticed a change, also on a busy machine.
 _NOTICE = POLL + 2
+#: Seconds from a look at the pods to the write that follows it.
+_LOOK = 1.5
 #: Seconds for which a write may be on its way.
 _IN_FLIGHT = 10
 
@@ -61,14 +63,22 @@ def _unknown(history: History) -> Cases:
     """Of each trigger, a backlog that low must have been readable since the daemon last saw a higher."""
     for name, change, editions in _scale_ins(history):
         rise, triggers = _last_rise(history, name, change), editions[-1].triggers
-        seen = rise - _NOTICE - _delay(history, rise)
-        if len(triggers) == 1:
-            spans = history.spans(triggers[0].backlog, seen, rise)
-            seen = next((span.end for span in spans if span.most > change.new), seen)
-        since = max(seen, change.at - _FRESH - _delay(history, change.at))
-        grounded = all(
-            any(span.least <= change.new for span in history.readable(trigger, since, change.at))
+        earliest = rise - _NOTICE - _delay(history, rise)
+        high = {
+            trigger.backlog: span.end
             for trigger in triggers
+            for span in reversed(history.spans(trigger.backlog, earliest, rise))
+            if span.most > change.new
+        }
+        # Of several that were high, there is no telling which it saw.
+        seen = high if len(high) == 1 else {}
+        stale = change.at - _FRESH - _delay(history, change.at)
+        grounded = all(
+            any(
+                span.least <= change.new
+                for span in history.readable(each, max(seen.get(each.backlog, earliest), stale), change.at)
+            )
+            for each in triggers
         )
         yield None if grounded else f"{_scaling(history, name, change)}, on no reading that it can have had"
 
@@ -80,7 +90,7 @@ def _cooldown(history: History) -> Cases:
         earlier = history.edition(name, rise)
         wait = min(each.wait(change.new) for each in editions)
         # An object that was never active doesn't wait, whatever its namesake did.
-        if not wait or not earlier or earlier.uid != edition.uid:
+        if wait <= _NOTICE or not earlier or earlier.uid != edition.uid:
             continue
         ends = (
             next(
@@ -89,7 +99,8 @@ def _cooldown(history: History) -> Cases:
             )
             for t in edition.triggers
         )
-        faults = (f.began for f in history.record.faults if f.ended > rise and edition.feels(f))
+        hindering = (f for f in history.record.faults if f.place not in (Place.OBJECTS, Place.TOKEN))
+        faults = (f.began for f in hindering if f.ended > rise and edition.feels(f))
         seen = max(rise, min([max(ends), *faults])) - _NOTICE - _delay(history, rise)
         early = seen + wait - change.at
         yield None if early <= 0 else f"{_scaling(history, name, change)}, at least {early:.1f} s early"
@@ -110,8 +121,10 @@ def _busy(history: History) -> Cases:
             yield f"{_when(history, write.at)} {write.name} was removed while busy" if busy or cut else None
     # The guard would hide a daemon that asked for it.
     for name, change, _ in _scale_ins(history):
+        # A workload's first label may come between the daemon's look and its write.
+        looked = change.at - _LOOK - _delay(history, change.at)
         working = sum(
-            task.pod.startswith(f"{name}-") and task.began + _NOTICE < change.at < task.due
+            task.pod.startswith(f"{name}-") and task.began < looked and change.at < task.due
             for task in record.tasks
         )
         if working > change.new:
@@ -195,9 +208,8 @@ def _faults(history: History) -> Cases:
     faults = history.record.faults
     for kind in sorted({kind for kinds in KINDS.values() for kind in kinds}):
         yield None if any(fault.kind == kind for fault in faults) else f"there was no {kind}"
-    for place, kind, status in (Place.API, "restart", 410), (Place.TOKEN, "rotate", 401):
-        met = any(fault.refused for fault in faults if (fault.place, fault.kind) == (place, kind))
-        yield None if met else f"no daemon met a {status}"
+    yield None if any(fault.expired for fault in faults) else "no daemon met a 410"
+    yield None if history.record.revoked else "the daemons' first token is still good"
     exposed = (
         history.count(name, fault.began) and any(fault.place in each.places for each in editions[0].triggers)
         for name, editions in list(history.editions.items())

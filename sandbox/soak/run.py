@@ -10,7 +10,7 @@ from pathlib import Path
 from sandbox import SandboxError
 from sandbox.process import wait_for
 from sandbox.soak.faults import Faults
-from sandbox.soak.fleet import BUSY, JOBS, STREAM, Fleet
+from sandbox.soak.fleet import BUSY, DIALS, JOBS, STREAM, Fleet
 from sandbox.soak.history import History
 from sandbox.soak.record import Level, Record
 from sandbox.soak.recorder import Recorder
@@ -70,12 +70,28 @@ class Soak:
 
     def _warm_up(self) -> None:
         """The starting level is that of a daemon which has done each kind of work once."""
-        self.fleet.queues.give(BUSY, [2])
-        self.fleet.queues.give(JOBS, [0])
+        self._tempt()
         if not self._rest():
             raise SandboxError(f"without any fault, the fleet did not come to rest in {_PATIENCE} s")
         self.recorder.scrape()
         self.recorder.levels.append(self._level())
+
+    def _tempt(self) -> None:
+        """One plain case for each rule against scaling in. Among faults, a breach can have an excuse."""
+        queues = self.fleet.queues
+        self.fleet.topics.set("both-kafka", 2)
+        queues.give(BUSY, [7])
+        queues.give(JOBS, [0])
+        queues.set("amqp-amqp", 4)
+        queues.set("http-http", 4)
+        self._wait_until_right(*DIALS)
+        with self.faults.inflict(Place.KAFKA, "cut", random.Random()):
+            queues.set("amqp-amqp", 0)
+            queues.set("http-http", 2)
+            self._wait_until_right("amqp", "http")
+
+    def _wait_until_right(self, *names: str) -> None:
+        self.wait_for(lambda past: all(is_right(past, name, time.time()) for name in names), _PATIENCE)
 
     def _cool_down(self) -> None:
         if self.world.leader() is self.world.mortal:

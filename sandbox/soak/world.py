@@ -33,8 +33,6 @@ _AUDIT: list[Json] = [
     },
     {"level": "Request", "users": [DAEMON_USER], "verbs": _WRITES},
     {"level": "Metadata", "users": [DAEMON_USER], "verbs": ["watch"]},
-    # A request with a revoked token has no user. The daemons are the only ones to come here.
-    {"level": "Metadata", "namespaces": [DAEMON_NAMESPACE]},
 ]
 
 
@@ -63,6 +61,7 @@ class World:
         self.issue_password()
         self._token_anchor = ""
         self.rotate_token()
+        self._first_token = self.token
         self._command = daemon.as_in_a_pod(self.cluster, self.token, folder, self._api.port)
         #: It is never killed, so that whatever it leaks adds up. It leads first.
         self.veteran = self._start("veteran")
@@ -107,6 +106,12 @@ class World:
         if self._token_anchor:
             self.cluster.request("DELETE", f"{home}/secrets/{self._token_anchor}")
         self._token_anchor = anchor
+
+    def refuses_first_token(self) -> bool:
+        headers = {"Authorization": f"Bearer {self._first_token}"}
+        return (
+            self.cluster.http.get(f"{self.cluster.url}/api", headers=headers, timeout=30).status_code == 401
+        )
 
     @contextmanager
     def mortal_down(self, grace: float = 0) -> Iterator[None]:

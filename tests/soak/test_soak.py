@@ -172,5 +172,5 @@ def test_a_rule_that_had_nothing_to_judge_fails(record, resource, rules):
 
 
 def test_a_run_in_which_no_watch_expired_fails(record):
-    faults = [replace(fault, refused=0) if fault.place is Place.API else fault for fault in record.faults]
+    faults = [replace(fault, expired=0) for fault in record.faults]
     assert breaches(replace(record, faults=faults), "faults") == "no daemon met a 410"
