@@ -215,11 +215,16 @@ class Client:
                 reply = await send()
             cluster_clock.hear(reply.headers.get("Date"))
             self._replies.add(reply)
-            expiry = loop.call_at(deadline, reply.content.set_exception, TimeoutError())
+            expiry = loop.call_at(deadline, _expire, reply)
             try:
                 if reply.status >= 300:
                     raise _refusal(reply.status, await reply.read(), reply.headers.get("Retry-After"))
                 yield reply
+            except RuntimeError as error:
+                # aiohttp's word to a reader who was not waiting at the moment when the connection was closed.
+                if str(error) != "Connection closed.":
+                    raise
+                raise ConnectionError from None
             finally:
                 expiry.cancel()
                 self._replies.discard(reply)
@@ -268,6 +273,11 @@ class Client:
 
     def _transport(self) -> Transport:
         return Transport(self._access, _before_sending)
+
+
+def _expire(reply: aiohttp.ClientResponse) -> None:
+    reply.content.set_exception(TimeoutError())
+    reply.close()
 
 
 async def _before_sending(*_: object) -> None:

@@ -17,7 +17,7 @@ DEADLINE = 1
 
 @asynccontextmanager
 async def stalling(said):
-    """Yields a request's coroutine function, and an event for when the server has said all that it will."""
+    """Yields a client, and an event for when the server has said all that it will."""
     asked = asyncio.Event()
 
     async def answer(reader, writer):
@@ -30,18 +30,19 @@ async def stalling(said):
     async def no_token():
         return None
 
-    async def request():
-        async with client._exchange("GET", "/version", timeout=DEADLINE) as reply:
-            await reply.read()
-
     async with await asyncio.start_server(answer, LOOPBACK) as server:
         address = f"http://{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
         client = Client(None, None, Access(address, "default", no_token), Gate())
         try:
-            yield request, asked
+            yield client, asked
         finally:
             await client._pool.close()
             await client._probe.close()
+
+
+async def request(client):
+    async with client._exchange("GET", "/version", timeout=DEADLINE) as reply:
+        await reply.read()
 
 
 SILENCES = pytest.mark.parametrize(
@@ -51,17 +52,30 @@ SILENCES = pytest.mark.parametrize(
 
 @SILENCES
 async def test_a_reply_that_stalls_runs_into_the_deadline(said):
-    async with stalling(said) as (request, _):
+    async with stalling(said) as (client, _):
         with pytest.raises(UnreachableError, match="no answer in time"):
-            await request()
+            await request(client)
 
 
 @SILENCES
 async def test_a_task_that_is_cancelled_as_a_freeze_ends_stays_cancelled_though_its_deadline_has_passed(said):
-    async with stalling(said) as (request, asked):
-        task = asyncio.create_task(request())
+    async with stalling(said) as (client, asked):
+        task = asyncio.create_task(request(client))
         await asked.wait()
         asyncio.get_running_loop().call_later(DEADLINE, task.cancel)
         time.sleep(DEADLINE + 0.1)  # noqa: ASYNC251
         await asyncio.wait([task])
         assert task.cancelled()
+
+
+async def test_a_reply_whose_connection_was_replaced_before_it_is_read_is_a_lost_connection():
+    async with stalling(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n") as (client, _):
+
+        async def watch():
+            async with client._exchange("GET", "/version") as reply:
+                # As when its head came in just as the client gave up all connections.
+                await client._pool.close()
+                await reply.content.readany()
+
+        with pytest.raises(UnreachableError, match="the connection was closed"):
+            await watch()
