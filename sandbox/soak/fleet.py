@@ -42,7 +42,7 @@ class Fleet:
         self._objects = {name: self._dial(name, name) for name in DIALS} | {
             VISITOR: self._dial(VISITOR, "both"),
             # AMQP doesn't count the tasks in hand, which leaves it to protection to keep their pods.
-            BUSY: _scaled(BUSY, [self._trigger(BUSY, "amqp")], 3, window=2, cooldown=2),
+            BUSY: _scaled(BUSY, [self._trigger(BUSY, "amqp")], 3, window=3, cooldown=3),
             STREAM: _scaled(STREAM, [self._trigger(STREAM, "kafka")], 1),
             JOBS: self._scaled_job(),
         }

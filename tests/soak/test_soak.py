@@ -140,6 +140,12 @@ def test_a_workload_that_is_no_longer_scaled_is_caught(record):
     assert "amqp was not right within 32 s" in breaches(replace(record, writes=kept), "recovery")
 
 
+def test_a_scale_in_that_only_the_guard_kept_from_a_busy_pod_is_caught(record):
+    slept = next(change.at for change in History(record).changes[BUSY] if not change.new)
+    task = replace(record.tasks[0], pod=f"{BUSY}-pod", began=slept - 60, due=slept + 1)
+    assert "to 0, with 1 at work" in breaches(replace(record, tasks=[task]), "busy")
+
+
 def test_a_job_that_is_made_again_under_its_name_is_caught(record):
     made = next(write for write in record.writes if (write.resource, write.verb) == ("jobs", "create"))
     again = made.document | {"metadata": made.document["metadata"] | {"uid": "another"}}
