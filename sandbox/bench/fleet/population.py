@@ -23,6 +23,10 @@ class Member:
     trigger: Json
 
     @property
+    def scaled_object(self) -> str:
+        return f"/apis/keda.sh/v1alpha1/namespaces/{self.namespace}/scaledobjects/{self.name}"
+
+    @property
     def deployment(self) -> str:
         return f"/apis/apps/v1/namespaces/{self.namespace}/deployments/{self.name}"
 
@@ -62,8 +66,27 @@ def settle(cluster: Cluster, members: Sequence[Member], **spec: object) -> float
 
 
 def edit(cluster: Cluster, members: Sequence[Member], **spec: object) -> None:
-    path = "/apis/keda.sh/v1alpha1/namespaces/{0.namespace}/scaledobjects/{0.name}"
-    bulk.send(cluster, "PATCH", ((path.format(member), {"spec": spec}) for member in members))
+    bulk.send(cluster, "PATCH", ((member.scaled_object, {"spec": spec}) for member in members))
+
+
+def move_hosts_to_secrets(cluster: Cluster, members: Sequence[Member]) -> None:
+    """For those on RabbitMQ. Each gets a Secret and a TriggerAuthentication of its name."""
+    documents: list[tuple[str, Json]] = []
+    edits = []
+    for member in members:
+        named, host = {"name": member.name}, {"host": member.trigger["metadata"]["host"]}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": named, "stringData": host}
+        authentication = {
+            "apiVersion": "keda.sh/v1alpha1",
+            "kind": "TriggerAuthentication",
+            "metadata": named,
+        }
+        spec = {"secretTargetRef": [{"parameter": "host", "key": "host", **named}]}
+        documents += (member.namespace, secret), (member.namespace, authentication | {"spec": spec})
+        trigger = manifests.queue_trigger(None, member.name) | {"authenticationRef": named}
+        edits.append((member.scaled_object, {"spec": {"triggers": [trigger]}}))
+    bulk.create(cluster, documents)
+    bulk.send(cluster, "PATCH", edits)
 
 
 def _is_ready(document: Json) -> bool:

@@ -26,8 +26,10 @@ def run(stack: Stack) -> bool:
     _every_second(stack, card)
     print(f"The same beside {_STUCK} objects whose broker accepts connections and never answers")
     _beside_silence(stack, card)
-    print(f"With {_UNRELATED:,} unrelated pods and as many Secrets in their namespace")
+    print("At pollingInterval: 30 again, each with a Secret of its own")
     population.edit(stack.cluster, members, pollingInterval=30)
+    _with_secrets(stack, members, card)
+    print(f"The same with {_UNRELATED:,} unrelated pods and as many Secrets in their namespace")
     _beside_unrelated(stack, card)
     return card.met
 
@@ -70,8 +72,15 @@ def _beside_silence(stack: Stack, card: Scorecard) -> None:
     card.at_most("99% of results are in within", stretch.delay(0.99), 0.5, "s")
 
 
-def _beside_unrelated(stack: Stack, card: Scorecard) -> None:
+def _with_secrets(stack: Stack, members: Sequence[Member], card: Scorecard) -> None:
+    population.move_hosts_to_secrets(stack.cluster, members)
     usage.wait_until_quiet(stack)
+    minute = usage.measure(stack)
+    card.note("memory", f"{usage.memory(stack):.0f} MiB")
+    card.note("CPU a minute", f"{minute.cpu_per_minute:.2f} s, for {minute.polls:,} polls")
+
+
+def _beside_unrelated(stack: Stack, card: Scorecard) -> None:
     before = usage.memory(stack)
     template = manifests.deployment("unrelated", scheduled=False)["spec"]["template"]
     for kind, content in (
