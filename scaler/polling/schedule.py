@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from scaler.backoff import Backoff
@@ -30,6 +30,8 @@ READ_DEADLINE = 60
 _CLOSE_DEADLINE = 2
 #: A failing trigger that may be stretched, and a failing endpoint, are tried again at least this often.
 _LONGEST_BACKOFF = 5
+#: Seconds.
+_SLOW = 0.5
 
 Read = Coroutine[None, None, None]
 
@@ -106,10 +108,19 @@ class Schedule:
         return self._heap[0][0] if self._heap else None
 
     def _next_read(self) -> Read | None:
-        batch = defaultdict(list)
+        """A batch's results come in together, so triggers that were slow to fail get one of their own."""
+        batches: dict[bool, dict[Scaler, list[Subscription]]] = defaultdict(lambda: defaultdict(list))
         for subscription in self._take_due():
-            batch[subscription.scaler].append(subscription)
-        return self._poll(batch) if batch else None
+            stuck = subscription.latency > _SLOW and isinstance(subscription.result, ScalerError)
+            batches[stuck][subscription.scaler].append(subscription)
+        return self._poll_each(batches.values()) if batches else None
+
+    async def _poll_each(self, batches: Iterable[dict[Scaler, list[Subscription]]]) -> None:
+        first, *others = batches
+        async with asyncio.TaskGroup() as polls:
+            for batch in others:
+                polls.create_task(self._poll(batch))
+            await self._poll(first)
 
     def _take_due(self) -> Iterator[Subscription]:
         now = self._loop.time()

@@ -182,3 +182,19 @@ async def test_a_source_past_a_limit_is_read_rarely_until_it_is_mended():
         source.answer = Reading(1, True)
         await asyncio.sleep(REST_SECONDS + 5)
         assert source.gaps()[-1] == 1
+
+
+async def test_a_queue_that_times_out_holds_up_its_neighbours_only_once():
+    class PartlyStuck(Source):
+        async def read(self, batch, meter):
+            results = await super().read(batch, meter)
+            if any(trigger.queue == "stuck" for trigger in batch):
+                await asyncio.sleep(5)
+            return [SourceError("late") if each.queue == "stuck" else results[0] for each in batch]
+
+    source, names = PartlyStuck(), [f"q{number}" for number in range(30)]
+    async with polling() as subscribe:
+        for name in ("stuck", *names):
+            subscribe(source, EVERY_SECOND, name)
+        await asyncio.sleep(40)
+    assert {gap for name in names for gap in source.gaps(name)} == {1}
