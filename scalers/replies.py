@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 import aiohttp
 
@@ -9,6 +10,9 @@ from scalers.limits import ELEMENTS, REPLY, LimitError
 
 #: Of the replies that are larger than this, only so many are taken in at once, over all endpoints.
 LARGE_BYTES, LARGE_AT_ONCE = 500_000, 4
+#: And so many from one address, which may stall halfway through each.
+LARGE_FROM_ONE = 2
+_shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 #: One of these goes with each value in JSON, and with each element and attribute in XML.
 _MARKS = b",[{<="
 
@@ -19,7 +23,8 @@ async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
     REPLY.check(subject, reply.content_length or 0, varies=True)
     try:
         if not await _fill(body, reply, LARGE_BYTES):
-            async with _large(asyncio.get_running_loop()):
+            share = _shares.setdefault(address, asyncio.Semaphore(LARGE_FROM_ONE))
+            async with share, _large(asyncio.get_running_loop()):
                 if not await _fill(body, reply, REPLY.most):
                     raise LimitError(f"{subject} {REPLY.fault()}")
             ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)

@@ -17,3 +17,4 @@ def test_the_page_has_a_row_for_each_limit_and_no_other():
 def test_the_page_says_how_often_large_replies_are_read():
     assert f"every {limits.REST_SECONDS} s" in PAGE
     assert f"{replies.LARGE_AT_ONCE} replies of over {replies.LARGE_BYTES:,} bytes" in PAGE
+    assert f"{replies.LARGE_FROM_ONE} from one address" in PAGE
