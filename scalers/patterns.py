@@ -1,10 +1,21 @@
 """Patterns from manifests. They run on RE2, as in KEDA, whose time is linear in the text."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import re2  # type: ignore[import-untyped]
 
 from scalers.limits import PATTERN, PROGRAM
+
+
+@lru_cache(maxsize=1024)
+def fault_in(pattern: str) -> str | None:
+    """It follows a parameter's name. Finding out can take a third of a second, so it is remembered."""
+    try:
+        whole_match(pattern)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def whole_match(pattern: str) -> Callable[[str], bool]:

@@ -11,7 +11,7 @@ from yarl import URL
 from scalers.contract import From, Origin, ParameterError, Scaler, Signal
 from scalers.identity.azure import AzureIdentity, cloud_named
 from scalers.parameters import AuthSecret, reveal
-from scalers.patterns import whole_match
+from scalers.patterns import fault_in
 from scalers.servicebus.access import Access, parse_connection, parse_host
 from scalers.servicebus.atom import MAX_NAME
 from scalers.servicebus.namespace import Namespace
@@ -114,10 +114,8 @@ class ServiceBus(Scaler):
         ):
             may_be_pattern = parameter != "topicName"
             if name and may_be_pattern and self.use_regex:
-                try:
-                    whole_match(name)
-                except ValueError as error:
-                    yield f"{parameter} {error}"
+                if fault := fault_in(name):
+                    yield f"{parameter} {fault}"
             elif name and (len(name) > MAX_NAME or not all(map(_SEGMENT.fullmatch, segments))):
                 hint = " (a pattern needs useRegex)" if may_be_pattern else ""
                 yield f'{parameter} is not a name that Service Bus allows{hint}, got "{name[:64]}"'
