@@ -5,6 +5,7 @@ again. At ten thousand objects that stops the loop for half a second each time.
 """
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ _GROWTH = 1.25
 
 @contextmanager
 def tuned_after_imports() -> Iterator[None]:
+    # libuv resolves host names on half of its threads, and can't call a look-up off. With its default of
+    # four, one name whose DNS server is silent would keep all others from resolving.
+    os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
     # What imports make lives for ever, and searching it for garbage would add a fifth to the time to start.
     gc.disable()
     yield
