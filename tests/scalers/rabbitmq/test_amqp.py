@@ -1,13 +1,15 @@
 """One long-lived AMQP connection, on the real broker behind a proxy."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from sandbox.process import wait_for
 from sandbox.rabbitmq import publish
 from scalers.contract import EndpointError, SourceError
-from scalers.rabbitmq import amqp
+from scalers.limits import AMQP_REPLY, LimitError
+from scalers.rabbitmq import amqp, link
 from tests.scalers.reading import Tally, rabbitmq
 
 
@@ -61,3 +63,13 @@ async def test_a_broker_that_never_greets_fails_the_whole_batch_in_one_attempt(r
     results = await read(*(f"queue-{number}" for number in range(100)))
     assert all(isinstance(result, EndpointError) and "no answer in time" in str(result) for result in results)
     assert proxy.accepted == 1
+
+
+async def test_a_reply_past_the_limit_is_named_and_its_connection_replaced(read, proxy, monkeypatch):
+    await read("orders")
+    with monkeypatch.context() as strict:
+        strict.setattr(link, "AMQP_REPLY", replace(AMQP_REPLY, most=10))
+        (result,) = await read("orders")
+    assert isinstance(result, LimitError)
+    assert "the limit for one AMQP reply" in str(result)
+    assert ((await read("orders"))[0].value, proxy.accepted) == (3, 2)
