@@ -21,8 +21,9 @@ class Turns(Generic[T]):
     def waiting(self, namespace: str) -> int:
         return len(self._lines.get(namespace, ()))
 
-    def add(self, namespace: str, item: T) -> None:
-        self._lines.setdefault(namespace, deque()).append(item)
+    def add(self, namespace: str, item: T, *, first: bool = False) -> None:
+        line = self._lines.setdefault(namespace, deque())
+        (line.appendleft if first else line.append)(item)
         self._count += 1
 
     def next(self, eligible: Callable[[str], bool] = lambda _: True) -> str | None:

@@ -21,3 +21,6 @@ class Allowance:
 
     def spend(self, now: float) -> None:
         self._whole_at = max(self._whole_at, now) + self.refill
+
+    def refund(self) -> None:
+        self._whole_at -= self.refill

@@ -24,11 +24,12 @@ from scaler.kube.errors import (
     ConfigError,
     FencedError,
     KubeError,
+    OversizedError,
     ThrottledError,
     UnreachableError,
     from_status,
 )
-from scaler.kube.gate import Gate, Lane
+from scaler.kube.gate import Confirm, Gate, Lane
 from scaler.kube.nesting import prune
 from scaler.kube.resources import Json
 from scaler.kube.transport import Transport
@@ -47,8 +48,6 @@ _NAMESPACE = re.compile(r"/namespaces/([^/]+)/")
 #: Raises FencedError, or returns the seconds that a write has to land. It is given the write's namespace:
 #: "" for a cluster-wide object, and None if nothing is stored.
 Fence = Callable[[str | None], float]
-#: Is called when a request's turn has come, which can be long after it was made, and raises to withdraw it.
-Confirm = Callable[[], None]
 #: The fence of the request that this task is making.
 _last_check: ContextVar[Callable[[], float] | None] = ContextVar("last_check", default=None)
 
@@ -79,11 +78,17 @@ class Client:
             await client._pool.close()
             await client._probe.close()
 
-    async def get(self, path: str, query: Mapping[str, str] | None = None, lane: Lane = Lane.READ) -> Json:
-        return await self.request("GET", path, query=query, lane=lane)
+    async def get(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        lane: Lane = Lane.READ,
+        most: float = math.inf,
+    ) -> Json:
+        return await self.request("GET", path, query=query, lane=lane, most=most)
 
     async def patch(
-        self, path: str, changes: Json, lane: Lane = Lane.URGENT, confirm: Confirm = lambda: None
+        self, path: str, changes: Json, lane: Lane = Lane.URGENT, confirm: Confirm | None = None
     ) -> Json:
         """A merge patch. A resourceVersion or uid in its metadata is a precondition."""
         query = {"fieldManager": FIELD_MANAGER}
@@ -98,18 +103,18 @@ class Client:
         *,
         stores: bool = True,
         lane: Lane = Lane.URGENT,
-        confirm: Confirm = lambda: None,
+        confirm: Confirm | None = None,
+        most: float = math.inf,
     ) -> Json:
-        """`stores` is False for a POST that only asks for something."""
+        """`stores` is False for a POST that only asks for something. `most` is in bytes of the reply."""
         namespace = found[1] if (found := _NAMESPACE.search(path)) else ""
         fence = None if method == "GET" else partial(self.fence, namespace if stores else None)
         attempts = 0
         while True:
-            async with self.gate.turn(lane, namespace):
-                confirm()
+            async with self.gate.turn(lane, namespace, confirm):
                 try:
                     async with self._exchange(method, path, body, query, lane=lane, fence=fence) as reply:
-                        return _parse(await reply.read())
+                        return _parse(await _read(reply, most))
                 except ThrottledError as error:
                     refusal = error
                     if refusal.general:
@@ -284,6 +289,15 @@ async def _before_sending(*_: object) -> None:
     """aiohttp calls this once it has a connection, and then writes the body without yielding."""
     if check := _last_check.get():
         check()
+
+
+async def _read(reply: aiohttp.ClientResponse, most: float) -> bytes:
+    body = bytearray()
+    async for chunk in reply.content.iter_any():
+        body += chunk
+        if len(body) > most:
+            raise OversizedError(f"the API server's reply is over {most:,} bytes")
+    return bytes(body)
 
 
 def _parse(body: bytes) -> Json:

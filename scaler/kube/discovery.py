@@ -6,6 +6,7 @@ import time
 
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError, NotFoundError
+from scaler.kube.gate import Lane
 from scaler.kube.resources import Json, Resource, api_root
 
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9]+")
@@ -54,7 +55,9 @@ class Discovery:
 
     async def _ask(self, api_version: str) -> list[Json] | KubeError:
         try:
-            return list((await self._client.get(api_root(api_version))).get("resources") or ())
+            return list(
+                (await self._client.get(api_root(api_version), lane=Lane.URGENT)).get("resources") or ()
+            )
         except NotFoundError:
             return []
         except KubeError as error:

@@ -4,9 +4,14 @@ import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-_LOCAL_CAUSES = ("admission webhook", "storage is (re)initializing")
+#: The last is from the EventRateLimit plugin.
+_LOCAL_CAUSES = ("admission webhook", "storage is (re)initializing", "limit reached on type")
 #: Seconds. A mistaken Retry-After must not stop all scaling for hours.
 _SHORTEST_WAIT, _LONGEST_WAIT = 1, 60
+
+
+class OutdatedError(Exception):
+    """Withdraws a write whose grounds have gone while it waited. Its maker catches this, and decides anew."""
 
 
 class KubeError(Exception):
@@ -23,6 +28,10 @@ class UnreachableError(KubeError):
 
 class FencedError(UnreachableError):
     """The write was not sent, since it is not this process's to make."""
+
+
+class OversizedError(KubeError):
+    """The reply is larger than its reader would take."""
 
 
 class ApiError(KubeError):

@@ -6,17 +6,24 @@ the namespaces within each lane.
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from enum import StrEnum
+from weakref import WeakSet
 
 from scaler.kube.allowance import BURST, RATE, Allowance
+from scaler.kube.errors import OutdatedError
 from scaler.turns import Turns
 
 #: Requests under way. A namespace whose admission webhook hangs leaves some room for the others.
 _PER_LANE, _PER_NAMESPACE = 32, 24
 #: The part of the burst that is kept for urgent requests.
 _RESERVED = 0.8
+#: Once the other lanes have stood still for so many seconds, one of theirs follows so many urgent requests.
+_PATIENCE, _URGENT_IN_A_ROW = 10, 4
+
+#: Is called when a request's turn has come, which can be long after it was made. May raise OutdatedError.
+Confirm = Callable[[], None]
 
 
 class Lane(StrEnum):
@@ -39,6 +46,10 @@ class Gate:
         self._by_lane: Counter[Lane] = Counter()
         self._by_namespace: Counter[str] = Counter()
         self._urgent_held = self._held = float("-inf")
+        #: Since when the other lanes have had no turn of their own right, and urgent ones since their last.
+        self._still_since, self._in_a_row = 0.0, 0
+        #: The tasks whose last write was withdrawn.
+        self._withdrawn: WeakSet[asyncio.Task[object]] = WeakSet()
         self._timer: asyncio.TimerHandle | None = None
 
     def waiting(self) -> dict[Lane, int]:
@@ -53,12 +64,20 @@ class Gate:
             self._urgent_held = max(self._urgent_held, until)
 
     @asynccontextmanager
-    async def turn(self, lane: Lane, namespace: str) -> AsyncIterator[None]:
-        ticket = self._loop.create_future()
-        self._waiting[lane].add(namespace, ticket)
+    async def turn(self, lane: Lane, namespace: str, confirm: Confirm | None = None) -> AsyncIterator[None]:
+        """A write that is withdrawn costs nothing, and its task is first in its namespace until one holds.
+
+        Otherwise writes that go out of date sooner than the line moves would go round it for ever.
+        """
+        ticket, task = self._loop.create_future(), asyncio.current_task()
+        if lane is not Lane.URGENT and not any(self._waiting[each] for each in self._patient):
+            self._still_since = self._loop.time()
+        self._waiting[lane].add(namespace, ticket, first=task in self._withdrawn)
         self._admit()
         try:
             await ticket
+            if confirm and task:
+                self._confirm(confirm, task)
             yield
         finally:
             if not ticket.cancelled():
@@ -68,12 +87,22 @@ class Gate:
                     del self._by_namespace[namespace]
                 self._admit()
 
+    def _confirm(self, confirm: Confirm, task: asyncio.Task[object]) -> None:
+        try:
+            confirm()
+        except OutdatedError:
+            self._allowance.refund()
+            self._withdrawn.add(task)
+            raise
+        self._withdrawn.discard(task)
+
     def _admit(self) -> None:
         if self._timer:
             self._timer.cancel()
         while chosen := self._choose():
             lane, namespace = chosen
-            now, opens = self._loop.time(), self._opens_at(lane)
+            now, overdue = self._loop.time(), self._overdue()
+            opens = self._opens_at(Lane.URGENT if overdue else lane)
             # uvloop's timers count whole milliseconds, and can fire one early.
             if opens > now + 0.001:
                 self._timer = self._loop.call_at(opens, self._admit)
@@ -84,12 +113,19 @@ class Gate:
                 self._allowance.spend(now)
                 self._by_lane[lane] += 1
                 self._by_namespace[namespace] += 1
+                self._in_a_row = self._in_a_row + 1 if lane is Lane.URGENT else 0
                 if lane in self._patient:
+                    self._still_since = self._still_since if overdue else now
                     self._patient.remove(lane)
                     self._patient.append(lane)
 
+    def _overdue(self) -> bool:
+        """Urgent requests may never let up, as when thousands are refused and tried again."""
+        due = max(self._still_since + _PATIENCE, self._held)
+        return self._in_a_row >= _URGENT_IN_A_ROW and self._loop.time() >= due
+
     def _choose(self) -> tuple[Lane, str] | None:
-        for lane in (Lane.URGENT, *self._patient):
+        for lane in (*self._patient, Lane.URGENT) if self._overdue() else (Lane.URGENT, *self._patient):
             if self._by_lane[lane] < _PER_LANE:
                 namespace = self._waiting[lane].next(lambda each: self._by_namespace[each] < _PER_NAMESPACE)
                 if namespace is not None:

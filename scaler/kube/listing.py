@@ -1,19 +1,29 @@
 """One look at a collection, page by page."""
 
+import math
 from collections.abc import AsyncIterator, Mapping
 
 from scaler.kube.client import Client
+from scaler.kube.errors import OversizedError
 from scaler.kube.gate import Lane
 from scaler.kube.resources import Json, Resource
 
 #: Parsed, a page takes some ten times its size in memory, and the allocator keeps most of that.
-_PAGE_SIZE = "250"
+_PAGE_SIZE, _PAGE_BYTES = 250, 8_000_000
 
 
 async def pages(client: Client, path: str, query: Mapping[str, str], lane: Lane) -> AsyncIterator[Json]:
-    query = {**query, "limit": _PAGE_SIZE}
+    """Where objects are large, a page is broken off and asked for again with fewer."""
+    query, size = dict(query), _PAGE_SIZE
     while True:
-        page = await client.get(path, query, lane)
+        try:
+            page = await client.get(
+                path, query | {"limit": str(size)}, lane, _PAGE_BYTES if size > 1 else math.inf
+            )
+        except OversizedError:
+            size = max(1, size // 5)
+            continue
+        size = min(size + 1 + size // 4, _PAGE_SIZE)
         yield page
         if not (token := page.get("metadata", {}).get("continue")):
             return

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from scaler.kube.client import Confirm
+from scaler.kube.gate import Confirm
 from scaler.kube.resources import Resource
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from scaler.api.scaledobject import ScaleTargetRef
-from scaler.kube.client import FIELD_MANAGER, Client, Confirm
+from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.discovery import Discovery, NotScalableError
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
-from scaler.kube.gate import Lane
+from scaler.kube.gate import Confirm, Lane
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, Listeners, OnDemand
 from scaler.kube.resources import Key, Resource, is_newer

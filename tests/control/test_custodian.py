@@ -31,7 +31,7 @@ class Server:
     def __init__(self, *pods):
         self.pods, self.patched, self.object_lists, self.max_hold = list(pods), set(), 0, 12 * HOUR
 
-    async def get(self, path, query=None, lane=None):
+    async def get(self, path, query=None, *_):
         self.object_lists += path.endswith("scaledobjects")
         items = self.pods if path.endswith("pods") else [{"metadata": {"uid": "elsewhere"}}]
         return {"items": items, "metadata": {"resourceVersion": "1"}}

@@ -32,7 +32,7 @@ class Link:
         #: Seconds that a reply takes.
         self.delay = 0
 
-    async def get(self, path, query, lane=None):
+    async def get(self, path, query, *_):
         await self._reach()
         items = [self.store.lease] if self.store.lease else []
         return {"items": items, "metadata": {"resourceVersion": str(len(self.store.events))}}

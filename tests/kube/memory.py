@@ -78,11 +78,17 @@ class Memory:
         async def read():
             return orjson.dumps(document)
 
+        async def chunks():
+            yield await read()
+
         return _Reply(
             status=status,
             headers={"Date": formatdate(self.now(), usegmt=True)},
             read=read,
-            content=SimpleNamespace(iter_any=lambda: document, set_exception=lambda _: None),
+            content=SimpleNamespace(
+                iter_any=lambda: document if "watch" in query else chunks(), set_exception=lambda _: None
+            ),
+            close=lambda: None,
             release=lambda: None,
         )
 

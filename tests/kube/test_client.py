@@ -70,7 +70,7 @@ async def test_an_expired_token_is_read_again(cluster, tmp_path):
 async def test_an_informer_pages_and_catches_up_when_its_watch_has_expired(
     cluster, client, namespace, monkeypatch
 ):
-    monkeypatch.setattr(listing, "_PAGE_SIZE", "2")
+    monkeypatch.setattr(listing, "_PAGE_SIZE", 2)
     for name in "abcde":
         create(cluster, namespace, name, size="x" * 500_000)
     watch, expired = client.watch, []

@@ -1,9 +1,11 @@
 """The rate limit and its order, on virtual time."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
+from scaler.kube.errors import OutdatedError
 from scaler.kube.gate import Gate, Lane
 
 pytestmark = pytest.mark.looptime
@@ -101,3 +103,31 @@ async def test_cancelled_requests_cost_neither_a_turn_nor_a_place():
     await requests.done()
     assert requests.times(Lane.URGENT, "b") == pytest.approx([0.5] * 6 + list(range(1, 19)))
     assert not any(requests.gate.waiting().values())
+
+
+async def test_urgent_requests_that_never_let_up_leave_a_fifth_to_the_other_lanes():
+    requests = Requests(Gate(10, 50))
+    requests.make(1000, Lane.URGENT, "large")
+    await asyncio.sleep(1)
+    requests.make(11, Lane.READ)
+    await requests.done()
+    assert requests.times(Lane.READ) == pytest.approx([11 + n / 2 for n in range(11)], abs=0.11)
+    assert requests.sent[-1][2] == pytest.approx((1011 - 50) / 10)
+
+
+async def test_writes_that_go_out_of_date_sooner_than_the_line_moves_all_get_through_at_the_rate():
+    gate, clock = Gate(10, 1), asyncio.get_running_loop().time
+
+    async def write():
+        while True:
+
+            def confirm(made=clock()):  # noqa: B008
+                if clock() > made + 1:
+                    raise OutdatedError
+
+            with suppress(OutdatedError):
+                async with gate.turn(Lane.URGENT, "a", confirm):
+                    return
+
+    async with asyncio.timeout(10.5):
+        await asyncio.gather(*(write() for _ in range(100)))

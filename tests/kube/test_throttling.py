@@ -82,7 +82,7 @@ class Noting(Gate):
 
 @asynccontextmanager
 async def client_of(replies, folder):
-    with serve(lambda _: replies.pop(0)) as port:
+    with serve(replies if callable(replies) else lambda _: replies.pop(0)) as port:
         config = {
             "current-context": "c",
             "contexts": [{"name": "c", "context": {"cluster": "c"}}],
@@ -103,7 +103,12 @@ async def test_a_request_is_sent_three_times_before_its_caller_hears_of_the_over
 
 @pytest.mark.parametrize(
     ("status", "message"),
-    [(429, 'admission webhook "a" denied the request'), (429, "storage is (re)initializing"), (503, "later")],
+    [
+        (429, 'admission webhook "a" denied the request'),
+        (429, "storage is (re)initializing"),
+        (429, "limit reached on type Namespace for key a"),
+        (503, "later"),
+    ],
 )
 async def test_a_refusal_that_is_about_one_request_holds_up_that_one_alone(tmp_path, status, message):
     replies = [Reply(status, {"message": message}, {"Retry-After": "1"}), Reply(200, {"done": True})]

@@ -42,8 +42,8 @@ async def test_a_repeat_is_a_conflict_and_jobs_count_before_the_watch_shows_them
 
 
 async def test_a_create_whose_reply_is_lost_is_not_made_twice(cluster, client, subject, monkeypatch):
-    async def lose_reply(*arguments):
-        await Client.request(client, *arguments)
+    async def lose_reply(*arguments, **options):
+        await Client.request(client, *arguments, **options)
         raise UnreachableError
 
     ledger = Ledger(client, subject)

@@ -1,7 +1,7 @@
 """Deletes the Jobs that a rollout replaces, and those past the history limits."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.backoff import Backoff, Retry
@@ -9,8 +9,9 @@ from scaler.control.jobs.reporter import JobReporter
 from scaler.decide.jobs.cleanup import Revision, outdated, surplus
 from scaler.decide.jobs.job import Job
 from scaler.decide.timing import KEDA_INTERVAL
-from scaler.kube.errors import ApiError
+from scaler.kube.errors import ApiError, OutdatedError
 from scaler.kube.events import Event
+from scaler.kube.gate import Confirm
 from scaler.targets.jobs.ledger import Ledger
 
 #: History is trimmed a little at a time, so that no new Job waits for it. Each deletion wakes us again.
@@ -25,24 +26,34 @@ class Janitor:
         self._clock = asyncio.get_running_loop().time
         self._retry = Retry[ApiError](Backoff(1, KEDA_INTERVAL))
 
-    async def sweep(self, spec: ScaledJobSpec, revision: Revision, jobs: Sequence[Job]) -> None:
+    async def sweep(
+        self, spec: ScaledJobSpec, revision: Revision, jobs: Sequence[Job], stands: Callable[[], bool]
+    ) -> None:
+        """`stands` tells whether the ScaledJob is still as it was."""
+
+        def confirm() -> None:
+            if not stands():
+                raise OutdatedError
+
         if self._clock() < self._retry.not_before:
             return
         replaced = outdated(spec, revision, jobs)
         reason = "ScaledJobRolloutCleanupFailed"
         try:
             if replaced:
-                await self._roll_out(spec, replaced)
+                await self._roll_out(spec, replaced, confirm)
             reason = "ScaledJobHistoryCleanupFailed"
             for job in surplus(spec, revision.uid, jobs)[:_AT_ONCE]:
-                await self._ledger.delete(job, "background")
+                await self._ledger.delete(job, "background", confirm)
+        except OutdatedError:
+            pass  # the edit has woken the reconciler
         except ApiError as error:
             self._retry.postpone(self._clock())
             self._reporter.event(Event(reason, f"cannot delete a Job: {error}", warning=True))
         else:
             self._retry.reset()
 
-    async def _roll_out(self, spec: ScaledJobSpec, jobs: Sequence[Job]) -> None:
+    async def _roll_out(self, spec: ScaledJobSpec, jobs: Sequence[Job], confirm: Confirm) -> None:
         what = f"{len(jobs)} running job{'' if len(jobs) == 1 else 's'} of an earlier jobTargetRef"
         self._reporter.event(
             Event(
@@ -50,5 +61,5 @@ class Janitor:
             )
         )
         for job in jobs:
-            await self._ledger.delete(job, spec.rollout.propagation_policy)
+            await self._ledger.delete(job, spec.rollout.propagation_policy, confirm)
         self._reporter.event(Event("ScaledJobRolloutCleanupCompleted", f"Deleted {what}"))

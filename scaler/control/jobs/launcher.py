@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.backoff import Backoff, Retry
@@ -11,13 +12,13 @@ from scaler.control.jobs.template import job_document
 from scaler.decide.jobs.count import JobDecision
 from scaler.decide.timing import KEDA_INTERVAL
 from scaler.kube.client import Client
-from scaler.kube.errors import ApiError, ConflictError, NotFoundError
+from scaler.kube.errors import ApiError, ConflictError, NotFoundError, OutdatedError
 from scaler.kube.events import Event
 from scaler.kube.gate import Lane
 from scaler.kube.interest import PendingError
 from scaler.targets.jobs.ledger import Ledger
 
-#: Seconds for which a decision is acted on. A process that was frozen for longer must look again.
+#: Seconds for which a decision is acted on. After a longer wait, or a freeze, it is made again.
 _VALID_FOR = 10
 
 
@@ -37,13 +38,14 @@ class Launcher:
         if not count or now < self.retry.not_before:
             return False
         job, created, failure = job_document(manifest, spec), 0, None
+        confirm = partial(self._confirm, manifest, now)
         try:
             if await self._behind(manifest):
                 return True
             for _ in range(count):
-                if self._latest() != manifest or self._clock() > now + _VALID_FOR:
-                    break
-                created += await self._ledger.create(job)
+                created += await self._ledger.create(job, confirm)
+        except OutdatedError:
+            pass
         except ConflictError:
             raise
         except ApiError as error:
@@ -56,6 +58,10 @@ class Launcher:
         if failure and self.retry.failed(failure, self._clock()):
             self._reporter.event(Event(CREATE_FAILED, failure, warning=True))
         return True
+
+    def _confirm(self, manifest: ScaledJob, decided: float) -> None:
+        if self._latest() != manifest or self._clock() > decided + _VALID_FOR:
+            raise OutdatedError
 
     async def _behind(self, manifest: ScaledJob) -> bool:
         """A watch can lag, so the API server is asked whether the object still stands as we know it."""

@@ -77,7 +77,7 @@ class JobReconciler(Reconciler[ScaledJob]):
             failure = self._launcher.retry.failure if decision.create else None
             self._reporter.decided(manifest, self._triggers.reports, observations, decision, failure)
         if not paused and self._latest() == manifest:
-            await self._janitor.sweep(spec, self._revision, jobs.all)
+            await self._janitor.sweep(spec, self._revision, jobs.all, lambda: self._latest() == manifest)
         if changed:
             return 0
         if decision.create and self._launcher.retry.not_before > now:

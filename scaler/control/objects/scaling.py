@@ -24,10 +24,11 @@ from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory
 from scaler.decide.replicas import decide
 from scaler.decide.timing import Cadence, cadence, keda_period
-from scaler.kube.client import FIELD_MANAGER, Confirm
+from scaler.kube.client import FIELD_MANAGER
 from scaler.kube.clock import cluster_clock
-from scaler.kube.errors import ConflictError, KubeError
+from scaler.kube.errors import ConflictError, KubeError, OutdatedError
 from scaler.kube.events import Event
+from scaler.kube.gate import Confirm
 from scaler.kube.interest import Listener
 from scaler.targets.pods import WorkloadKey
 from scaler.targets.protocol import Observed, Target
@@ -38,10 +39,6 @@ _EAGER_CONFLICTS = 5
 _TRUCE = 1
 #: A write that has waited this many seconds for its turn is sent only if it would still be decided.
 _STALE_AFTER = 1
-
-
-class _OutdatedError(Exception):
-    """Withdraws a write."""
 
 
 class Scaling:
@@ -125,15 +122,27 @@ class Scaling:
         """Goes as far toward `replicas` as busy pods allow. True once the workload has that count."""
         step = Step(Stage.BOUNDS, replicas, "the object is being deleted, and restores the original count")
         ruling = Ruling(Decision((step,), (), None, State.starting(replicas, self._clock(), has_past=False)))
+        made, (key, pod) = self._clock(), _locate(manifest, reference, target, seen)
+
+        def confirm() -> None:
+            if (
+                self._clock() >= made + _STALE_AFTER
+                and replicas < seen.replicas
+                and self.protector.minds(key)
+            ):
+                raise OutdatedError
+
         if replicas < seen.replicas:
             triggers = manifest.spec.triggers if manifest.spec else ()
-            key, pod = _locate(manifest, reference, target, seen)
             ruling = await self.protector.review(Case(ruling.decision, key, seen, triggers, pod, True))
         if ruling.unsettled:
             return False
         allowed = ruling.decision.replicas
         if allowed != seen.replicas:
-            await target.apply(allowed, seen)
+            try:
+                await target.apply(allowed, seen, confirm)
+            except OutdatedError:
+                return False
             message = f"Restored {reference} from {seen.replicas} to {allowed}"
             self._reporter.event(Event("SuccessfulRescale", message))
         if allowed != replicas:
@@ -175,14 +184,14 @@ class Scaling:
         if (now := self._clock()) < made + _STALE_AFTER:
             return
         if self._latest() != manifest or (case.due and self.protector.minds(case.workload)):
-            raise _OutdatedError
+            raise OutdatedError
         seen = case.seen
         observations = self._observe(rules, case.template, seen.replicas, now)
         again = decide(rules, observations, Workload(seen.replicas, seen.ready, seen.limit), before, now)
         # A need that has moved further the same way is no reason to go to the back of the line.
         low, high = sorted((seen.replicas, again.replicas))
         if not low <= case.decision.replicas <= high:
-            raise _OutdatedError
+            raise OutdatedError
 
     async def _write(
         self, rules: Rules, target: Target, seen: Observed, decision: Decision, confirm: Confirm
@@ -193,7 +202,7 @@ class Scaling:
         done, failed = _reasons(rules, old, new)
         try:
             await target.apply(new, seen, confirm)
-        except _OutdatedError:
+        except OutdatedError:
             return True
         except ConflictError:
             self._conflicts += 1

@@ -22,6 +22,7 @@ from scaler.decide.protection import Crew, Plan, hold, plan, protect
 from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import Event, Subject
+from scaler.kube.gate import Lane
 from scaler.kube.interest import Listener, PendingError
 from scaler.kube.resources import PODS
 from scaler.targets.pods import NO_MARKS, Marks, Pod, WorkloadKey
@@ -159,7 +160,7 @@ class Protector:
             return False
         try:
             query = {"labelSelector": f"{BUSY}=true,{roster.selector}"}
-            if (await self._context.client.get(PODS.path(namespace), query)).get("items"):
+            if (await self._context.client.get(PODS.path(namespace), query, Lane.URGENT)).get("items"):
                 return True
         except ApiError as error:
             # An installation from before protection has no rights to pods, and must go on scaling in.

@@ -17,6 +17,7 @@ from scaler.decide.jobs.job import Job
 from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.errors import ApiError, ConflictError, NotFoundError, UnreachableError
 from scaler.kube.events import Subject
+from scaler.kube.gate import Confirm, Lane
 from scaler.kube.listing import list_all
 from scaler.kube.resources import JOBS, Json
 from scaler.targets.jobs.marks import NEXT_JOB, OWNER_LABEL, Names, label_value
@@ -71,20 +72,20 @@ class Ledger:
         if self._seen == self._next or self._clock() < self._ask_at:
             return False
         selector = f"{OWNER_LABEL}={label_value(self._subject.name)}"
-        listed = await list_all(self._client, JOBS, self._subject.namespace, selector)
+        listed = await list_all(self._client, JOBS, self._subject.namespace, selector, Lane.URGENT)
         self._ask_at = self._clock() + _PATIENCE
         if any(self._names.number(job["metadata"]["name"]) >= self._seen for job in listed):
             return False
         self._seen = self._next
         return True
 
-    async def create(self, job: Json) -> bool:
+    async def create(self, job: Json, confirm: Confirm | None = None) -> bool:
         """Takes the next number. False if its Job was there already. An error leaves it to be retried."""
         named = job | {"metadata": job["metadata"] | {"name": self._names.of(self._next)}}
         created = True
         try:
             path = JOBS.path(self._subject.namespace)
-            await self._client.request("POST", path, named, {"fieldManager": FIELD_MANAGER})
+            await self._client.request("POST", path, named, {"fieldManager": FIELD_MANAGER}, confirm=confirm)
         except ConflictError as error:
             # A ResourceQuota that is being updated gives a conflict too.
             if "already exists" not in str(error):
@@ -99,7 +100,7 @@ class Ledger:
             return
         path, number = self._subject.path(), self._next
         try:
-            metadata = (await self._client.get(path))["metadata"]
+            metadata = (await self._client.get(path, lane=Lane.URGENT))["metadata"]
             stored = self._names.number((metadata.get("annotations") or {}).get(NEXT_JOB, ""))
             if metadata["uid"] == self._subject.uid and stored < number:
                 annotations = {NEXT_JOB: self._names.of(number)}
@@ -114,8 +115,9 @@ class Ledger:
             )
         self._recorded = number
 
-    async def delete(self, job: Job, propagation: Propagation) -> None:
+    async def delete(self, job: Job, propagation: Propagation, confirm: Confirm | None = None) -> None:
+        path = JOBS.path(self._subject.namespace, job.name)
         options = {"propagationPolicy": propagation.title(), "preconditions": {"uid": job.uid}}
         with suppress(NotFoundError, ConflictError):
-            await self._client.request("DELETE", JOBS.path(self._subject.namespace, job.name), options)
+            await self._client.request("DELETE", path, options, confirm=confirm)
         self._deleted.add(job.uid)
