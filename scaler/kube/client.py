@@ -238,6 +238,8 @@ class Client:
             if isinstance(error.__cause__, FencedError):
                 raise error.__cause__ from None
             cause = describe(error)
+            # The reply keeps its error, whose frames keep the reply. Only a full collection would free those.
+            error.__traceback__ = None
             raise UnreachableError(f"cannot reach the API server at {self.server}: {cause}") from None
 
     async def _headers(self, method: str) -> dict[str, str]:

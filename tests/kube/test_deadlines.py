@@ -1,8 +1,10 @@
 """Requests to a server that begins its reply late, or never ends it."""
 
 import asyncio
+import gc
 import time
-from contextlib import asynccontextmanager
+import weakref
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -79,3 +81,22 @@ async def test_a_reply_whose_connection_was_replaced_before_it_is_read_is_a_lost
 
         with pytest.raises(UnreachableError, match="the connection was closed"):
             await watch()
+
+
+async def test_a_reply_that_breaks_off_is_freed_without_the_collector():
+    async with stalling(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{") as (client, _):
+
+        async def broken_off():
+            with suppress(UnreachableError):
+                async with client._exchange("GET", "/version") as reply:
+                    reply.connection.transport.abort()
+                    await reply.read()
+            return weakref.ref(reply)
+
+        gc.disable()
+        try:
+            kept = await broken_off()
+            await asyncio.sleep(0)
+            assert kept() is None
+        finally:
+            gc.enable()
