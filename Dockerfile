@@ -5,7 +5,7 @@ WORKDIR /source
 COPY . .
 # The environment gets no pip of its own. Bytecode is compiled here, since a pod's filesystem is read-only.
 RUN python -m venv --without-pip /opt/event-scaler \
- && pip --python /opt/event-scaler/bin/python install --no-cache-dir --constraint .ci/constraints.txt '.[aws]'
+ && pip --python /opt/event-scaler/bin/python install --no-cache-dir --constraint .ci/constraints.txt '.[all]'
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title=event-scaler org.opencontainers.image.licenses=Apache-2.0
