@@ -1,6 +1,7 @@
 """A stand-in for AWS STS, and for the EKS Pod Identity agent at /agent."""
 
 import hmac
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,11 +20,27 @@ def signature(url: str, secret: str) -> str:
     query = {name: value for name, value in parse_qsl(parts.query) if name != "X-Amz-Signature"}
     canonical = urlencode(sorted(query.items()), quote_via=quote)
     request = f"GET\n{parts.path or '/'}\n{canonical}\nhost:{parts.netloc}\n\nhost\n{sha256().hexdigest()}"
-    scope = query["X-Amz-Credential"].partition("/")[2]
+    return _sign(request, query["X-Amz-Date"], query["X-Amz-Credential"].partition("/")[2], secret)
+
+
+def signed_with(request: Request, secret: str) -> bool:
+    """Whether the signature in the Authorization header is right, worked out without botocore."""
+    fields = dict(re.findall(r"(\w+)=([^,]+)", request.headers.get("Authorization", "")))
+    if "Signature" not in fields:
+        return False
+    parts, names = urlsplit(request.path), fields["SignedHeaders"]
+    query = urlencode(sorted(parse_qsl(parts.query, keep_blank_values=True)), quote_via=quote)
+    headers = "".join(f"{name}:{request.headers[name]}\n" for name in names.split(";"))
+    lines = (request.method, quote(parts.path), query, headers, names, sha256(request.body).hexdigest())
+    scope = fields["Credential"].partition("/")[2]
+    return fields["Signature"] == _sign("\n".join(lines), request.headers["X-Amz-Date"], scope, secret)
+
+
+def _sign(request: str, date: str, scope: str, secret: str) -> str:
     key = f"AWS4{secret}".encode()
     for step in scope.split("/"):
         key = hmac.digest(key, step.encode(), "sha256")
-    text = f"AWS4-HMAC-SHA256\n{query['X-Amz-Date']}\n{scope}\n{sha256(request.encode()).hexdigest()}"
+    text = f"AWS4-HMAC-SHA256\n{date}\n{scope}\n{sha256(request.encode()).hexdigest()}"
     return hmac.digest(key, text.encode(), "sha256").hex()
 
 
@@ -49,6 +66,13 @@ class Sts:
         session = self.sessions.get(query.get("X-Amz-Credential", "").partition("/")[0])
         if session and query.get("X-Amz-Security-Token") == session.token:
             return session.role if query["X-Amz-Signature"] == signature(url, session.secret) else None
+        return None
+
+    def sender(self, request: Request) -> str | None:
+        """The role that has signed the request in its headers, if the signature is right."""
+        for session in self.sessions.values():
+            if request.headers["X-Amz-Security-Token"] == session.token:
+                return session.role if signed_with(request, session.secret) else None
         return None
 
     def answer(self, request: Request) -> Reply:

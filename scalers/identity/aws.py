@@ -1,6 +1,7 @@
 """The daemon's IAM role, the roles that it assumes, and signatures. No default chain is ever consulted."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -44,9 +45,7 @@ class AwsIdentity(Identity):
 
     def grant(self, region: str) -> Grant[AwsKeys]:
         """Raises a ParameterError for a bad region, an STS that is not allowed, or a missing extra."""
-        _botocore("auth")
-        if not _REGION.fullmatch(region):
-            raise ParameterError("the AWS region must be a name such as eu-west-1")
+        check_region(region)
         suffix = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
         url = self.sts_url or URL(f"https://sts.{region}.{suffix}/")
         if self.role_arn or isinstance(self.own, str):
@@ -54,14 +53,33 @@ class AwsIdentity(Identity):
         return _Role(self, region, url)
 
 
+def check_region(region: str) -> None:
+    """Raises a ParameterError unless requests can be signed for it, which also takes the extra."""
+    _botocore("auth")
+    if not _REGION.fullmatch(region):
+        raise ParameterError("the AWS region must be a name such as eu-west-1")
+
+
 def presign(keys: AwsKeys, service: str, region: str, url: str, seconds: int) -> str:
     """The URL with a SigV4 signature in its query, good for a GET within so many seconds."""
-    credentials = _botocore("credentials").Credentials(
+    request = _botocore("awsrequest").AWSRequest("GET", url)
+    _botocore("auth").SigV4QueryAuth(_credentials(keys), service, region, expires=seconds).add_auth(request)
+    return str(request.url)
+
+
+def sign(
+    keys: AwsKeys, service: str, region: str, method: str, url: str, headers: Mapping[str, str], body: bytes
+) -> dict[str, str]:
+    """The headers, with a SigV4 signature among them."""
+    request = _botocore("awsrequest").AWSRequest(method, url, headers, body)
+    _botocore("auth").SigV4Auth(_credentials(keys), service, region).add_auth(request)
+    return dict(request.headers)
+
+
+def _credentials(keys: AwsKeys) -> object:
+    return _botocore("credentials").Credentials(
         keys.access_key_id, keys.secret_access_key, keys.session_token
     )
-    request = _botocore("awsrequest").AWSRequest("GET", url)
-    _botocore("auth").SigV4QueryAuth(credentials, service, region, expires=seconds).add_auth(request)
-    return str(request.url)
 
 
 def _botocore(module: str) -> ModuleType:

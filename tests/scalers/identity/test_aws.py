@@ -6,10 +6,13 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from yarl import URL
 
-from sandbox.sts import run_sts, signature
+from sandbox.standin import Reply, serve
+from sandbox.sts import run_sts, signature, signed_with
 from scalers.contract import ParameterError, SourceError
 from scalers.identity.aws import AwsIdentity, AwsKeys, presign
+from scalers.identity.exchange import visit
 from scalers.identity.hosts import Hosts
+from scalers.identity.signing import Signer
 
 OWN, OTHER = (f"arn:aws:iam::123456789012:role/{name}" for name in ("scaler", "team+a=b"))
 
@@ -84,6 +87,21 @@ def test_a_presigned_url_keeps_its_query():
     assert query["X-Amz-Credential"].endswith("/eu-west-1/kafka-cluster/aws4_request")
     assert query["X-Amz-Signature"] == signature(signed, "hush")
     assert "hush" not in repr(keys)
+
+
+async def test_a_request_is_signed_with_keys_or_as_the_daemons_role(sts, irsa):
+    with serve(lambda request: Reply(200, [sts.sender(request), signed_with(request, "hush")])) as port:
+        url = URL(f"http://127.0.0.1:{port}/a/b?query=x%20%2B%20y&empty=", encoded=True)
+        for source, expected in ((irsa, [OWN, False]), (AwsKeys("id", "hush"), [None, True])):
+            signer = Signer(source, "sqs", "eu-west-1")
+            headers = await signer.headers("POST", url, {"X-Amz-Target": "Any"}, b"a=b")
+            async with visit(url) as client:
+                assert await client.request("POST", url, headers, form={"a": "b"}) == expected
+
+
+async def test_the_daemons_role_signs_for_allowed_hosts_only(irsa):
+    with pytest.raises(ParameterError, match="--identity-hosts"):
+        await Signer(irsa, "sqs", "eu-west-1").headers("GET", URL("https://example.com/"))
 
 
 def test_a_missing_extra_comes_with_the_command_that_installs_it(irsa, monkeypatch):
