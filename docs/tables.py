@@ -37,5 +37,5 @@ def _default(field: FieldInfo) -> str:
 
 
 if __name__ == "__main__":
-    for path in PAGES.glob("*.md"):
+    for path in PAGES.rglob("*.md"):
         path.write_text(with_tables(path.read_text()))

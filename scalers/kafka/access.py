@@ -88,7 +88,7 @@ class Access(Scaler):
     aws_session_token: _AwsSecret = None
     """For temporary keys."""
     aws_role_arn: AuthSecret = None
-    """For MSK, a role for [the daemon's AWS identity](credentials.md) to assume. It wins over access keys."""
+    """For MSK, a role for [the daemon's AWS identity](../credentials.md) to assume. It wins over keys."""
     keytab: AuthSecret = None
     """For `gssapi`, which is refused. With another login, ignored with a warning."""
     realm: AuthSecret = None

@@ -5,7 +5,7 @@ import pytest
 from docs.tables import PAGES, with_tables
 from scalers import registry
 
-TEXTS = {path.name: path.read_text() for path in PAGES.glob("*.md")}
+TEXTS = {str(path.relative_to(PAGES)): path.read_text() for path in PAGES.rglob("*.md")}
 
 
 @pytest.mark.parametrize("page", sorted(TEXTS))
