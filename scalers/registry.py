@@ -3,9 +3,11 @@
 import gc
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 
+from scalers import keda
 from scalers.contract import ParameterError, Scaler
-from scalers.parameters import suggestion
+from scalers.parameters import nearest
 
 GROUP = "event_scaler.scalers"
 
@@ -14,6 +16,17 @@ _BUILT_IN = {
     "azure-servicebus": "scalers.servicebus:ServiceBus",
     "kafka": "scalers.kafka:Kafka",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
+}
+
+#: Each extra of the distribution: the modules that it brings, and the trigger types that need it.
+_EXTRAS = {
+    "aws": (("botocore",), "aws-sqs-queue"),
+    "external": (("grpc", "google.protobuf"), "external external-push"),
+    "postgresql": (("asyncpg",), "postgresql"),
+    "redis": (
+        ("redis",),
+        "redis redis-cluster redis-sentinel redis-streams redis-cluster-streams redis-sentinel-streams",
+    ),
 }
 
 
@@ -27,19 +40,48 @@ def types() -> list[str]:
     return sorted(_known())
 
 
+def extra_of(trigger_type: str) -> str | None:
+    """The extra that a built-in trigger type needs."""
+    needed = (extra for extra, (_, users) in _EXTRAS.items() if trigger_type in users.split())
+    return next(needed, None) if trigger_type in _BUILT_IN else None
+
+
 def find(trigger_type: str) -> type[Scaler]:
     if trigger_type not in _known():
-        names = types()
-        hint = suggestion(trigger_type, names) or f"; the supported types are: {', '.join(names)}"
-        raise ParameterError(f'trigger type "{trigger_type}" is not supported{hint}')
+        raise ParameterError(f'trigger type "{trigger_type}" {_why_unknown(trigger_type)}')
     try:
         return _load(trigger_type)
     except ImportError as error:
         raise ParameterError(f'trigger type "{trigger_type}" cannot be loaded: {error}') from error
 
 
+def _why_unknown(trigger_type: str) -> str:
+    if trigger_type in keda.REMOVED_TYPES:
+        return keda.REMOVED_TYPES[trigger_type]
+    names = types()
+    if trigger_type in keda.TRIGGER_TYPES:
+        return f"is not supported: leave this object to KEDA, or use one of {', '.join(names)}"
+    meant = nearest(trigger_type, {*names, *keda.TRIGGER_TYPES})
+    if meant is None:
+        return f"is not supported; the supported types are: {', '.join(names)}"
+    return f'is not supported; did you mean "{meant}"{"" if meant in names else ", which only KEDA has"}?'
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:
+        return False
+
+
 @cache
 def _load(trigger_type: str) -> type[Scaler]:
+    # Asked first, since a scaler may not import its client until it connects.
+    if (extra := extra_of(trigger_type)) and not all(map(_is_installed, _EXTRAS[extra][0])):
+        raise ParameterError(
+            f'trigger type "{trigger_type}" needs an extra: '
+            f"install it with pip install 'event-scaler[{extra}]'"
+        )
     scaler: type[Scaler] = _known()[trigger_type].load()
     # Modules live for ever, yet each full collection would block the loop to walk their 100,000 objects.
     gc.freeze()

@@ -76,20 +76,11 @@ def _idle_keys(site: Site, scaler: type[Scaler] | None, findings: Findings) -> N
 
 
 def _scaler(site: Site, findings: Findings) -> type[Scaler] | None:
-    name = site.trigger.type
     try:
-        return registry.find(name)
+        return registry.find(site.trigger.type)
     except ParameterError as error:
-        fault = str(error)
-    if name in keda.REMOVED_TYPES:
-        fault = f'trigger type "{name}" {keda.REMOVED_TYPES[name]}'
-    elif name in keda.TRIGGER_TYPES and name not in registry.types():
-        supported = ", ".join(registry.types())
-        fault = (
-            f'trigger type "{name}" is not supported: leave this object to KEDA, or use one of {supported}'
-        )
-    findings.settle((*site.path, "type"), fault)
-    return None
+        findings.settle((*site.path, "type"), str(error))
+        return None
 
 
 def _place(site: Site, name: str | None, text: str) -> Path:

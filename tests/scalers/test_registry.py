@@ -1,6 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
+from scalers import registry
+from scalers.contract import ParameterError
+from tests.inspection.checking import GOOD, assert_says, remarks
+
 PROGRAM = """
 import gc
 from scalers import registry
@@ -15,3 +21,28 @@ print(id(kind) in walked, id(young) in walked)
 
 def test_collections_skip_what_was_imported_for_a_scaler_and_nothing_later():
     assert subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split() == ["False", "True"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rabitmq", 'is not supported; did you mean "rabbitmq"?'),
+        ("liiklus", "is not supported: leave this object to KEDA, or use one of "),
+        ("liklus", 'did you mean "liiklus", which only KEDA has?'),
+        ("stan", "was removed in KEDA 2.19"),
+        ("zzz", "is not supported; the supported types are: "),
+    ],
+)
+def test_a_type_that_only_keda_has_is_told_from_a_typo(name, text):
+    with pytest.raises(ParameterError) as raised:
+        registry.find(name)
+    assert text in str(raised.value)
+
+
+@pytest.mark.parametrize("module", ["absent", "absent.part"])
+def test_a_missing_extra_gives_the_install_command(monkeypatch, module):
+    monkeypatch.setattr(registry, "_EXTRAS", {"heavy": (("json", module), "rabbitmq")})
+    registry._load.cache_clear()
+    with pytest.raises(ParameterError, match=r"pip install 'event-scaler\[heavy\]'"):
+        registry.find("rabbitmq")
+    assert_says(remarks(GOOD), "10 error ... pip install 'event-scaler[heavy]'")
