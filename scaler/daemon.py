@@ -32,6 +32,7 @@ from scaler.kube.informer import Informer
 from scaler.kube.keda import Lookout
 from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
+from scaler.namespaces.view import Namespaces
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
 from scaler.telemetry.server import beat, serve
@@ -196,6 +197,7 @@ def _context(client: Client, board: Board, settings: Settings, tasks: asyncio.Ta
         events=events,
         statuses=StatusWriter(client),
         sources=sources,
+        namespaces=Namespaces(client),
         poller=Poller(tasks, board.traffic, settings.endpoint_budget, quotas),
         board=board,
         mandate=mandate,

@@ -1,7 +1,7 @@
 """Gathers a scaler's parameters from their origins, as leniently as KEDA, and words what is wrong."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cache
 from itertools import islice
@@ -11,6 +11,7 @@ from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
 from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler
+from scalers.surroundings import NOWHERE, Surroundings
 
 _LIKENESS = 0.6
 
@@ -64,13 +65,31 @@ def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
     """The scaler's parameters, by their names in a manifest."""
     parameters = {}
     for name, field in scaler.model_fields.items():
+        if (field.alias or name) in _handed_in(scaler):
+            continue
         mark = next((each for each in field.metadata if isinstance(each, From)), From(Origin.METADATA))
         types = get_args(field.annotation) or (field.annotation,)
         parameters[field.alias or name] = _Declared(mark.origins, mark.only_with, types)
     return parameters
 
 
-def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credentials) -> Scaler:
+@cache
+def _handed_in(scaler: type[Scaler]) -> Mapping[str, str]:
+    """For each field that is no parameter, the member of `Surroundings` that it gets."""
+    return {
+        field.alias or name: member.name
+        for name, field in scaler.model_fields.items()
+        for member in fields(Surroundings)
+        if field.annotation is member.type
+    }
+
+
+def bind(
+    scaler: type[Scaler],
+    metadata: Mapping[str, str],
+    credentials: Credentials,
+    surroundings: Surroundings = NOWHERE,
+) -> Scaler:
     """Raises a ParameterError that lists every fault at once."""
     for name, advice in scaler.unsupported.items():
         if metadata.get(name, "").strip() or credentials.parameter(name):
@@ -86,8 +105,9 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
                 if origin is Origin.METADATA and SecretStr not in parameter.types:
                     quotable.add(name)
                 break
+    handed_in = {name: getattr(surroundings, member) for name, member in _handed_in(scaler).items()}
     try:
-        return scaler.model_validate(values)
+        return scaler.model_validate(values | handed_in)
     except ValidationError as error:
         faults = [
             (str(detail["loc"][0]) if detail["loc"] else None, _fault(scaler, detail, quotable))

@@ -8,6 +8,7 @@ from scaler.kube.client import Client
 from scaler.kube.events import Recorder
 from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
+from scaler.namespaces.view import Namespaces
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
 
@@ -18,6 +19,7 @@ class Context:
     events: Recorder
     statuses: StatusWriter
     sources: Sources
+    namespaces: Namespaces
     poller: Poller
     board: Board
     mandate: Mandate

@@ -10,11 +10,13 @@ from scaler.control.context import Context
 from scaler.credentials.resolver import Pod, Resolver
 from scaler.decide.inputs import Observation
 from scaler.decide.timing import Cadence
+from scaler.kube.events import Subject
 from scaler.kube.interest import Listener
 from scaler.telemetry.board import TriggerReport
 from scalers import registry
 from scalers.contract import Result, Scaler, ScalerError
 from scalers.parameters import ignored
+from scalers.surroundings import Owner, Surroundings
 
 _MAX_WARNINGS = 10
 
@@ -39,9 +41,13 @@ def _title(index: int, trigger: Trigger) -> str:
 
 
 class Triggers:
-    def __init__(self, context: Context, wake: Listener, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, context: Context, subject: Subject, wake: Listener, warn: Callable[[str], None]
+    ) -> None:
         self.reports: tuple[TriggerReport, ...] = ()
         self._poller, self._wake, self._warn = context.poller, wake, warn
+        owner = Owner(subject.namespace, subject.name, subject.resource.kind)
+        self._surroundings = Surroundings(owner, context.namespaces.view(owner.namespace))
         self._resolver = Resolver(context.sources, self._invalidate)
         self._resolved_from: tuple[tuple[Trigger, ...], Pod] | None = None
         self._warned: frozenset[str] = frozenset()
@@ -74,7 +80,7 @@ class Triggers:
         self._wake()
 
     def _resolve(self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: CadenceOf) -> None:
-        outcomes = self._resolver.resolve(triggers, pod)
+        outcomes = self._resolver.resolve(triggers, pod, self._surroundings)
         running = {
             (report.index, report.subscription.scaler): report
             for report in self.reports

@@ -15,6 +15,7 @@ from scalers import registry
 from scalers.contract import ParameterError, Scaler, ScalerError
 from scalers.identity.renewal import Grant
 from scalers.parameters import bind
+from scalers.surroundings import NOWHERE, Surroundings
 
 __all__ = ["Pod", "Resolver", "Sources"]
 
@@ -39,11 +40,15 @@ class Resolver:
         self._sources, self._listener = sources, listener
         self._held = _Held()
 
-    def resolve(self, triggers: Sequence[Trigger], pod: Pod) -> list[Scaler | ScalerError | None]:
+    def resolve(
+        self, triggers: Sequence[Trigger], pod: Pod, surroundings: Surroundings = NOWHERE
+    ) -> list[Scaler | ScalerError | None]:
         """None stands for a trigger whose credentials are still being fetched."""
         before, self._held, self.unused = self._held, _Held(), {}
         try:
-            return [self._attempt(index, trigger, pod) for index, trigger in enumerate(triggers)]
+            return [
+                self._attempt(index, trigger, pod, surroundings) for index, trigger in enumerate(triggers)
+            ]
         finally:
             self._let_go(before)
 
@@ -57,13 +62,15 @@ class Resolver:
         for key in before.authentications - self._held.authentications:
             self._sources.authentications.listeners.remove(key, self._listener)
 
-    def _attempt(self, index: int, trigger: Trigger, pod: Pod) -> Scaler | ScalerError | None:
+    def _attempt(
+        self, index: int, trigger: Trigger, pod: Pod, surroundings: Surroundings
+    ) -> Scaler | ScalerError | None:
         try:
             kind = registry.find(trigger.type)
             if trigger.metric_type == "Utilization":
                 raise ParameterError("metricType must be AverageValue or Value")
             provided = self._provided(trigger, pod)
-            scaler = bind(kind, trigger.metadata, provided)
+            scaler = bind(kind, trigger.metadata, provided, surroundings)
         except PendingError:
             return None
         except ScalerError as error:

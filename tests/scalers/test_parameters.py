@@ -1,9 +1,10 @@
 import pytest
 
 from scalers import registry
-from scalers.contract import ParameterError
-from scalers.parameters import ignored
-from tests.scalers.reading import rabbitmq
+from scalers.contract import ParameterError, Scaler, SourceError
+from scalers.parameters import bind, ignored
+from scalers.surroundings import Cluster, NoCluster, Owner, Surroundings
+from tests.scalers.reading import Given, rabbitmq
 
 
 @pytest.mark.parametrize(
@@ -48,3 +49,25 @@ def test_a_credential_in_metadata_is_said_to_be_ignored():
         warning
         == 'metadata key "password" is ignored: set it in a TriggerAuthentication or with passwordFromEnv'
     )
+
+
+class Curious(Scaler):
+    scaled_by: Owner
+    cluster: Cluster
+    signal = endpoint = lambda _: None
+
+
+def test_the_owner_and_the_cluster_come_from_the_daemon_and_never_from_a_manifest():
+    here = Surroundings(Owner("team", "worker", "ScaledJob"), NoCluster())
+    forged = {"scaledBy": "other", "cluster": "other"}
+    scaler = bind(Curious, forged, Given(forged), here)
+    assert scaler.scaled_by == here.owner
+    assert scaler.cluster is here.cluster
+    assert list(ignored(Curious, forged)) == [
+        f'unknown metadata key "{key}" is ignored' for key in sorted(forged)
+    ]
+
+
+async def test_a_scaler_that_reads_the_cluster_can_be_checked_without_one():
+    with pytest.raises(SourceError, match="there is no cluster"):
+        await bind(Curious, {}, Given()).cluster.pods("app=web")

@@ -36,7 +36,7 @@ class JobReconciler(Reconciler[ScaledJob]):
         self._clock = asyncio.get_running_loop().time
         self._reporter = JobReporter(context, latest)
         self._finalizer = Finalizer(context)
-        self._triggers = Triggers(context, self._wake, self._reporter.warn)
+        self._triggers = Triggers(context, subject, self._wake, self._reporter.warn)
         self._jobs = watches.jobs(subject.namespace, label_value(subject.name), self._wake)
         self._pods = watches.pods(subject.namespace, label_value(subject.name), self._wake)
         self._ledger = Ledger(context.client, subject)

@@ -52,7 +52,7 @@ class Scaling:
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, time.time() - manifest.created - 1)
-        self._triggers = Triggers(context, wake, reporter.warn)
+        self._triggers = Triggers(context, manifest.subject, wake, reporter.warn)
         self._state: State | None = None
         stored = manifest.stored(ScaledObjectStatus)
         self._has_past = bool(stored.conditions or stored.last_active_time)

@@ -1,0 +1,1 @@
+"""What triggers may read of the cluster, each in its own namespace."""

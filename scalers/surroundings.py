@@ -1,0 +1,59 @@
+"""What a scaler can ask for besides its parameters. Nothing here does I/O.
+
+A field whose type is `Owner` or `Cluster` is filled by the daemon, and no manifest can set it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn, Protocol, runtime_checkable
+
+from scalers.contract import EndpointError
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """The object that has the trigger."""
+
+    namespace: str
+    name: str
+    #: "ScaledObject" or "ScaledJob".
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class PodState:
+    name: str
+    phase: str
+    #: None until it is scheduled.
+    node: str | None = None
+
+
+@runtime_checkable
+class Cluster(Protocol):
+    """The owner's namespace, to read. Equal for all owners in it, so it can be part of an `Endpoint`.
+
+    Its methods raise a `SourceError`, which names the right if one is missing.
+    """
+
+    async def pods(self, selector: str) -> Sequence[PodState]:
+        """Those that match a label selector."""
+
+
+@dataclass(frozen=True, slots=True)
+class NoCluster:
+    """For a trigger that is only checked, as by `scaler validate`."""
+
+    async def pods(self, selector: str) -> NoReturn:
+        raise EndpointError("there is no cluster to read")
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """A scaler's field gets the member that has the field's type."""
+
+    owner: Owner
+    cluster: Cluster
+
+
+#: Stands in where there is no daemon.
+NOWHERE = Surroundings(Owner("default", "unknown", "ScaledObject"), NoCluster())
