@@ -21,11 +21,12 @@ def with_tables(page: str) -> str:
 def _rows(trigger_type: str) -> Iterator[str]:
     scaler = registry.find(trigger_type)
     yield "| Parameter | From | Default | Meaning |\n|---|---|---|---|\n"
-    for (name, parameter), field in zip(declared(scaler).items(), scaler.model_fields.values(), strict=True):
+    fields = {field.alias: field for field in scaler.model_fields.values()}
+    for name, parameter in declared(scaler).items():
         if Origin.IDENTITY not in parameter.origins:
             origins = ", ".join(origin.name.lower() for origin in parameter.origins)
-            meaning = " ".join((field.description or "").split())
-            yield f"| `{name}` | {origins} | {_default(field)} | {meaning} |\n"
+            meaning = " ".join((fields[name].description or "").split())
+            yield f"| `{name}` | {origins} | {_default(fields[name])} | {meaning} |\n"
 
 
 def _default(field: FieldInfo) -> str:
