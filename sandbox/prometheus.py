@@ -1,28 +1,35 @@
 """A real Prometheus, and promtool."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import requests
 
-from sandbox import LOOPBACK, SandboxError, tools
+from sandbox import LOOPBACK, SandboxError, apt
 from sandbox.cluster import Json
-from sandbox.process import Process, free_port, output_of
+from sandbox.pki import Pki
+from sandbox.process import Process, free_port
 
 PACKAGES = ("prometheus=2.34.0",)
+#: The login to a guarded server. Its configuration takes the password as a bcrypt hash.
+USERNAME, PASSWORD = "reader", "open-sesame"
+_HASH = "$2b$04$y4pDq8aiQW85G3A0CAgSjOy.EYQJgD0EIVkG561fyzq1bDItG8XZC"
 
 
 class Prometheus:
-    def __init__(self) -> None:
+    def __init__(self, pki: Pki | None) -> None:
         self.address = f"{LOOPBACK}:{free_port()}"
+        self.url = f"{'https' if pki else 'http'}://{self.address}"
         self.http = requests.Session()
         self.http.trust_env = False
+        if pki:
+            self.http.verify, self.http.auth = str(pki.ca), (USERNAME, PASSWORD)
+            self.http.cert = str(pki.cert), str(pki.key)
 
     def query(self, expression: str) -> list[Json]:
-        url = f"http://{self.address}/api/v1/query"
+        url = f"{self.url}/api/v1/query"
         reply = self.http.get(url, params={"query": expression}, timeout=30).json()
         if reply["status"] != "success":
             raise SandboxError(f"{expression}: {reply['error']}")
@@ -30,38 +37,31 @@ class Prometheus:
 
 
 @contextmanager
-def run_prometheus(prefix: Path, folder: Path, scrape: Json) -> Iterator[Prometheus]:
+def run_prometheus(prefix: Path, folder: Path, scrape: Json, pki: Pki | None = None) -> Iterator[Prometheus]:
+    """With a `pki` it is guarded: it speaks TLS, and wants a client certificate and the password."""
     folder.mkdir()
-    server, configuration = Prometheus(), folder / "prometheus.json"
+    server, configuration, web = Prometheus(pki), folder / "prometheus.json", folder / "web.json"
     configuration.write_text(json.dumps({"global": {"scrape_interval": "2s"}, "scrape_configs": [scrape]}))
-    flags = (f"--config.file={configuration}", f"--web.listen-address={server.address}")
+    web.write_text(json.dumps(_guard(pki) if pki else {}))
+    flags = (
+        f"--config.file={configuration}",
+        f"--web.config.file={web}",
+        f"--web.listen-address={server.address}",
+    )
     with Process([prefix / "bin" / "prometheus", *flags], folder / "prometheus.log") as process:
-        process.wait_until(lambda: server.http.get(f"http://{server.address}/-/ready", timeout=5).ok)
+        process.wait_until(lambda: server.http.get(f"{server.url}/-/ready", timeout=5).ok)
         yield server
 
 
+def _guard(pki: Pki) -> Json:
+    tls = {"cert_file": str(pki.cert), "key_file": str(pki.key), "client_ca_file": str(pki.ca)}
+    return {
+        "tls_server_config": tls | {"client_auth_type": "RequireAndVerifyClientCert"},
+        "basic_auth_users": {USERNAME: _HASH},
+    }
+
+
 def install_promtool() -> Path:
-    """The one on the path, or else the distribution's: conda-forge's Prometheus comes without it."""
-    if found := shutil.which("promtool"):
-        return Path(found)
-    if not shutil.which("apt-get"):
-        raise SandboxError("there is no promtool on the path, and no apt-get to fetch one with")
-    return tools.cached(["promtool"], _unpack_promtool) / "promtool"
-
-
-def _unpack_promtool(folder: Path) -> None:
-    """With package lists of its own, apt needs no root and changes nothing outside the folder."""
-    work = folder / "apt"
-    (work / "partial").mkdir(parents=True)
-    private = ("-o", f"Dir::State::Lists={work}", "-o", f"Dir::Cache={work}")
-
-    def run(*command: str | Path) -> str:
-        return output_of(str(command[0]), command, cwd=work)
-
-    run("apt-get", *private, "update")
+    """conda-forge's Prometheus comes without it."""
     # Newer distributions have it in a package of its own.
-    apart = "promtool" in run("apt-cache", *private, "pkgnames", "promtool").split()
-    run("apt-get", *private, "download", "promtool" if apart else "prometheus")
-    run("dpkg-deb", "--extract", next(work.glob("*.deb")), work / "unpacked")
-    (work / "unpacked" / "usr" / "bin" / "promtool").rename(folder / "promtool")
-    shutil.rmtree(work)
+    return apt.install("usr/bin/promtool", "promtool", "prometheus")

@@ -1,9 +1,13 @@
-"""What HTTP clients share: TLS, proxies, a deadline, a cap on the reply, and no redirects."""
+"""What HTTP clients share: TLS, proxies, a deadline, and a cap on the reply.
+
+Nothing here follows a redirect. `scalers.web` does, for servers whose address a manifest gives in full.
+"""
 
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
+from ssl import SSLContext
 from typing import Any
 
 import aiohttp
@@ -67,13 +71,13 @@ async def open_session(
     url = URL(address)
     proxy = None if direct else proxy_for(url)
     context = await (tls or Tls()).context() if url.scheme == "https" else None
-    return aiohttp.ClientSession(
-        # Idle connections outlive the 30 s between polls.
-        connector=aiohttp.TCPConnector(ssl=context or True, keepalive_timeout=45),
-        middlewares=(add_headers,),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=proxy,
-    )
+    return new_session(context, middlewares=(add_headers,), proxy=proxy)
+
+
+def new_session(context: SSLContext | None = None, **options: Any) -> aiohttp.ClientSession:
+    # Idle connections outlive the 30 s between polls.
+    connector = aiohttp.TCPConnector(ssl=context or True, keepalive_timeout=45)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), **options)
 
 
 def failure(address: str, error: BaseException) -> SourceError:
@@ -98,7 +102,22 @@ async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
     return body
 
 
-def _json(address: str, status: int, body: bytearray) -> Any:
+async def round_trip(
+    address: str, request: AbstractAsyncContextManager[aiohttp.ClientResponse], timeout: float, count: Count
+) -> tuple[aiohttp.ClientResponse, bytearray]:
+    """Makes the request, and reads its whole reply within so many seconds."""
+    status, started = None, time.monotonic()
+    try:
+        async with asyncio.timeout(timeout), request as reply:
+            status = reply.status
+            return reply, await read_capped(address, reply)
+    except (aiohttp.ClientError, OSError, UnicodeError) as error:
+        raise failure(address, error) from None
+    finally:
+        count(status, time.monotonic() - started)
+
+
+def parse_json(address: str, status: int, body: bytearray) -> Any:
     try:
         document = orjson.loads(body)
     except orjson.JSONDecodeError:
@@ -135,26 +154,15 @@ class JsonClient:
         form: Mapping[str, str] | None = None,
         json: object = None,
         count: Count = uncounted,
-        parse: Callable[[str, int, bytearray], Any] = _json,
+        parse: Callable[[str, int, bytearray], Any] = parse_json,
     ) -> Any:
         session = await self._open()
-        status = None
         async with self._slots:
-            started = time.monotonic()
-            try:
-                async with (
-                    asyncio.timeout(self._timeout),
-                    session.request(
-                        method, url, headers=headers, data=form, json=json, allow_redirects=False
-                    ) as reply,
-                ):
-                    status = reply.status
-                    body = await read_capped(self._address, reply)
-            except (aiohttp.ClientError, OSError, UnicodeError) as error:
-                raise failure(self._address, error) from None
-            finally:
-                count(status, time.monotonic() - started)
-        return parse(self._address, status, body)
+            request = session.request(
+                method, url, headers=headers, data=form, json=json, allow_redirects=False
+            )
+            reply, body = await round_trip(self._address, request, self._timeout, count)
+        return parse(self._address, reply.status, body)
 
     async def aclose(self) -> None:
         if self._session:
