@@ -60,6 +60,8 @@ class Reading:
     lag: float = 0
     #: Whether a consumer must run even at a `value` of 0, since work that arrives would otherwise be skipped.
     needs_consumer: bool = False
+    #: Seconds after which the value may be another, if that is known. The next poll comes no later.
+    changes_in: float | None = None
 
 
 Result = Reading | ScalerError
@@ -85,6 +87,8 @@ class Signal:
     replica_per_part: bool = False
     #: Whether its endpoint is `scalers.tracing.Traceable`.
     traceable: bool = False
+    #: Whether the value is a count that someone chose, and so has neither noise to tolerate nor spikes.
+    exact: bool = False
 
 
 class Origin(Enum):

@@ -14,6 +14,7 @@ GROUP = "event_scaler.scalers"
 _BUILT_IN = {
     "apache-kafka": "scalers.kafka:ApacheKafka",
     "azure-servicebus": "scalers.servicebus:ServiceBus",
+    "cron": "scalers.cron:Cron",
     "kafka": "scalers.kafka:Kafka",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
 }

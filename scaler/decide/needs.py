@@ -76,7 +76,8 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
         return _paced(found, replicas, memory, observation.at, None if rules.asleep(current) else current)
 
     rising = rules.lowest <= current < min(replicas, rules.spec.max_replica_count)
-    if direct and rising and workload.ready and observation.interval <= spikes.MAX_INTERVAL:
+    watched = observation.interval <= spikes.MAX_INTERVAL and not signal.exact
+    if direct and rising and workload.ready and watched:
         rise = spikes.follow(memory.rise, observation.at, reading.value)
         spike = spikes.hold(rise, capacity=signal.target * current)
         return replace(found, memory=replace(found.memory, rise=rise), spike=spike)
@@ -89,6 +90,8 @@ def _demand(
     replicas = need(reading.value, signal.target, observation.metric_type, workload, rules)
     if reading.unmeasured:
         return max(replicas, workload.replicas), f"no measure of {signal.unit}, since {reading.unmeasured}"
+    if signal.exact and observation.metric_type == "AverageValue":
+        return math.ceil(shares(reading.value, signal.target)), f"{figure(reading.value)} {signal.unit}"
     counts = reading.useful[0] if reading.useful else ()
     if counts and len(counts) < counts[-1] and observation.metric_type == "AverageValue":
         # Counts that lie apart are steps of their own, with no tolerance on top: 21 at 10 each is past 2.

@@ -1,0 +1,5 @@
+"""The `cron` trigger."""
+
+from scalers.cron.trigger import Cron
+
+__all__ = ["Cron"]
