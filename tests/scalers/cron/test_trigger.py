@@ -123,9 +123,9 @@ def test_a_window_that_never_changes_is_as_in_keda_and_is_warned_of(start, end, 
 
 
 def test_a_leap_day_comes():
-    trigger = cron("0 0 29 2 *", "0 0 1 3 *")
+    trigger = cron("0 0 29 2 *", "0 12 29 2 *")
     assert [*trigger.warnings()] == []
-    assert changes(trigger, "2027-03-02T00:00", 367) == "+29 00:00 -01 00:00"
+    assert changes(trigger, "2027-03-02T00:00", 367) == "+29 00:00 -29 12:00"
 
 
 @pytest.mark.parametrize(
