@@ -1,6 +1,7 @@
 """Gathers a scaler's parameters from their origins, as leniently as KEDA, and words what is wrong."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cache
@@ -10,7 +11,7 @@ from typing import Annotated, Protocol, get_args
 from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
-from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler
+from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler, SourceError
 from scalers.surroundings import NOWHERE, Surroundings
 
 _LIKENESS = 0.6
@@ -30,6 +31,20 @@ class BindError(ParameterError):
         self.faults = faults
 
 
+class UnsetError(SourceError):
+    """The workload has no such variable, as opposed to one that cannot be read."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Metadata:
+    """A field of this type gets all of the trigger's metadata, for a source that reads it itself."""
+
+    #: As they were written, except that a key ending in FromEnv has its variable's value.
+    entries: tuple[tuple[str, str], ...]
+    #: The keys that are left out, since their variables are empty or not set.
+    unset: tuple[str, ...]
+
+
 class Credentials(Protocol):
     """Values from outside the trigger. They are asked for one by one, so that none is fetched in vain."""
 
@@ -37,7 +52,7 @@ class Credentials(Protocol):
         """The TriggerAuthentication's value, if it sets this parameter."""
 
     def variable(self, name: str) -> str:
-        """The workload's environment variable. Raises a ScalerError if it is not set."""
+        """The workload's environment variable. Raises a ScalerError: an UnsetError if it is not set."""
 
     def identity(self, kind: type[Identity]) -> Identity | None:
         """The TriggerAuthentication's identity of this kind, if it has one."""
@@ -65,7 +80,7 @@ def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
     """The scaler's parameters, by their names in a manifest."""
     parameters = {}
     for name, field in scaler.model_fields.items():
-        if (field.alias or name) in _handed_in(scaler):
+        if (field.alias or name) in (*_handed_in(scaler), *_forwarded(scaler)):
             continue
         mark = next((each for each in field.metadata if isinstance(each, From)), From(Origin.METADATA))
         types = get_args(field.annotation) or (field.annotation,)
@@ -82,6 +97,13 @@ def _handed_in(scaler: type[Scaler]) -> Mapping[str, str]:
         for member in fields(Surroundings)
         if field.annotation is member.type
     }
+
+
+@cache
+def _forwarded(scaler: type[Scaler]) -> Sequence[str]:
+    return [
+        field.alias or name for name, field in scaler.model_fields.items() if field.annotation is Metadata
+    ]
 
 
 def bind(
@@ -106,6 +128,7 @@ def bind(
                     quotable.add(name)
                 break
     handed_in = {name: getattr(surroundings, member) for name, member in _handed_in(scaler).items()}
+    handed_in |= {name: _whole(metadata, credentials) for name in _forwarded(scaler)}
     try:
         return scaler.model_validate(values | handed_in)
     except ValidationError as error:
@@ -130,7 +153,7 @@ def ignored_keys(
     for key in sorted(metadata.keys() - {*keys, *scaler.unsupported}):
         if key in parameters:
             yield key, f'metadata key "{key}" is ignored: set it {_places(key, parameters[key])}'
-        else:
+        elif not _forwarded(scaler):
             hint = suggestion(key, (each for each in keys if not metadata.get(each)), likeness)
             yield key, f'unknown metadata key "{key[:64]}" is ignored{hint}'
 
@@ -159,6 +182,18 @@ def _look_up(
             return credentials.variable(variable).strip() if variable else None
         case Origin.IDENTITY:
             return next(filter(None, map(credentials.identity, parameter.identities)), None)
+
+
+def _whole(metadata: Mapping[str, str], credentials: Credentials) -> Metadata:
+    entries = {}
+    for key, text in sorted(metadata.items()):
+        if not key.endswith("FromEnv"):
+            entries[key] = text
+            continue
+        with suppress(UnsetError):
+            if value := text.strip() and credentials.variable(text.strip()):
+                entries[key] = value
+    return Metadata(tuple(entries.items()), tuple(sorted(metadata.keys() - entries.keys())))
 
 
 def _places(name: str, parameter: _Declared) -> str:

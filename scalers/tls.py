@@ -20,6 +20,8 @@ class Tls:
     key: str | None = field(default=None, repr=False)
     key_password: str | None = field(default=None, repr=False)
     verify: bool = True
+    #: What to offer by ALPN, for a server that insists on it.
+    protocol: str | None = None
 
     async def context(self) -> ssl.SSLContext:
         """Costs tens of milliseconds, so it is built off the loop and the caller keeps it."""
@@ -32,6 +34,8 @@ class Tls:
         if not self.verify:
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE
+        if self.protocol:
+            context.set_alpn_protocols([self.protocol])
         if self.ca:
             try:
                 # Bundles carry comments in UTF-8, and cadata must be ASCII.

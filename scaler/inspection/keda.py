@@ -13,6 +13,7 @@ REMOVED_FIELDS: dict[tuple[str, str], tuple[str, str | None]] = {
 }
 
 _METRIC_TYPE = "2.18", "use the trigger's metricType"
+_CERT_FILE = "2.17", "give caCert in a TriggerAuthentication"
 _FROM_ENV = {
     "aws-cloudwatch": ["awsSecretAccessKey"],
     "aws-kinesis-stream": ["awsSecretAccessKey"],
@@ -31,7 +32,8 @@ _REMOVED_KEYS = {
     ("azure-data-explorer", "clientSecret"): ("2.13", "use clientSecretFromEnv or a TriggerAuthentication"),
     ("azure-servicebus", "queueLength"): ("2.0", "rename it to messageCount"),
     ("cpu", "type"): _METRIC_TYPE,
-    ("external", "tlsCertFile"): ("2.17", "give caCert in a TriggerAuthentication"),
+    ("external", "tlsCertFile"): _CERT_FILE,
+    ("external-push", "tlsCertFile"): _CERT_FILE,
     ("gcp-pubsub", "subscriptionSize"): ("2.20", "use mode and value"),
     ("huawei-cloudeye", "minMetricValue"): ("2.20", "use activationTargetMetricValue"),
     ("ibmmq", "tls"): ("2.18", "use unsafeSsl"),

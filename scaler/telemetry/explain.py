@@ -67,7 +67,7 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
         document |= {"error": str(result), "failures": need.memory.failures.count}
     if trigger.signal:
         document |= {
-            "target": trigger.signal.target,
+            "target": trigger.signal.target or None,
             "unit": trigger.signal.unit,
             "note": trigger.signal.note,
         }
