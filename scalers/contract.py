@@ -60,6 +60,10 @@ class Reading:
     lag: float = 0
     #: Whether a consumer must run even at a `value` of 0, since work that arrives would otherwise be skipped.
     needs_consumer: bool = False
+    #: Takes the place of the scaler's own signal from now on, for a source that sets the target itself.
+    signal: "Signal | None" = None
+    #: By name, the value of every metric, where the source names them. `value` is the one that decides.
+    metrics: Mapping[str, float] | None = None
     #: Seconds after which the value may be another, if that is known. The next poll comes no later.
     changes_in: float | None = None
 
@@ -72,6 +76,7 @@ class Signal:
     """What a trigger's readings mean."""
 
     #: The value that one replica handles, or with `metricType: Value` the value to hold.
+    #: 0 if every reading brings a signal of its own.
     target: float
     #: Follows the value in a sentence: "500 messages in `orders`".
     unit: str
