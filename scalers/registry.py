@@ -52,8 +52,12 @@ def find(trigger_type: str) -> type[Scaler]:
         raise ParameterError(f'trigger type "{trigger_type}" {_why_unknown(trigger_type)}')
     try:
         return _load(trigger_type)
-    except ImportError as error:
-        raise ParameterError(f'trigger type "{trigger_type}" cannot be loaded: {error}') from error
+    except ParameterError:
+        raise
+    # Another package's module may fail in any way, and must cost no more than its own triggers.
+    except Exception as error:
+        cause = error if isinstance(error, ImportError) else f"importing it raised {type(error).__name__}"
+        raise ParameterError(f'trigger type "{trigger_type}" cannot be loaded: {cause}') from error
 
 
 def _why_unknown(trigger_type: str) -> str:
@@ -83,7 +87,10 @@ def _load(trigger_type: str) -> type[Scaler]:
             f'trigger type "{trigger_type}" needs an extra: '
             f"install it with pip install 'event-scaler[{extra}]'"
         )
-    scaler: type[Scaler] = _known()[trigger_type].load()
+    entry = _known()[trigger_type]
+    scaler = entry.load()
+    if not (isinstance(scaler, type) and issubclass(scaler, Scaler)):
+        raise ImportError(f"{entry.value} is not a subclass of Scaler")
     # Modules live for ever, yet each full collection would block the loop to walk their 100,000 objects.
     gc.freeze()
     return scaler
