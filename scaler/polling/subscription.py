@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from scaler.decide.timing import Cadence
 from scalers.contract import Result, Scaler
 
+#: A poll that begins sooner than this after a push may not know of the work yet.
+_PUSH_SECONDS = 2
+
 
 @dataclass(slots=True, eq=False)
 class Subscription:
@@ -29,3 +32,10 @@ class Subscription:
     errors: int = 0
     #: By HTTP status.
     http_requests: dict[str, int] = field(default_factory=dict)
+    #: When the source last said, unasked, that the trigger is active.
+    pushed_at: float = float("-inf")
+
+    @property
+    def pushed(self) -> bool:
+        """Whether that is still the latest word."""
+        return self.at < self.pushed_at + _PUSH_SECONDS

@@ -173,7 +173,10 @@ def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
                 report.kind.lower(),
             )
             if isinstance(result, Reading):
-                value.add_metric(key, result.value)
+                for metric, number in (result.metrics or {}).items():
+                    value.add_metric((*key[:4], f"s{trigger.index}-{metric}", key[5]), number)
+                if not result.metrics:
+                    value.add_metric(key, result.value)
                 active.add_metric(key, result.active)
             latency.add_metric(key, polls.latency)
             errors.add_metric(key, polls.errors)
