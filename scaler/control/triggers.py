@@ -14,7 +14,7 @@ from scaler.kube.events import Subject
 from scaler.kube.interest import Listener
 from scaler.telemetry.board import TriggerReport
 from scalers import registry
-from scalers.contract import Result, Scaler, ScalerError
+from scalers.contract import Reading, Result, Scaler, ScalerError
 from scalers.parameters import ignored
 from scalers.surroundings import Owner, Surroundings
 
@@ -61,6 +61,7 @@ class Triggers:
         """
         if self._resolved_from != (triggers, pod):
             self._resolve(triggers, pod, cadence_of)
+        self.reports = tuple(map(_as_last_read, self.reports))
         observations = []
         for report in self.reports:
             if polls := report.subscription:
@@ -121,8 +122,15 @@ class Triggers:
         self.reports = reports
 
 
+def _as_last_read(report: TriggerReport) -> TriggerReport:
+    """A reading's own signal stays through later failures, so that the metric keeps its name."""
+    result = report.subscription.result if report.subscription else None
+    return replace(report, signal=result.signal) if isinstance(result, Reading) and result.signal else report
+
+
 def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
-    return Observation(report.key, report.title, report.signal, result, at, interval, report.spec.metric_type)
+    kind, pushed = report.spec.metric_type, bool(report.subscription and report.subscription.pushed)
+    return Observation(report.key, report.title, report.signal, result, at, interval, kind, pushed)
 
 
 def _warnings(report: TriggerReport, unused: Iterable[str]) -> Iterator[str]:

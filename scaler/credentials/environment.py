@@ -7,6 +7,7 @@ from scaler.api.model import ManifestError, Model
 from scaler.credentials.documents import Lookup, Reference, read, read_key
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES, Json
 from scalers.contract import ParameterError, SourceError
+from scalers.parameters import UnsetError
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)$]*)\))")
 _SERVICE_LINK = re.compile(r"([A-Z][A-Z0-9_]*)_SERVICE_(HOST|PORT(?:_[A-Z0-9_]+)?)")
@@ -62,7 +63,7 @@ def variable(
         raise SourceError(f"cannot read the variable {name}: {error}") from None
     value = _Environment(parsed, namespace, lookup).get(name, len(parsed.env), 0)
     if value is None:
-        raise SourceError(f"the variable {name} is not set in container `{parsed.name}`")
+        raise UnsetError(f"the variable {name} is not set in container `{parsed.name}`")
     return value
 
 

@@ -66,6 +66,8 @@ class Observation:
     #: Seconds between polls.
     interval: float
     metric_type: MetricType = "AverageValue"
+    #: The source has said, unasked, that the trigger is active, and `result` may not know of that yet.
+    pushed: bool = False
 
     def reading(self, now: float) -> Reading | None:
         """None when the value is unknown: failed, not yet read, or too old to act on."""

@@ -33,9 +33,8 @@ def decide(
         for observation in observations
     )
     unknown = next((need for need in needs if need.replicas is None), None)
-    active = (
-        rules.overrides.forced_active or any(need.active for need in needs) or (None if unknown else False)
-    )
+    woken = rules.overrides.forced_active or any(observation.pushed for observation in observations)
+    active = woken or any(need.active for need in needs) or (None if unknown else False)
     if unknown:
         state = _with_waits_stopped(state, now)
     if current == state.asked > state.seen:
