@@ -17,6 +17,12 @@ _BUILT_IN = {
     "cron": "scalers.cron:Cron",
     "kafka": "scalers.kafka:Kafka",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
+    "redis": "scalers.redis:StandaloneList",
+    "redis-cluster": "scalers.redis:ClusterList",
+    "redis-cluster-streams": "scalers.redis:ClusterStream",
+    "redis-sentinel": "scalers.redis:SentinelList",
+    "redis-sentinel-streams": "scalers.redis:SentinelStream",
+    "redis-streams": "scalers.redis:StandaloneStream",
 }
 
 #: Each extra of the distribution: the modules that it brings, and the trigger types that need it.

@@ -12,6 +12,7 @@ from sandbox.kafka import run_kafka
 from sandbox.pki import Pki
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
+from sandbox.redis import Server, run_sentinels, run_shards
 from sandbox.vault import run_vault
 from scaler.kube.client import Client
 from tests.scene import Scene
@@ -77,6 +78,29 @@ def kafka(kafka_jars, tmp_path_factory):
 @pytest.fixture(scope="session")
 def vault(tmp_path_factory):
     with run_vault(tools.install(), tmp_path_factory.mktemp("servers") / "vault") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def redis_pki(tmp_path_factory):
+    return Pki(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture(scope="session")
+def redis(tmp_path_factory, redis_pki):
+    with Server(tmp_path_factory.mktemp("servers"), pki=redis_pki) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def sentinels(tmp_path_factory):
+    with run_sentinels(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shards(tmp_path_factory):
+    with run_shards(tmp_path_factory.mktemp("servers")) as running:
         yield running
 
 

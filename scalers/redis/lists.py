@@ -1,0 +1,39 @@
+"""The triggers on the size of a list, a set, a sorted set or a hash."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from scalers.contract import Signal
+from scalers.names import metric_name
+from scalers.redis.access import Monitored, Sharded, Standalone
+from scalers.redis.counting import Collection, Subject
+
+
+class StandaloneList(Standalone):
+    label: ClassVar[str] = "redisScaler"
+
+    list_name: str
+    """The key: a list, a set, a sorted set or a hash."""
+    list_length: int = Field(5, gt=0)
+    """The target."""
+    activation_list_length: int = 0
+    """The trigger is active above this."""
+
+    def signal(self) -> Signal:
+        metric = metric_name(f"redis-{self.list_name}")
+        return Signal(self.list_length, f"items in `{self.list_name}`", metric, backlog=True)
+
+    def subject(self) -> Subject:
+        return Collection(self.list_name)
+
+    def activation(self) -> int:
+        return self.activation_list_length
+
+
+class SentinelList(StandaloneList, Monitored):
+    pass
+
+
+class ClusterList(StandaloneList, Sharded):
+    pass

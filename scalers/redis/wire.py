@@ -1,0 +1,66 @@
+"""redis-py's connection, with TLS settings that are no files and a cap on what it reads."""
+
+import asyncio
+import ssl
+from collections.abc import Sequence
+
+from redis.asyncio import Connection
+from redis.exceptions import ResponseError
+
+from scalers.contract import EndpointError
+from scalers.http import MAX_REPLY_BYTES
+from scalers.redis.terms import Address, Command, Reply
+
+
+class _Reader(asyncio.StreamReader):
+    def __init__(self, address: Address) -> None:
+        super().__init__()
+        self.address, self.received = address, 0
+
+    def feed_data(self, data: bytes) -> None:  # type: ignore[override]
+        self.received += len(data)
+        if self.received <= MAX_REPLY_BYTES:
+            super().feed_data(data)
+        else:
+            limit = MAX_REPLY_BYTES // 10**6
+            self.set_exception(EndpointError(f"the reply from {self.address} is over {limit} MB"))
+
+
+class Wire(Connection):
+    """It sends nothing of its own accord and has no deadlines."""
+
+    def __init__(self, address: Address, context: ssl.SSLContext | None) -> None:
+        super().__init__(
+            host=address.host,
+            port=address.port,
+            protocol=2,
+            driver_info=None,
+            socket_timeout=None,
+            socket_connect_timeout=None,
+        )
+        self._context = context
+        self._incoming = _Reader(address)
+
+    async def exchange(self, commands: Sequence[Command]) -> list[Reply]:
+        """Sends them as one pipeline. A command that is refused has its error as its reply."""
+        if not self.is_connected:
+            # redis-py would connect again, without the login.
+            raise ConnectionError
+        self._incoming.received = 0
+        await self.send_packed_command(self.pack_commands(commands))
+        replies: list[Reply] = []
+        for _ in commands:
+            try:
+                replies.append(await self.read_response())
+            except ResponseError as error:
+                replies.append(error.with_traceback(None))
+        return replies
+
+    async def _connect(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._incoming = _Reader(self._incoming.address)
+        transport, protocol = await loop.create_connection(
+            lambda: asyncio.StreamReaderProtocol(self._incoming), self.host, int(self.port), ssl=self._context
+        )
+        self._reader = self._incoming
+        self._writer = asyncio.StreamWriter(transport, protocol, self._incoming, loop)
