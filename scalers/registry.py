@@ -15,6 +15,8 @@ _BUILT_IN = {
     "apache-kafka": "scalers.kafka:ApacheKafka",
     "azure-servicebus": "scalers.servicebus:ServiceBus",
     "cron": "scalers.cron:Cron",
+    "external": "scalers.external:External",
+    "external-push": "scalers.external:ExternalPush",
     "kafka": "scalers.kafka:Kafka",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
     "redis": "scalers.redis:StandaloneList",

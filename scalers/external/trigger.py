@@ -1,0 +1,93 @@
+"""The parameters of an `external` or `external-push` trigger."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from ipaddress import IPv6Address
+from typing import ClassVar, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from scalers.contract import Scaler, Signal
+from scalers.external import messages
+from scalers.external.channel import Server
+from scalers.external.connection import ExternalEndpoint
+from scalers.parameters import AuthSecret, Metadata, reveal
+from scalers.surroundings import Owner
+from scalers.tls import Tls
+
+_ADDRESS = re.compile(
+    r"(?:(?P<name>[\w.-]{1,253})|\[(?P<v6>[\da-fA-F:.]+)\])(?::(?P<port>\d{1,5}))?", re.ASCII
+)
+_DEFAULT_PORT = 443
+
+
+class External(Scaler):
+    label: ClassVar[str] = "externalScaler"
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {"scalerAddress": ("host:9090",)}
+    pushed: ClassVar[bool] = False
+
+    # It is secret only so that no error quotes a URL with a password, given here by mistake.
+    scaler_address: SecretStr
+    """The server, as `host:port`. Without a port, 443."""
+    enable_tls: bool = Field(False, alias="enableTLS")
+    """Use TLS. `caCert` or `tlsClientCert` turns it on too."""
+    unsafe_ssl: bool = False
+    """With TLS, don't verify the server's certificate."""
+    ca_cert: AuthSecret = None
+    """PEM, trusted beside the system's CAs."""
+    tls_client_cert: AuthSecret = None
+    """A client certificate, as PEM."""
+    tls_client_key: AuthSecret = None
+    """Its key, as PEM."""
+    owner: Owner
+    metadata: Metadata
+
+    def signal(self) -> Signal:
+        # Nothing says that the value is a backlog: it may as well depend on the number of replicas.
+        return Signal(0, "from the external scaler", f"external-{self.owner.name}", backlog=False)
+
+    def endpoint(self) -> ExternalEndpoint:
+        host, port = _parse_address(self.scaler_address.get_secret_value())
+        return ExternalEndpoint(Server(host, port, self._tls()))
+
+    def reference(self) -> bytes:
+        return messages.reference(self.owner, self.metadata.entries)
+
+    def warnings(self) -> Iterator[str]:
+        if self.unsafe_ssl and not self._tls():
+            yield 'the connection is not encrypted: unsafeSsl needs enableTLS: "true"'
+        for key in self.metadata.unset:
+            yield f"{key} is not passed on, since the workload's variable is empty or not set"
+
+    @field_validator("scaler_address")
+    @classmethod
+    def _host_and_port(cls, address: SecretStr) -> SecretStr:
+        _parse_address(address.get_secret_value())
+        return address
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.tls_client_cert) != bool(self.tls_client_key):
+            raise ValueError("tlsClientCert and tlsClientKey must be given together")
+        return self
+
+    def _tls(self) -> Tls | None:
+        ca, cert, key = map(reveal, (self.ca_cert, self.tls_client_cert, self.tls_client_key))
+        wanted = self.enable_tls or ca or cert
+        return Tls(ca, cert, key, verify=not self.unsafe_ssl, protocol="h2") if wanted else None
+
+
+class ExternalPush(External):
+    label: ClassVar[str] = "externalPushScaler"
+    pushed: ClassVar[bool] = True
+
+
+def _parse_address(text: str) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(text)
+    if found and found["name"] not in ("unix", "unix-abstract"):
+        with suppress(ValueError):
+            host = found["name"] or str(IPv6Address(found["v6"]))
+            if 0 < (port := int(found["port"] or _DEFAULT_PORT)) < 2**16:
+                return host.lower(), port
+    raise ValueError("must be host:port, with no scheme such as dns:///, http:// or unix: in front")
