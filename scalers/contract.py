@@ -190,13 +190,6 @@ class Scaler(BaseModel, ABC):
     @abstractmethod
     def endpoint(self) -> Endpoint: ...
 
-    def lane(self) -> str | None:
-        """Equal for triggers of one endpoint that can share a request. It is never shown.
-
-        A lane's triggers fall due together and are a batch of their own, so a slow one delays no other lane.
-        """
-        return None
-
     def warnings(self) -> Iterable[str]:
         """What is accepted but probably not meant."""
         return ()
