@@ -56,6 +56,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # For metrics-api with aggregateFromKubeServiceEndpoints.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
   # Always asked for by name, so resourceNames can narrow this.
   - apiGroups: [""]
     resources: [secrets, configmaps, services, serviceaccounts]

@@ -28,6 +28,14 @@ class PodState:
     node: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Backend:
+    """A ready endpoint of a Service."""
+
+    address: str
+    ports: tuple[int, ...]
+
+
 @runtime_checkable
 class Cluster(Protocol):
     """The owner's namespace, to read. Equal for all owners in it, so it can be part of an `Endpoint`.
@@ -38,12 +46,18 @@ class Cluster(Protocol):
     async def pods(self, selector: str) -> Sequence[PodState]:
         """Those that match a label selector."""
 
+    async def backends(self, namespace: str, service: str) -> Sequence[Backend]:
+        """One for each pod. The Service may be in any namespace, as its name in a URL can be."""
+
 
 @dataclass(frozen=True, slots=True)
 class NoCluster:
     """For a trigger that is only checked, as by `scaler validate`."""
 
     async def pods(self, selector: str) -> NoReturn:
+        raise EndpointError("there is no cluster to read")
+
+    async def backends(self, namespace: str, service: str) -> NoReturn:
         raise EndpointError("there is no cluster to read")
 
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.listing import list_all
-from scaler.kube.resources import PODS, Resource
+from scaler.kube.resources import ENDPOINT_SLICES, PODS, Resource
+from scaler.namespaces.backends import ready_backends
 from scalers.contract import SourceError
-from scalers.surroundings import PodState
+from scalers.surroundings import Backend, PodState
 
 
 class Namespaces:
@@ -34,6 +35,11 @@ class View:
             PodState(pod["metadata"]["name"], pod["status"]["phase"], pod["spec"].get("nodeName"))
             for pod in pods
         ]
+
+    async def backends(self, namespace: str, service: str) -> Sequence[Backend]:
+        selector = f"kubernetes.io/service-name={service}"
+        with _reading(ENDPOINT_SLICES, "list"):
+            return ready_backends(await list_all(self._shared.client, ENDPOINT_SLICES, namespace, selector))
 
 
 @contextmanager
