@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from sandbox import LOOPBACK
 from sandbox.process import free_port
+from scalers import registry
 from scalers.contract import Origin, ParameterError, Reading, ScalerError
 from scalers.parameters import declared
 from scalers.rationing import DeferredError, RationedEndpoint
@@ -135,6 +136,10 @@ async def assert_fails(scaler):
             assert isinstance(result, ScalerError), result
             assert str(result)
             assert SECRET not in f"{result} {result!r}"
+
+
+def test_every_built_in_trigger_type_has_a_case():
+    assert registry._BUILT_IN.keys() - {case.type for case in CASES} == set()
 
 
 @every_case
