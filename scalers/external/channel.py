@@ -52,8 +52,9 @@ class Channel:
     async def call(self, method: str, request: bytes) -> bytes:
         channel = await self._open()
         received = self._tunnel.received
+        ask: grpc.aio.UnaryUnaryMultiCallable[bytes, object] = channel.unary_unary(_SERVICE + method)
         try:
-            reply = await unless_lost(channel.unary_unary(_SERVICE + method)(request, timeout=DEADLINE))
+            reply = await unless_lost(ask(request, timeout=DEADLINE))
         except grpc.aio.AioRpcError as error:
             failure = self._failure(channel, method, error)
             if error.code() is StatusCode.DEADLINE_EXCEEDED and self._tunnel.received == received:
@@ -68,7 +69,8 @@ class Channel:
 
     async def stream(self, method: str, request: bytes) -> AsyncGenerator[bytes, None]:
         channel = await self._open()
-        call = channel.unary_stream(_SERVICE + method)(request)
+        ask: grpc.aio.UnaryStreamMultiCallable[bytes, object] = channel.unary_stream(_SERVICE + method)
+        call = ask(request)
         try:
             while isinstance(reply := await unless_lost(call.read()), bytes):
                 yield reply

@@ -1,5 +1,6 @@
 """Asks an external scaler what KEDA would, and makes a reading of its answers."""
 
+import asyncio
 import math
 import re
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 #: Each metric costs a request, and its name goes into status and labels.
 _MAX_METRICS, _MAX_NAME = 20, 253
+#: Objects being read at once. More would spend their deadlines in the server's queue.
+_CONCURRENCY = 32
 _MAX_VALUES = 10_000
 _MAX_DETAILS = 200
 #: Looking for more characters than this would hold the loop up.
@@ -44,9 +47,11 @@ class ExternalEndpoint:
 class ExternalConnection:
     def __init__(self, server: Server) -> None:
         self._address, self._channel = server.address, Channel(server)
+        self._slots = asyncio.Semaphore(_CONCURRENCY)
 
     async def read(self, batch: Sequence["External"], meter: Meter) -> Sequence[Result]:
-        return await fetch_distinct(batch, lambda each: each, lambda each, _: self._read(each, meter))
+        async with self._slots:
+            return await fetch_distinct(batch, lambda each: each, lambda each, _: self._read(each, meter))
 
     async def pushes(self, scaler: "External", meter: Meter) -> AsyncGenerator[bool, None]:
         meter.request()

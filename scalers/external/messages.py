@@ -30,6 +30,8 @@ _MESSAGES = {
     "Figure": {1: ("metric", "string"), 2: ("whole", "int64"), 3: ("real", "double")},
     "Figures": {1: ("figures", "[Figure]")},
 }
+#: A later version of the protocol may add fields, but not so many that checking them holds the loop up.
+_MAX_STRAYS = 20
 
 
 class Figure(NamedTuple):
@@ -89,6 +91,6 @@ def _checked(message: Message) -> Any:
     """protobuf sets a field of the wrong type aside as unknown, and would give 0 or false in its place."""
     known = message.DESCRIPTOR.fields_by_number
     strays = unknown_fields.UnknownFieldSet(message)
-    if len(strays) > 100 or any(stray.field_number in known for stray in strays):
+    if len(strays) > _MAX_STRAYS or any(strays[index].field_number in known for index in range(len(strays))):
         raise DecodeError
     return message

@@ -51,6 +51,9 @@ class External(Scaler):
         host, port = _parse_address(self.scaler_address.get_secret_value())
         return ExternalEndpoint(Server(host, port, self._tls()))
 
+    def lane(self) -> str:
+        return f"{self.owner.namespace}/{self.owner.name}"
+
     def reference(self) -> bytes:
         return messages.reference(self.owner, self.metadata.entries)
 
