@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from scaler.api.behavior import Behavior
 from scaler.api.model import Count, Model, Positive, cel
+from scaler.api.modifiers import ScalingModifiers, with_input_targets
 from scaler.api.trigger import MAX_TRIGGERS, NAMES_REPEAT, UNIQUE_NAMES, Trigger, names_repeat
 
 _MIN_ABOVE_MAX = "minReplicaCount must not be above maxReplicaCount (100 by default)"
@@ -34,7 +35,8 @@ class Fallback(Model):
     behavior: Literal[
         "static", "currentReplicas", "currentReplicasIfHigher", "currentReplicasIfLower", "scalingModifiers"
     ] = "static"
-    """Whether to ask for `replicas` (static, the default), the current count, or the higher or lower one."""
+    """Whether to ask for `replicas` (static, the default), the current count, or the higher or lower one.
+    With scalingModifiers, the trigger is nil in the formula."""
 
 
 class AutoscalerConfig(Model):
@@ -44,24 +46,13 @@ class AutoscalerConfig(Model):
     """The HorizontalPodAutoscaler's rules for how fast replicas change."""
 
 
-class ScalingModifiers(Model):
-    formula: str | None = None
-    """An expression over named triggers."""
-    target: str | None = None
-    """The target for the formula's result."""
-    activation_target: str | None = None
-    """The result above which the object is active."""
-    metric_type: Literal["AverageValue", "Value"] | None = None
-    """How the result is compared with the target."""
-
-
 class Advanced(Model):
     restore_to_original_replica_count: bool = False
     """When this object is deleted, give the workload back the count that it had at first."""
     horizontal_pod_autoscaler_config: AutoscalerConfig = AutoscalerConfig()
     """Settings that KEDA passes to a HorizontalPodAutoscaler."""
     scaling_modifiers: ScalingModifiers = ScalingModifiers()
-    """Not supported: an object that sets it is not Ready, and its replicas hold."""
+    """Scale on a formula over the triggers, in place of each trigger by itself."""
 
 
 class ScaledObjectSpec(Model):
@@ -104,16 +95,20 @@ class ScaledObjectSpec(Model):
     advanced: Advanced = Advanced()
     """Scaling speed, and what happens on deletion."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _inputs_need_no_target(cls, data: object) -> object:
+        return with_input_targets(data)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        formula = self.advanced.scaling_modifiers != ScalingModifiers()
+        by_formula = self.fallback is not None and self.fallback.behavior == "scalingModifiers"
         faults = {
             _MIN_ABOVE_MAX: self.min_replica_count > self.max_replica_count,
             _IDLE_NOT_BELOW_MIN: (self.idle_replica_count or 0) >= max(1, self.min_replica_count),
             NAMES_REPEAT: names_repeat(self.triggers),
-            "advanced.scalingModifiers is not supported": formula,
-            "fallback.behavior scalingModifiers is not supported": (
-                self.fallback is not None and self.fallback.behavior == "scalingModifiers"
+            "fallback.behavior scalingModifiers needs advanced.scalingModifiers.formula": (
+                by_formula and not self.advanced.scaling_modifiers.formula
             ),
         }
         if any(faults.values()):

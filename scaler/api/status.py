@@ -91,6 +91,8 @@ class ScaledObjectStatus(Status):
     """The workload's count before this object first scaled it."""
     paused_replica_count: Count | None = None
     """The count that the paused-replicas annotation holds."""
+    composite_scaler_name: str | None = None
+    """The `metric` label of the formula's result at /metrics, if there is a formula."""
     health: dict[str, Health] | None = None
     """Each trigger's failures, by metric name, if fallback is set."""
 

@@ -17,6 +17,17 @@ _ANNOUNCED = {
     ),
     "ScaledJob": (("Paused", "Paused", "Unpaused"), ("Active", "Active", "Inactive")),
 }
+#: The Active condition's messages while it is True, Unknown and False.
+_OF_TRIGGERS = (
+    "A trigger is above its activation threshold, or falling back",
+    "A trigger cannot be read, and no other is active",
+    "No trigger is active",
+)
+_OF_FORMULA = (
+    "The formula is above activationTarget, or a trigger is falling back or has pushed",
+    "The formula has no value, or a trigger cannot be read",
+    "The formula is not above activationTarget",
+)
 
 
 class Verdict(NamedTuple):
@@ -50,7 +61,8 @@ def of_decision(
     refusal: Verdict | None,
 ) -> Conditions:
     """`refusal` is the Ready condition while the API server won't take the decision's write."""
-    falling = [need.basis for need in decision.needs if need.fallback]
+    needs = (*decision.needs, decision.composite.need) if decision.composite else decision.needs
+    falling = [need.basis for need in needs if need.fallback]
     return {
         "Ready": refusal or _ready(kind, observations),
         "Active": _active(decision, overrides),
@@ -78,13 +90,14 @@ def _active(decision: Outcome, overrides: Overrides) -> Verdict:
         return Verdict("Unknown", "UnknownState", "No trigger is polled while the object is being deleted")
     if overrides.forced_active:
         return Verdict("True", "ScalerActive", "The force-activation annotation is set")
+    active, unknown, idle = _OF_FORMULA if decision.composite else _OF_TRIGGERS
     if decision.active:
-        return Verdict("True", "ScalerActive", "A trigger is above its activation threshold, or falling back")
+        return Verdict("True", "ScalerActive", active)
     if decision.active is None:
-        return Verdict("Unknown", "UnknownState", "A trigger cannot be read, and no other is active")
+        return Verdict("Unknown", "UnknownState", unknown)
     if any(step.stage is Stage.COOLDOWN for step in decision.steps):
-        return Verdict("False", "ScalerCooldown", "No trigger is active, and the cooldown has not passed")
-    return Verdict("False", "ScalerNotActive", "No trigger is active")
+        return Verdict("False", "ScalerCooldown", f"{idle}, and the cooldown has not passed")
+    return Verdict("False", "ScalerNotActive", idle)
 
 
 def _paused(kind: str, overrides: Overrides) -> Verdict:

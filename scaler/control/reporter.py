@@ -18,7 +18,7 @@ from scaler.telemetry.board import Report, TriggerReport
 #: These change with every reading, so they are written only along with something else.
 _INCIDENTAL = ("decision", "lastActiveTime")
 #: What KEDA leaves in a status, and would be untrue under us.
-_LEFTOVERS = ("hpaName", "resourceMetricNames", "compositeScalerName", "Paused")
+_LEFTOVERS = ("hpaName", "resourceMetricNames", "Paused")
 #: What KEDA's CRDs have no place for.
 _OURS_ALONE = (
     "observedGeneration",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from scaler.decide.behavior import History
+from scaler.decide.formula.stage import Composite
 from scaler.decide.needs import Memory, Need
 
 
@@ -24,6 +25,7 @@ class State:
     paused: bool = False
     #: When the last scale-out that landed was decided.
     grew_at: float = float("-inf")
+    composite: Composite | None = None
 
     @staticmethod
     def starting(replicas: int, now: float, *, has_past: bool) -> "State":
@@ -111,6 +113,11 @@ class Outcome(ABC):
         return self.replicas - self.steps[-2].replicas if self.stage is Stage.PROTECTION else 0
 
     @property
+    def composite(self) -> Composite | None:
+        """What came of the formula, if one was worked out."""
+        return None
+
+    @property
     @abstractmethod
     def sentence(self) -> str: ...
 
@@ -118,6 +125,10 @@ class Outcome(ABC):
 @dataclass(frozen=True, slots=True)
 class Decision(Outcome):
     state: State
+
+    @property
+    def composite(self) -> Composite | None:
+        return self.state.composite
 
     @property
     def sentence(self) -> str:

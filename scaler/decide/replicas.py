@@ -10,6 +10,7 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
+from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
 from scaler.decide.timing import JITTER
@@ -28,10 +29,11 @@ def decide(
         # Nothing was polled meanwhile, so the end of a pause is like a restart.
         state = State.starting(current, now, has_past=state.last_active is not None)
 
-    needs = tuple(
+    alone = tuple(
         assess(observation, state.triggers.get(observation.key, _NO_MEMORY), rules, workload, now)
         for observation in observations
     )
+    composite, own, needs = compose(rules, observations, alone, workload, state.composite, now)
     unknown = next((need for need in needs if need.replicas is None), None)
     woken = rules.overrides.forced_active or any(observation.pushed for observation in observations)
     active = woken or any(need.active for need in needs) or (None if unknown else False)
@@ -64,9 +66,18 @@ def decide(
     if rules.overrides.scale_out_paused:
         trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
 
-    memories = {seen.key: need.memory for seen, need in zip(observations, needs, strict=True)}
-    state = State(history, current, trail.replicas, now, last_active, memories, grew_at=state.grew_at)
-    return Decision(tuple(trail.steps), needs, active, state)
+    memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
+    state = State(
+        history,
+        current,
+        trail.replicas,
+        now,
+        last_active,
+        memories,
+        grew_at=state.grew_at,
+        composite=composite,
+    )
+    return Decision(tuple(trail.steps), own, active, state)
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
@@ -76,7 +87,7 @@ def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
         Step(Stage.PAUSE, current if count is None else count, f"held by the {annotation} annotation")
     )
     _limit(trail, workload)
-    state = replace(state, seen=current, asked=trail.replicas, paused=True)
+    state = replace(state, seen=current, asked=trail.replicas, paused=True, composite=None)
     return Decision(tuple(trail.steps), (), None, state)
 
 
@@ -135,7 +146,12 @@ def _has_passed(cooldown: Step | None, observations: Sequence[Observation]) -> b
 
 
 def _rest(trail: Trail, rules: Rules) -> None:
-    trail.at_most(rules.resting, Stage.INACTIVE, "no trigger is above its activation threshold")
+    cause = (
+        "the formula is not above activationTarget"
+        if rules.spec.advanced.scaling_modifiers.formula
+        else "no trigger is above its activation threshold"
+    )
+    trail.at_most(rules.resting, Stage.INACTIVE, cause)
     trail.at_least(rules.resting, Stage.BOUNDS, "held by idleReplicaCount")
 
 

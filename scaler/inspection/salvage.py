@@ -20,7 +20,6 @@ _SPARES: Json = {
     "triggers": [{"type": "?", "metadata": {}}],
     "metadata": {},
 }
-_KEDA_ONLY = ": remove it, or leave this object to KEDA"
 
 
 def salvage(model: type[M], document: object, where: Path, findings: Findings) -> M | None:
@@ -60,6 +59,9 @@ def _follows(detail: ErrorDetails, details: list[ErrorDetails]) -> bool:
 def _in_field(detail: ErrorDetails, where: Path, findings: Findings) -> None:
     path = (*where, *detail["loc"])
     wanted = requirement(detail)
+    if any(each[:-1] == path and mentions(wanted, str(each[-1])) for each in findings.settled):
+        # It misses a field that was taken out for a fault of its own.
+        return
     if detail["type"] == "too_short":
         wanted = "must have at least one item"
     elif detail["type"] == "string_pattern_mismatch":
@@ -74,11 +76,11 @@ def _between_fields(
     detail: ErrorDetails, document: Json, where: Path, dropped: set[str], findings: Findings
 ) -> None:
     for fault in clauses(requirement(detail)):
-        if not any(mentions(fault, name) for name in dropped - {"triggers", "advanced", "fallback"}):
+        if not any(mentions(fault, name) for name in dropped - {"triggers", "fallback"}):
             path = (*where, *fault.split()[0].split("."))
             if path[len(where)] not in document:
                 path = (*where, "triggers") if "trigger" in fault else where
-            findings.error(path, fault + (_KEDA_ONLY if fault.endswith("not supported") else ""))
+            findings.error(path, fault)
 
 
 def _drop(document: Json, path: Path, *, missing: bool) -> None:

@@ -7,11 +7,13 @@ import orjson
 from scaler.api import annotations
 from scaler.api.authentication import AuthenticationSpec
 from scaler.api.model import ManifestError
+from scaler.api.modifiers import with_input_targets
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.api.trigger import MAX_TRIGGERS, Trigger
 from scaler.credentials.provided import Pod
 from scaler.inspection.findings import Findings, Path
+from scaler.inspection.formulas import check_formula
 from scaler.inspection.library import Entry, Library, text_at
 from scaler.inspection.salvage import salvage
 from scaler.inspection.triggers import Site, check_trigger
@@ -35,7 +37,9 @@ def check_scalable(entry: Entry, spec: object, library: Library, judge: Judge, f
             findings.warn(("spec", field), warning)
         pod = _pod(entry, dig(spec, "jobTargetRef"), text_at(spec, "envSourceContainerName"))
     else:
+        spec = with_input_targets(spec)
         salvage(ScaledObjectSpec, spec, ("spec",), findings)
+        check_formula(spec, findings)
         pod = _target(entry, dig(spec, "scaleTargetRef"), library, findings)
     listed = dig(spec, "triggers")
     for index, document in enumerate(listed[:MAX_TRIGGERS] if isinstance(listed, list) else ()):

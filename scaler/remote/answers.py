@@ -51,6 +51,17 @@ class Trigger(_Part):
     interval_seconds: FiniteFloat | None = None
 
 
+class Formula(_Part):
+    text: str
+    value: FiniteFloat | None = None
+    active: bool | None = None
+    error: str | None = None
+    needs: int | None = None
+    basis: str
+    #: The triggers that are known, by name. None is nil.
+    inputs: dict[str, FiniteFloat | None] = {}
+
+
 class Explained(_Part):
     kind: str
     namespace: str
@@ -71,6 +82,7 @@ class Explained(_Part):
     pending_jobs: int | None = None
     desired_jobs: int | None = None
     triggers: tuple[Trigger, ...] = ()
+    formula: Formula | None = None
     steps: tuple[Step, ...] = ()
 
     @property

@@ -4,6 +4,7 @@ import time
 
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.decide.decision import Outcome, Step
+from scaler.decide.formula.stage import Composite
 from scaler.decide.inputs import Workload
 from scaler.decide.jobs.count import JobDecision
 from scaler.decide.needs import Need
@@ -36,6 +37,8 @@ def _object(report: Report, now: float) -> Json:
             "triggers": [_trigger(trigger, need, now) for trigger, need in needs],
             "steps": [_step(step, now) for step in decision.steps],
         }
+        if decision.composite:
+            document["formula"] = _formula(decision.composite)
     return document | _settings(report)
 
 
@@ -74,6 +77,14 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
     if trigger.subscription and result:
         polls = trigger.subscription
         document |= {"ageSeconds": round(max(0, now - polls.at), 3), "intervalSeconds": polls.interval}
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def _formula(composite: Composite) -> Json:
+    need = composite.need
+    document: Json = {"text": composite.formula.modifiers.formula, "inputs": composite.inputs}
+    document |= {"value": composite.value, "active": need.active, "error": composite.fault}
+    document |= {"needs": need.replicas, "basis": need.basis}
     return {key: value for key, value in document.items() if value is not None}
 
 

@@ -14,6 +14,7 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from scaler import __version__
+from scaler.api.modifiers import COMPOSITE_METRIC
 from scaler.decide.jobs.count import JobDecision
 from scaler.kube.resources import SCALED_JOBS, SCALED_OBJECTS
 from scaler.polling.traffic import DURATION_BUCKETS, Traffic
@@ -160,6 +161,11 @@ def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
     served: Counter[tuple[str, ...]] = Counter()
     now = time.monotonic()
     for report in reports:
+        composite = report.decision.composite if report.decision else None
+        if composite and composite.value is not None:
+            key = report.namespace, report.name, COMPOSITE_METRIC, "0", COMPOSITE_METRIC, report.kind.lower()
+            value.add_metric(key, composite.value)
+            active.add_metric(key, bool(composite.need.active))
         for trigger in report.triggers:
             polls = trigger.subscription
             if polls is None or (result := polls.result) is None:

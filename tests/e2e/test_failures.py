@@ -40,13 +40,6 @@ def test_a_bad_trigger_is_named_and_does_not_fall_back(scene, change, saying):
     scene.wait_replicas(0)
 
 
-def test_scaling_modifiers_are_refused_by_name(scene):
-    scene.workload(replicas=3, messages=90, advanced={"scalingModifiers": {"formula": "a", "target": "1"}})
-    scene.start()
-    scene.wait_condition("Ready", "False", "scalingModifiers is not supported")
-    assert_held_while_a_neighbour_scales(scene, 3)
-
-
 def test_an_unknown_key_is_warned_of_once_and_the_trigger_works(scene):
     scene.workload(scene.trigger(activationvalue="5"), messages=10)
     scene.start()

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from scaler.api.modifiers import BESIDE_FORMULA
 from scaler.cli.terminal import counted, paint, plain, wrapped
 from scaler.cli.views.state import COLOURS, UNREPORTED, failure, state
 from scaler.decide.needs import figure
-from scaler.remote.answers import Explained, Step, Trigger
+from scaler.remote.answers import Explained, Formula, Step, Trigger
 
 _LABEL = 12
 _LONGEST_WAIT = 10**9
@@ -21,7 +22,11 @@ def story(found: Explained, now: datetime, width: int | None) -> str:
     sections = [(title, list(_summary(found)))]
     for index, trigger in enumerate(found.triggers):
         name = f" `{trigger.name}`" if trigger.name else ""
-        sections.append((plain(f"Trigger {index} ({trigger.type}{name})"), list(_reading(trigger))))
+        sections.append(
+            (plain(f"Trigger {index} ({trigger.type}{name})"), list(_reading(trigger, found.formula)))
+        )
+    if found.formula:
+        sections.append(("Formula", list(_formula(found.formula))))
     if found.steps:
         sections.append(("Steps", [_step(step, now) for step in found.steps]))
     if pods := [pod for step in found.steps for pod in step.busy_pods.items()]:
@@ -60,7 +65,7 @@ def _summary(found: Explained) -> Iterator[_Fact]:
     yield "Daemon", found.daemon + (", in a dry run: it changes nothing" if found.dry_run else ""), None
 
 
-def _reading(trigger: Trigger) -> Iterator[_Fact]:
+def _reading(trigger: Trigger, formula: Formula | None) -> Iterator[_Fact]:
     if trigger.error:
         failures = f" ({counted(trigger.failures, 'failure')} in a row)" if trigger.failures else ""
         yield "Error", trigger.error + failures, "red"
@@ -80,10 +85,27 @@ def _reading(trigger: Trigger) -> Iterator[_Fact]:
             f"{trigger.age_seconds:.1f} s ago, and every {figure(trigger.interval_seconds)} s",
             None,
         )
-    needs = "unknown" if trigger.needs is None else str(trigger.needs)
-    yield "Needs", needs + (f": {trigger.basis}" if trigger.basis else ""), None
+    if formula and trigger.type not in BESIDE_FORMULA:
+        yield "Role", trigger.basis or "", None
+    else:
+        yield _needs(trigger)
     if trigger.note:
         yield "Note", trigger.note, None
+
+
+def _formula(formula: Formula) -> Iterator[_Fact]:
+    for index, line in enumerate(formula.text.strip().splitlines()):
+        yield "" if index else "Text", line.strip() or " ", None
+    if formula.error:
+        yield "Error", formula.error, "red"
+    elif formula.value is not None:
+        yield "Result", f"{figure(formula.value)}; {'active' if formula.active else 'not active'}", None
+    yield _needs(formula)
+
+
+def _needs(source: Trigger | Formula) -> _Fact:
+    needs = "unknown" if source.needs is None else str(source.needs)
+    return "Needs", needs + (f": {source.basis}" if source.basis else ""), None
 
 
 def _step(step: Step, now: datetime) -> _Fact:

@@ -1,7 +1,9 @@
 """What a ScaledObject's status has beyond the common part."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
+from scaler.api.modifiers import COMPOSITE_METRIC
 from scaler.api.status import Health, ScaledObjectStatus, TargetResource
 from scaler.control.conditions import Verdict
 from scaler.control.context import Context
@@ -9,11 +11,13 @@ from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.restore import Original
 from scaler.control.protection.protector import Ruling
 from scaler.control.reporter import Reporter
+from scaler.decide.formula.stage import Formula
 from scaler.decide.inputs import Observation, Workload
 from scaler.kube.resources import Resource
 from scaler.telemetry.board import TriggerReport
 
 _NAMED = 20
+_WARNINGS = 10
 
 
 class ObjectReporter(Reporter):
@@ -24,6 +28,7 @@ class ObjectReporter(Reporter):
     def __init__(self, context: Context, latest: Callable[[], ScaledObject], original: Original) -> None:
         super().__init__(context, latest)
         self._original = original
+        self._formula: Formula | None = None
 
     def decided(
         self,
@@ -35,7 +40,11 @@ class ObjectReporter(Reporter):
         ruling: Ruling,
         write_failure: str | None,
     ) -> None:
-        decision = ruling.decision
+        decision, composite = ruling.decision, ruling.decision.composite
+        if composite and composite.formula is not self._formula:
+            self._formula = composite.formula
+            for _, warning in islice(composite.formula.unused(), _WARNINGS):
+                self.warn(warning)
         busy = tuple(name for name, _ in decision.steps[-1].pods[:_NAMED])
         fallback = manifest.spec.fallback if manifest.spec else None
         failures = [
@@ -60,12 +69,17 @@ class ObjectReporter(Reporter):
                     resource=resource.plural,
                 ),
                 paused_replica_count=manifest.overrides.paused_replicas,
+                composite_scaler_name=COMPOSITE_METRIC if composite else None,
                 health=health if fallback and health else None,
             )
 
         refusal = Verdict("False", "FailedUpdateScale", write_failure) if write_failure else None
         if ruling.fault and not refusal:
             refusal = Verdict("False", "ScaledObjectCheckFailed", ruling.fault)
+        if composite and composite.fault and not refusal:
+            causes = (f"; {each.title}: {each.result}" for each in observations if each.failed)
+            fault = f"advanced.scalingModifiers.formula: {composite.fault}{next(causes, '')}"
+            refusal = Verdict("False", "ScaledObjectCheckFailed", fault)
         facts = workload.replicas, failures, busy
         self._decided(manifest, triggers, observations, decision, refusal, status, facts, workload)
 

@@ -60,8 +60,8 @@ TAKEN = [
     (MAX, MAX * 2, "9 error spec.maxReplicaCount is given twice, first on line 8"),
     (
         MAX,
-        "  advanced:\n    scalingModifiers: {formula: a}\n",
-        "9 error ... scalingModifiers is not supported",
+        "  advanced:\n    scalingModifiers: {target: '1'}\n",
+        "9 error ... needs both formula and target",
     ),
     ("rabbitmq", "rabitmq", '10 error ... did you mean "rabbitmq"'),
     ("rabbitmq", "liiklus", "10 error ... leave this object to KEDA"),

@@ -192,8 +192,10 @@ spec:
                     type: integer
                     format: int32
                   behavior:
-                    description: Whether to ask for `replicas` (static, the default), the current count, or the
+                    description: 'Whether to ask for `replicas` (static, the default), the current count, or the
                       higher or lower one.
+
+                      With scalingModifiers, the trigger is nil in the formula.'
                     enum:
                     - static
                     - currentReplicas
@@ -340,15 +342,15 @@ spec:
                         description: The target for the formula's result.
                       activationTarget:
                         type: string
-                        description: The result above which the object is active.
+                        description: 'The result above which the object is active. Default: 0.'
                       metricType:
                         enum:
                         - AverageValue
                         - Value
                         type: string
-                        description: How the result is compared with the target.
+                        description: 'How the result is compared with the target. Default: AverageValue.'
                     type: object
-                    description: 'Not supported: an object that sets it is not Ready, and its replicas hold.'
+                    description: Scale on a formula over the triggers, in place of each trigger by itself.
                 type: object
                 description: Scaling speed, and what happens on deletion.
             required:
@@ -471,6 +473,9 @@ spec:
                 type: integer
                 description: The count that the paused-replicas annotation holds.
                 format: int32
+              compositeScalerName:
+                type: string
+                description: The `metric` label of the formula's result at /metrics, if there is a formula.
               health:
                 additionalProperties:
                   properties:

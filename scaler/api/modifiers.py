@@ -1,0 +1,67 @@
+"""A ScaledObject's scalingModifiers."""
+
+import math
+import re
+from typing import Any, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from scaler.api.model import Model
+
+#: KEDA's name for a formula's result, in status and metrics.
+COMPOSITE_METRIC = "composite-metric"
+#: The trigger types that scale beside a formula. Every other is one of its inputs.
+BESIDE_FORMULA = ("cpu", "memory")
+#: By trigger type, the target that KEDA lets an input leave out or set to 0.
+_NEEDLESS = {"kubernetes-workload": "value", "metrics-api": "targetValue", "postgresql": "targetQueryValue"}
+_ZERO = re.compile(r"0*(\.0*)?")
+
+
+class ScalingModifiers(Model):
+    formula: str | None = None
+    """An expression over named triggers."""
+    target: str | None = None
+    """The target for the formula's result."""
+    activation_target: str | None = None
+    """The result above which the object is active. Default: 0."""
+    metric_type: Literal["AverageValue", "Value"] | None = None
+    """How the result is compared with the target. Default: AverageValue."""
+
+    @field_validator("target", "activation_target")
+    @classmethod
+    def _numeric(cls, text: str) -> str:
+        try:
+            if math.isfinite(float(text)):
+                return text
+        except ValueError:
+            pass
+        raise ValueError(f'must be a number, got "{text[:64]}"')
+
+    @field_validator("target")
+    @classmethod
+    def _positive(cls, text: str) -> str:
+        if float(text) <= 0:
+            raise ValueError(f'must be above 0, got "{text[:64]}"')
+        return text
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.model_fields_set and not (self.formula and self.target):
+            raise ValueError("needs both formula and target")
+        return self
+
+
+def with_input_targets(spec: Any) -> Any:
+    """A spec as it is written, with a target for each input whose scaler would miss it."""
+    match spec:
+        case {"advanced": {"scalingModifiers": {"formula": str(text)}}, "triggers": list(triggers)} if text:
+            return {**spec, "triggers": [_with_target(trigger) for trigger in triggers]}
+    return spec
+
+
+def _with_target(trigger: Any) -> Any:
+    match trigger:
+        case {"type": str(kind), "metadata": dict(metadata)} if key := _NEEDLESS.get(kind):
+            if _ZERO.fullmatch(str(metadata.get(key, "")).strip()):
+                return {**trigger, "metadata": {**metadata, key: "1"}}
+    return trigger

@@ -1,0 +1,185 @@
+"""Puts a formula's one need in the place of those of its inputs."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from scaler.api.modifiers import BESIDE_FORMULA, COMPOSITE_METRIC, ScalingModifiers
+from scaler.api.trigger import Trigger
+from scaler.decide import stalls
+from scaler.decide.formula.evaluation import UnknownInputError
+from scaler.decide.formula.program import Program, build
+from scaler.decide.formula.tree import FormulaError
+from scaler.decide.inputs import Observation, Rules, Workload
+from scaler.decide.needs import Memory, Need, assess, figure
+from scalers.contract import Reading, Signal
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """An object's formula, read once for as long as it and the triggers stay the same."""
+
+    modifiers: ScalingModifiers
+    triggers: tuple[Trigger, ...]
+    #: Or what is wrong with it.
+    program: Program | str
+
+    @staticmethod
+    def of(modifiers: ScalingModifiers, triggers: tuple[Trigger, ...]) -> "Formula":
+        inputs = {each.name for each in triggers if each.name and each.type not in BESIDE_FORMULA}
+        others = {each.name for each in triggers if each.name} - inputs
+        try:
+            return Formula(modifiers, triggers, build(modifiers.formula or "", inputs, others))
+        except FormulaError as error:
+            return Formula(modifiers, triggers, str(error))
+
+    def uses(self, trigger: Trigger) -> bool:
+        return isinstance(self.program, str) or trigger.name in self.program.used
+
+    def unused(self) -> Iterator[tuple[int, str]]:
+        """A warning for each trigger that asks for nothing, with its index."""
+        for index, trigger in enumerate(self.triggers):
+            if trigger.type not in BESIDE_FORMULA and not self.uses(trigger):
+                cause = "is not in the formula, so it adds no replicas, though its failures hold them"
+                yield index, f"trigger {index} ({trigger.type}) {cause}: name it there, or remove it"
+
+
+@dataclass(frozen=True, slots=True)
+class Composite:
+    """What came of the formula in one decision."""
+
+    formula: Formula
+    need: Need
+    #: The inputs that are known, by name. None is nil.
+    inputs: Mapping[str, float | None]
+    #: None unless the formula gave a number.
+    value: float | None = None
+    #: Why it gave none, if that is not the fault of a trigger.
+    fault: str | None = None
+
+
+class _Input(NamedTuple):
+    trigger: Trigger
+    observation: Observation
+    need: Need
+
+
+class Composed(NamedTuple):
+    composite: Composite | None
+    #: One for each trigger, to be shown and remembered.
+    own: tuple[Need, ...]
+    #: Those that decide the count.
+    deciding: tuple[Need, ...]
+
+
+def compose(
+    rules: Rules,
+    observations: Sequence[Observation],
+    needs: tuple[Need, ...],
+    workload: Workload,
+    before: Composite | None,
+    now: float,
+) -> Composed:
+    """`needs` are what each trigger would ask for by itself."""
+    modifiers, triggers = rules.spec.advanced.scaling_modifiers, rules.spec.triggers
+    if not modifiers.formula:
+        return Composed(None, needs, needs)
+    if before and (before.formula.modifiers, before.formula.triggers) == (modifiers, triggers):
+        formula, memory = before.formula, before.need.memory
+    else:
+        formula, memory = Formula.of(modifiers, triggers), Memory()
+
+    every = [_Input(*each) for each in zip(triggers, observations, needs, strict=True)]
+    inputs = [each for each in every if each.trigger.type not in BESIDE_FORMULA]
+    composite = _composite(formula, inputs, memory, rules, workload, now)
+    own = tuple(
+        each.need if each.trigger.type in BESIDE_FORMULA else _as_input(each, formula) for each in every
+    )
+    # A trigger that the result can do without is still unknown, and so keeps replicas from being removed.
+    beside = (
+        each.need for each in every if each.trigger.type in BESIDE_FORMULA or each.need.replicas is None
+    )
+    return Composed(composite, own, (composite.need, *beside))
+
+
+def _as_input(source: _Input, formula: Formula) -> Need:
+    if source.need.replicas is None or source.need.fallback:
+        return replace(source.need, replicas=None)
+    basis = "an input of the formula" if formula.uses(source.trigger) else "not in the formula"
+    return Need(None, source.need.active, basis, source.need.memory)
+
+
+def _composite(
+    formula: Formula, inputs: Sequence[_Input], memory: Memory, rules: Rules, workload: Workload, now: float
+) -> Composite:
+    # While it has no value, its next step comes no nearer, and what it last needed is forgotten.
+    blank, program, fallback = Memory(paced_at=memory.paced_at), formula.program, rules.spec.fallback
+    if isinstance(program, str):
+        return Composite(
+            formula, Need(None, None, f"the formula is not valid: {program}", blank), {}, None, program
+        )
+    named = {each.trigger.name: each for each in inputs}
+    values = {
+        name: _value(named[name], now) for name in program.used if named[name].need.replicas is not None
+    }
+    falling = next((each.need for each in inputs if each.need.fallback), None)
+    if falling and fallback and fallback.behavior != "scalingModifiers":
+        return Composite(formula, replace(falling, memory=blank, direct=False), values)
+
+    subject = f"the formula{_listed(values)}"
+    try:
+        if (value := program.run(values)) is None:
+            if fallback is None:
+                raise FormulaError("the result is nil, and no fallback is set")
+            count, basis = fallback.replicas, f"fallback, since {subject} gives nil"
+            return Composite(
+                formula, Need(count, not rules.asleep(count), basis, blank, fallback=True), values
+            )
+    except UnknownInputError as error:
+        return Composite(formula, Need(None, None, named[error.name].need.basis, blank), values)
+    except FormulaError as error:
+        return Composite(
+            formula, Need(None, None, f"{subject} fails: {error}", blank), values, None, str(error)
+        )
+    observation = _observed(value := _in_thousandths(value), subject, formula, inputs, now)
+    return Composite(formula, assess(observation, memory, rules, workload, now), values, value)
+
+
+def _value(source: _Input, now: float) -> float | None:
+    """As KEDA's scaler would report it. None, for nil, once it has failed too often."""
+    reading, signal = source.observation.reading(now), source.observation.signal
+    if reading is None or signal is None:
+        return None
+    reading = stalls.discount(reading, signal, source.need.memory.stalled, source.observation.at)
+    # No count can be capped on behalf of one input, so here partitions cap the lag: 12 at 10 each, to 120.
+    return min(reading.value, reading.useful[0][-1] * signal.target) if reading.useful else reading.value
+
+
+def _in_thousandths(value: float) -> float:
+    """Rounded toward zero, as in KEDA, so that 0.1 + 0.2 is not above 0.3."""
+    return math.trunc(round(value * 1000, 6)) / 1000 if abs(value) < 1e12 else value
+
+
+def _observed(
+    value: float, subject: str, formula: Formula, inputs: Sequence[_Input], now: float
+) -> Observation:
+    """The result as a trigger of its own, read when its newest input was."""
+    modifiers = formula.modifiers
+    used = [
+        (each.observation, each.observation.reading(now)) for each in inputs if formula.uses(each.trigger)
+    ]
+    unmeasured = next((reading.unmeasured for _, reading in used if reading and reading.unmeasured), None)
+    active = value > float(modifiers.activation_target or 0)
+    at, interval = max(((seen.at, seen.interval) for seen, reading in used if reading), default=(now, 0))
+    signal = Signal(float(modifiers.target or 1), f"from {subject}", COMPOSITE_METRIC, backlog=False)
+    result = Reading(value, active, unmeasured=unmeasured)
+    return Observation(0, subject, signal, result, at, interval, modifiers.metric_type or "AverageValue")
+
+
+def _listed(values: Mapping[str, float | None]) -> str:
+    pairs = [f"{name} = {'nil' if value is None else figure(value)}" for name, value in values.items()]
+    more = f"; {len(pairs) - _SHOWN} more" if len(pairs) > _SHOWN else ""
+    return f" ({'; '.join(pairs[:_SHOWN])}{more})" if pairs else ""
