@@ -179,7 +179,10 @@ class Schedule:
         subscription.interval = interval
         # Polls keep to a grid, so they neither drift nor bunch up after a stall.
         after = max(self._loop.time(), subscription.at + 0.01)
-        self._plan(subscription, after + interval - (after - subscription.phase) % interval)
+        due = after + interval - (after - subscription.phase) % interval
+        if isinstance(reading := subscription.result, Reading) and reading.changes_in is not None:
+            due = min(due, max(after, subscription.at + reading.changes_in))
+        self._plan(subscription, due)
 
     def _plan(self, subscription: Subscription, due: float) -> None:
         self._due[subscription] = due
