@@ -32,7 +32,7 @@ def run() -> bool:
 
 def _fuzz(folder: Path) -> None:
     sys.path.append(str(folder))
-    import atheris  # type: ignore[import-not-found]
+    import atheris  # type: ignore[import-untyped]
 
     with atheris.instrument_imports(include=["scaler"]):
         import scaler.decide.formula.syntax  # noqa: F401

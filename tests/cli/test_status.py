@@ -68,6 +68,14 @@ def test_a_hold_says_until_when():
     assert "Bounds      50: held by maxReplicaCount; until 01:02:05 UTC, in 1h2m5s" in told
 
 
+def test_a_formula_says_whether_the_object_is_active_whatever_its_inputs_are():
+    formula = {"text": "a >\n 9 ? a : 0", "value": 0, "active": False, "needs": 0, "basis": "0 from it"}
+    found = Explained.model_validate(explained(daemon="a", formula=formula, steps=[]))
+    told = story(found, datetime(2030, 1, 1, tzinfo=UTC), None)
+    assert told.startswith("ScaledObject shop/orders: Idle")
+    assert told.endswith("9 ? a : 0\n  Result      0; not active\n  Needs       0: 0 from it")
+
+
 def test_a_watch_adds_what_changed_and_outlives_a_failure():
     replies = iter([[explained(), explained("same")], None, [explained(value=7), explained("same")]])
 

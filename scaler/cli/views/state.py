@@ -24,7 +24,7 @@ def state(found: Explained) -> str:
         "Paused": found.paused or (found.steps and found.steps[-1].stage == Stage.PAUSE),
         "Starting": found.ready is None,
         "Held": len(found.steps) > 1 and found.steps[-1].replicas != found.steps[0].replicas,
-        "Active": any(trigger.active for trigger in found.triggers),
+        "Active": found.formula.active if found.formula else any(each.active for each in found.triggers),
     }
     return next((word for word, applies in words.items() if applies), "Idle")
 
