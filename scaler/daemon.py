@@ -30,12 +30,12 @@ from scaler.kube.errors import KubeError, NotFoundError
 from scaler.kube.events import Recorder
 from scaler.kube.informer import Informer
 from scaler.kube.keda import Lookout
-from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
 from scaler.namespaces.view import Namespaces
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
 from scaler.telemetry.server import beat, serve
+from scalers.selector import Selector
 
 #: CRDs and RBAC that were applied along with the daemon take a moment to come into force.
 _PATIENCE = 3

@@ -12,7 +12,7 @@ import typer
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
-from scaler.kube.selector import Selector
+from scalers.selector import Selector
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from scaler.control.mandate import Mandate
 from scaler.credentials.resolver import Sources
 from scaler.kube.client import Client
 from scaler.kube.events import Recorder
-from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
 from scaler.namespaces.view import Namespaces
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
+from scalers.selector import Selector
 
 
 @dataclass(frozen=True, slots=True)

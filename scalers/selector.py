@@ -1,8 +1,8 @@
 """Label selectors as kubectl takes them, matched here so that what they leave out is still seen."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}"
@@ -10,7 +10,7 @@ _VALUE = rf"\s*(?:{_NAME}\s*)?"
 _TERM = re.compile(
     rf"(?P<absent>!\s*)?(?P<key>{_KEY})(?(absent)|(?:"
     rf"\s*(?P<sign>==?|!=)(?P<value>{_VALUE})|\s+(?P<word>in|notin)\s*\((?P<values>{_VALUE}(?:,{_VALUE})*)\)"
-    r")?)"
+    r"|\s*(?P<relation>[<>])\s*(?P<bound>[0-9]{1,18}))?)"
 )
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
 
@@ -21,10 +21,26 @@ class _Term:
     #: Without any, every value will do.
     values: tuple[str, ...]
     negated: bool
+    #: "<" or ">", if the one value is a number to compare with.
+    relation: str = ""
+
+    @property
+    def is_choice(self) -> bool:
+        return bool(self.values) and not self.negated and not self.relation
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        if self.relation:
+            value, bound = labels.get(self.key, ""), int(self.values[0])
+            return value.isdecimal() and (int(value) < bound if self.relation == "<" else int(value) > bound)
         found = self.key in labels and (not self.values or labels[self.key] in self.values)
         return found != self.negated
+
+    def __str__(self) -> str:
+        if self.relation:
+            return f"{self.key}{self.relation}{self.values[0]}"
+        if self.values:
+            return f"{self.key} {'notin' if self.negated else 'in'} ({','.join(self.values)})"
+        return "!" * self.negated + self.key
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +56,37 @@ class Selector:
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(term.matches(labels) for term in self.terms)
 
+    @property
+    def shape(self) -> Hashable:
+        """Equal for selectors that differ only in the values that they ask for."""
+        return tuple(term.key if term.is_choice else term for term in self.terms)
+
     def __bool__(self) -> bool:
         return bool(self.terms)
 
     def __str__(self) -> str:
         """The same for every spelling of one selector."""
-        return ",".join(
-            f"{term.key} {'notin' if term.negated else 'in'} ({','.join(term.values)})"
-            if term.values
-            else "!" * term.negated + term.key
-            for term in self.terms
-        )
+        return ",".join(map(str, self.terms))
+
+
+def covering(selectors: Collection[Selector]) -> str:
+    """Matches whatever any of these do, and perhaps more. They must have one shape."""
+    terms = (
+        replace(alike[0], values=tuple(sorted({value for term in alike for value in term.values})))
+        for alike in zip(*(selector.terms for selector in selectors), strict=True)
+    )
+    return ",".join(
+        f"{term.key}={term.values[0]}" if term.is_choice and len(term.values) == 1 else str(term)
+        for term in terms
+    )
 
 
 def _term(text: str) -> _Term:
     found = _TERM.fullmatch(text)
     if not found:
         raise ValueError(f'"{text}" is not a term such as team=a, team!=a, team in (a,b), team or !team')
+    if found["relation"]:
+        return _Term(found["key"], (found["bound"],), False, found["relation"])
     listed = found["value"] if found["sign"] else found["values"]
     values = () if listed is None else tuple(sorted({value.strip() for value in listed.split(",")}))
     return _Term(
