@@ -33,10 +33,15 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch, create, delete]
-  # For busy pods, of which only labels and annotations are patched, and for a ScaledJob's pending ones.
+  # For busy pods, of which only labels and annotations are patched, for a ScaledJob's pending ones,
+  # and for the cpu, memory and kubernetes-workload triggers.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch]
+  # For the cpu and memory triggers.
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]

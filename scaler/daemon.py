@@ -197,7 +197,7 @@ def _context(client: Client, board: Board, settings: Settings, tasks: asyncio.Ta
         events=events,
         statuses=StatusWriter(client),
         sources=sources,
-        namespaces=Namespaces(client),
+        namespaces=Namespaces(client, tasks),
         poller=Poller(tasks, board.traffic, settings.endpoint_budget, quotas),
         board=board,
         mandate=mandate,

@@ -40,6 +40,21 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Load:
+    """What a workload's own pods use of a resource, in thousandths of a core or a byte."""
+
+    resource: str
+    container: str | None
+    #: The pods that were measured, and what they use and request between them.
+    pods: int
+    used: int
+    requested: int
+    #: The request of each pod that is still starting, and of each that has no metrics.
+    unready: tuple[int, ...] = ()
+    missing: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     value: float
     active: bool
@@ -60,6 +75,8 @@ class Reading:
     lag: float = 0
     #: Whether a consumer must run even at a `value` of 0, since work that arrives would otherwise be skipped.
     needs_consumer: bool = False
+    #: For `cpu` and `memory`, what `value` was made from.
+    load: Load | None = None
     #: Takes the place of the scaler's own signal from now on, for a source that sets the target itself.
     signal: "Signal | None" = None
     #: By name, the value of every metric, where the source names them. `value` is the one that decides.
@@ -104,6 +121,8 @@ class Origin(Enum):
     ENV = "the workload's environment"
     #: For a field whose type is one or more kinds of `Identity`.
     IDENTITY = "a TriggerAuthentication's identity"
+    #: For `metricType`, if the scaler's parameters depend on it.
+    TRIGGER = "the trigger"
 
 
 #: An earlier parameter that must be given, or a test of the earlier ones as they were written.

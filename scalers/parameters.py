@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 from itertools import islice
@@ -12,9 +12,10 @@ from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
 from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler, SourceError
-from scalers.surroundings import NOWHERE, Surroundings
+from scalers.surroundings import NOWHERE, Cluster, Owner, Surroundings, Workload
 
 _LIKENESS = 0.6
+_MEMBERS: Mapping[object, str] = {Owner: "owner", Cluster: "cluster", Workload: "workload"}
 
 #: A credential that only a TriggerAuthentication may give.
 AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
@@ -92,10 +93,10 @@ def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
 def _handed_in(scaler: type[Scaler]) -> Mapping[str, str]:
     """For each field that is no parameter, the member of `Surroundings` that it gets."""
     return {
-        field.alias or name: member.name
+        field.alias or name: member
         for name, field in scaler.model_fields.items()
-        for member in fields(Surroundings)
-        if field.annotation is member.type
+        for kind, member in _MEMBERS.items()
+        if field.annotation is kind
     }
 
 
@@ -122,7 +123,7 @@ def bind(
         if not parameter.applies(values):
             continue
         for origin in parameter.origins:
-            if value := _look_up(name, parameter, origin, metadata, credentials):
+            if value := _look_up(name, parameter, origin, metadata, credentials, surroundings):
                 values[name] = value
                 if origin is Origin.METADATA and SecretStr not in parameter.types:
                     quotable.add(name)
@@ -170,7 +171,12 @@ def suggestion(word: str, choices: Iterable[str], likeness: float = _LIKENESS) -
 
 
 def _look_up(
-    name: str, parameter: _Declared, origin: Origin, metadata: Mapping[str, str], credentials: Credentials
+    name: str,
+    parameter: _Declared,
+    origin: Origin,
+    metadata: Mapping[str, str],
+    credentials: Credentials,
+    surroundings: Surroundings,
 ) -> str | Identity | None:
     match origin:
         case Origin.METADATA:
@@ -182,6 +188,8 @@ def _look_up(
             return credentials.variable(variable).strip() if variable else None
         case Origin.IDENTITY:
             return next(filter(None, map(credentials.identity, parameter.identities)), None)
+        case Origin.TRIGGER:
+            return surroundings.metric_type
 
 
 def _whole(metadata: Mapping[str, str], credentials: Credentials) -> Metadata:
@@ -197,10 +205,8 @@ def _whole(metadata: Mapping[str, str], credentials: Credentials) -> Metadata:
 
 
 def _places(name: str, parameter: _Declared) -> str:
-    return " or ".join(
-        f"with {name}FromEnv" if origin is Origin.ENV else f"in {origin.value}"
-        for origin in parameter.origins
-    )
+    special = {Origin.ENV: f"with {name}FromEnv", Origin.TRIGGER: "beside the trigger's type"}
+    return " or ".join(special.get(origin, f"in {origin.value}") for origin in parameter.origins)
 
 
 def _fault(scaler: type[Scaler], detail: ErrorDetails, quotable: set[str]) -> str:

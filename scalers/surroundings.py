@@ -1,13 +1,13 @@
 """What a scaler can ask for besides its parameters. Nothing here does I/O.
 
-A field whose type is `Owner` or `Cluster` is filled by the daemon, and no manifest can set it.
+A field whose type is `Owner`, `Cluster` or `Workload` is filled by the daemon, and no manifest can set it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol, runtime_checkable
 
-from scalers.contract import EndpointError
+from scalers.contract import EndpointError, Meter, Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,27 @@ class Owner:
     name: str
     #: "ScaledObject" or "ScaledJob".
     kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """What the owner scales."""
+
+    #: The label selector of its pods, if it has one.
+    selector: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    """What to measure of a workload's pods."""
+
+    selector: str | None
+    #: "cpu" or "memory".
+    resource: str
+    #: None for all of them.
+    container: str | None
+    #: As a percentage of the requests, in place of an amount for each pod.
+    relative: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +65,10 @@ class Cluster(Protocol):
     """
 
     async def pods(self, selector: str) -> Sequence[PodState]:
-        """Those that match a label selector."""
+        """Those that match a label selector. They come from a watch, so asking often is cheap."""
+
+    async def measure(self, gauges: Sequence[Gauge], meter: Meter) -> Sequence[Result]:
+        """For each gauge, a reading or an error."""
 
     async def backends(self, namespace: str, service: str) -> Sequence[Backend]:
         """One for each pod. The Service may be in any namespace, as its name in a URL can be."""
@@ -53,6 +77,9 @@ class Cluster(Protocol):
 @dataclass(frozen=True, slots=True)
 class NoCluster:
     """For a trigger that is only checked, as by `scaler validate`."""
+
+    async def measure(self, gauges: Sequence[Gauge], meter: Meter) -> NoReturn:
+        raise EndpointError("there is no cluster to read")
 
     async def pods(self, selector: str) -> NoReturn:
         raise EndpointError("there is no cluster to read")
@@ -67,6 +94,9 @@ class Surroundings:
 
     owner: Owner
     cluster: Cluster
+    workload: Workload = Workload()
+    #: The trigger's, if it states one. It goes to a field `From(Origin.TRIGGER)`.
+    metric_type: str | None = None
 
 
 #: Stands in where there is no daemon.

@@ -6,16 +6,12 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from scaler.api.model import Model, Positive
-
-_SUFFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
-_SUFFIXES |= {prefix: 1000.0**power for power, prefix in enumerate("kMGTPE", 1)}
-_SUFFIXES |= {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGTPE", 1)}
-_QUANTITY = r"^(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)([numkMGTPE]|[KMGTPE]i)?$"
+from scalers.quantities import FACTORS, PATTERN
 
 
 def _quantity(value: object) -> float:
-    if isinstance(value, str | int | float) and (parts := re.match(_QUANTITY, str(value))):
-        return float(parts[1]) * _SUFFIXES[parts[2] or ""]
+    if isinstance(value, str | int | float) and (parts := re.match(PATTERN, str(value))):
+        return float(parts[1]) * float(FACTORS[parts[2] or ""])
     raise ValueError('must be a quantity of 0 or more, such as "0.05" or "50m"')
 
 
@@ -23,7 +19,7 @@ def _quantity(value: object) -> float:
 Quantity = Annotated[
     float,
     BeforeValidator(_quantity),
-    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "pattern": _QUANTITY, "minimum": 0}),
+    WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "pattern": PATTERN, "minimum": 0}),
 ]
 
 

@@ -123,6 +123,8 @@ class ScaledJobSpec(Model):
     def _consistent(self) -> Self:
         if names_repeat(self.triggers):
             raise ValueError(NAMES_REPEAT)
+        if any(trigger.is_resource for trigger in self.triggers):
+            raise ValueError("a ScaledJob cannot have a cpu or memory trigger: use a ScaledObject")
         if any(trigger.metric_type != "AverageValue" for trigger in self.triggers):
             raise ValueError(_METRIC_TYPE)
         return self

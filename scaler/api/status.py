@@ -63,7 +63,7 @@ class Status(_Status):
     last_active_time: Timestamp | None = None
     """When a trigger was last active, as of this status."""
     external_metric_names: tuple[str, ...] | None = None
-    """Each trigger's `metric` label at /metrics."""
+    """Each trigger's `metric` label at /metrics, apart from cpu and memory."""
     triggers_activity: dict[str, Activity] | None = None
     """Each trigger's activity, by its name or else its metric name."""
     triggers_types: str | None = None
@@ -81,6 +81,8 @@ class ScaledObjectStatus(Status):
     """The count last decided."""
     busy_pods: tuple[str, ...] | None = None
     """The pods that hold a scale-in, or the first 20 of them."""
+    resource_metric_names: tuple[str, ...] | None = None
+    """The resource of each cpu or memory trigger that measures whole pods."""
     original_target: str | None = None
     """The kind and name of the workload that originalReplicaCount belongs to."""
     scale_target_kind: str | None = None

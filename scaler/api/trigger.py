@@ -9,6 +9,8 @@ from scaler.api.model import Model
 
 MetricType = Literal["AverageValue", "Value", "Utilization"]
 
+RESOURCE_TYPES = ("cpu", "memory")
+
 MAX_TRIGGERS = 100
 NAMES_REPEAT = "trigger names must be unique"
 #: The CEL twin of `names_repeat`, with its message.
@@ -37,12 +39,30 @@ class Trigger(Model):
     """The source's parameters."""
     authentication_ref: AuthenticationRef | None = None
     """Where the parameters that are credentials come from."""
-    metric_type: MetricType = Field(
-        "AverageValue", json_schema_extra={"enum": ["AverageValue", "Value", "Utilization", ""]}
+    stated_metric_type: MetricType | None = Field(
+        None, alias="metricType", json_schema_extra={"enum": ["AverageValue", "Value", "Utilization", ""]}
     )
-    """AverageValue (the default) makes the target a share per replica; Value, a level to hold."""
+    """AverageValue (the default) makes the target a share per replica; Value, a level to hold.
+    A cpu or memory trigger must state Utilization or AverageValue."""
     use_cached_metrics: bool = False
     """Keep to pollingInterval while the workload runs, instead of polling at least every 15 s."""
+
+    @property
+    def metric_type(self) -> MetricType:
+        return self.stated_metric_type or "AverageValue"
+
+    @property
+    def is_resource(self) -> bool:
+        """Whether it measures the workload's own pods, and so has nothing to say while there are none."""
+        return self.type in RESOURCE_TYPES
+
+    def misfit(self) -> tuple[str, str] | None:
+        """A field that doesn't go with its type, and the fault."""
+        if self.is_resource and self.use_cached_metrics:
+            return "useCachedMetrics", "useCachedMetrics does not apply to cpu and memory: remove it"
+        if not self.is_resource and self.metric_type == "Utilization":
+            return "metricType", "metricType must be AverageValue or Value"
+        return None
 
 
 class Scalable(Protocol):

@@ -130,7 +130,9 @@ def _as_last_read(report: TriggerReport) -> TriggerReport:
 
 def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
     kind, pushed = report.spec.metric_type, bool(report.subscription and report.subscription.pushed)
-    return Observation(report.key, report.title, report.signal, result, at, interval, kind, pushed)
+    return Observation(
+        report.key, report.title, report.signal, result, at, interval, kind, pushed, report.spec.is_resource
+    )
 
 
 def _warnings(report: TriggerReport, unused: Iterable[str]) -> Iterator[str]:

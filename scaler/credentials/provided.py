@@ -26,7 +26,7 @@ E = TypeVar("E", BoundToken, KeyVaultSecret, VaultSecret, KeyRef, EnvRef)
 
 @dataclass(frozen=True, slots=True)
 class Pod:
-    """The workload's pod template, as far as credentials need it."""
+    """The workload's pod template, as far as triggers need it."""
 
     namespace: str
     containers: bytes
@@ -34,6 +34,8 @@ class Pod:
     source_container: str | None
     #: None for the namespace's default.
     service_account: str | None = None
+    #: Finds the pods that are made from it.
+    selector: str | None = None
 
 
 class Provided:

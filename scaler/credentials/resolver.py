@@ -1,7 +1,7 @@
 """Turns one object's triggers into scalers, and keeps track of everything that they were made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from scaler.api.authentication import AuthenticationSpec
@@ -15,7 +15,7 @@ from scalers import registry
 from scalers.contract import ParameterError, Scaler, ScalerError
 from scalers.identity.renewal import Grant
 from scalers.parameters import bind
-from scalers.surroundings import NOWHERE, Surroundings
+from scalers.surroundings import NOWHERE, Surroundings, Workload
 
 __all__ = ["Pod", "Resolver", "Sources"]
 
@@ -67,10 +67,13 @@ class Resolver:
     ) -> Scaler | ScalerError | None:
         try:
             kind = registry.find(trigger.type)
-            if trigger.metric_type == "Utilization":
-                raise ParameterError("metricType must be AverageValue or Value")
+            if misfit := trigger.misfit():
+                raise ParameterError(misfit[1])
             provided = self._provided(trigger, pod)
-            scaler = bind(kind, trigger.metadata, provided, surroundings)
+            own = replace(
+                surroundings, workload=Workload(pod.selector), metric_type=trigger.stated_metric_type
+            )
+            scaler = bind(kind, trigger.metadata, provided, own)
         except PendingError:
             return None
         except ScalerError as error:

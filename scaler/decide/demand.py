@@ -12,11 +12,11 @@ from scalers.contract import Reading
 def need(value: float, target: float, metric_type: MetricType, workload: Workload, rules: Rules) -> int:
     current, ratio = workload.replicas, shares(value, target)
     if metric_type == "AverageValue":
-        if current >= rules.lowest and _tolerated(ratio / current, rules):
+        if current >= rules.lowest and tolerated(ratio / current, rules):
             return current
         # 41 messages at 10 each need 5.
         return math.ceil(ratio)
-    if _tolerated(ratio, rules):
+    if tolerated(ratio, rules):
         return current
     # 3 ready pods with a value of 20 against a target of 5 need 12.
     wanted = math.ceil(ratio * workload.ready)
@@ -41,6 +41,6 @@ def fit(replicas: int, reading: Reading) -> tuple[int, str]:
     return fitted, f", rounded up for {cause}" if fitted > max(1, replicas) else ""
 
 
-def _tolerated(ratio: float, rules: Rules) -> bool:
+def tolerated(ratio: float, rules: Rules) -> bool:
     up, down = rules.behavior.up, rules.behavior.down
     return 1 - down.tolerance <= ratio <= 1 + up.tolerance

@@ -68,6 +68,8 @@ class Observation:
     metric_type: MetricType = "AverageValue"
     #: The source has said, unasked, that the trigger is active, and `result` may not know of that yet.
     pushed: bool = False
+    #: Whether the trigger is `cpu` or `memory`, which has no say in sleeping and waking.
+    resource: bool = False
 
     def reading(self, now: float) -> Reading | None:
         """None when the value is unknown: failed, not yet read, or too old to act on."""

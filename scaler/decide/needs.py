@@ -8,6 +8,7 @@ from scaler.decide.demand import fit, need, shares
 from scaler.decide.fallback import Failures, count_failures, fallback_need
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.pace import Pace
+from scaler.decide.resources.demand import demand
 from scaler.decide.timing import HPA_INTERVAL, JITTER, keda_period
 from scalers.contract import Reading, Signal
 
@@ -53,6 +54,8 @@ class Need:
 
 
 def assess(observation: Observation, memory: Memory, rules: Rules, workload: Workload, now: float) -> Need:
+    if observation.resource:
+        return _of_resource(observation, memory, rules, workload.replicas, now)
     current, signal = workload.replicas, observation.signal
     failures = count_failures(memory.failures, observation, keda_period(rules, current))
     backlog = (signal is None or signal.backlog) and observation.metric_type == "AverageValue"
@@ -82,6 +85,25 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
         spike = spikes.hold(rise, capacity=signal.target * current)
         return replace(found, memory=replace(found.memory, rise=rise), spike=spike)
     return found
+
+
+def _of_resource(observation: Observation, memory: Memory, rules: Rules, current: int, now: float) -> Need:
+    """CPU or memory: never active, whatever its value, and with no fallback."""
+    reading, signal = observation.reading(now), observation.signal
+    if not (reading and reading.load and signal):
+        basis = (
+            f"{observation.title} has no measure, since {reading.unmeasured}"
+            if reading
+            else absence(observation)
+        )
+        # What was meant by a faulty trigger is unknown, so it holds the count like any other.
+        return Need(
+            None, None if observation.misconfigured else False, basis, Memory(paced_at=memory.paced_at)
+        )
+    relative = observation.metric_type == "Utilization"
+    replicas, basis = demand(reading.load, signal.target, current, rules, relative=relative)
+    found = Need(replicas, False, basis, Memory())
+    return _paced(found, replicas, memory, observation.at, None if rules.asleep(current) else current)
 
 
 def _demand(

@@ -35,10 +35,9 @@ def decide(
     )
     composite, own, needs = compose(rules, observations, alone, workload, state.composite, now)
     unknown = next((need for need in needs if need.replicas is None), None)
-    woken = rules.overrides.forced_active or any(observation.pushed for observation in observations)
-    active = woken or any(need.active for need in needs) or (None if unknown else False)
+    active = _active(rules, needs, observations)
     if unknown:
-        state = _with_waits_stopped(state, now)
+        state = _with_waits_stopped(state, now, cooldown=any(need.active is None for need in needs))
     if current == state.asked > state.seen:
         state = replace(state, grew_at=state.asked_at)
     last_active = now if active else state.last_active
@@ -96,11 +95,20 @@ def _limit(trail: Trail, workload: Workload) -> None:
         trail.at_most(workload.limit[0], Stage.BOUNDS, workload.limit[1])
 
 
-def _with_waits_stopped(state: State, now: float) -> State:
+def _active(rules: Rules, needs: Sequence[Need], observations: Sequence[Observation]) -> bool | None:
+    # With CPU and memory alone, nothing could wake the workload again.
+    unwakeable = all(observation.resource for observation in observations)
+    woken = rules.overrides.forced_active or any(observation.pushed for observation in observations)
+    if woken or unwakeable or any(need.active for need in needs):
+        return True
+    return None if any(need.active is None for need in needs) else False
+
+
+def _with_waits_stopped(state: State, now: float, *, cooldown: bool) -> State:
     """Time without a reading is not quiet time: the cooldown and the scale-down window stand still."""
     lost = now - state.asked_at
     peaks = tuple((at + lost, need) for at, need in state.history.peaks)
-    last_active = None if state.last_active is None else state.last_active + lost
+    last_active = None if state.last_active is None else state.last_active + lost * cooldown
     return replace(state, history=replace(state.history, peaks=peaks), last_active=last_active)
 
 
@@ -142,7 +150,7 @@ def _cooldown(rules: Rules, last_active: float | None) -> Step | None:
 def _has_passed(cooldown: Step | None, observations: Sequence[Observation]) -> bool:
     """By the readings' clock: work may have come since a reading that is older than the cooldown's end."""
     until = cooldown.until if cooldown else None
-    return until is None or all(observation.at >= until for observation in observations)
+    return until is None or all(each.at >= until for each in observations if not each.resource)
 
 
 def _rest(trail: Trail, rules: Rules) -> None:

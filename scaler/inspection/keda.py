@@ -12,7 +12,6 @@ REMOVED_FIELDS: dict[tuple[str, str], tuple[str, str | None]] = {
     ("ScaledJob", "cooldownPeriod"): ("remove it, since a Job ends by itself", None),
 }
 
-_METRIC_TYPE = "2.18", "use the trigger's metricType"
 _CERT_FILE = "2.17", "give caCert in a TriggerAuthentication"
 _FROM_ENV = {
     "aws-cloudwatch": ["awsSecretAccessKey"],
@@ -31,7 +30,6 @@ _FROM_ENV = {
 _REMOVED_KEYS = {
     ("azure-data-explorer", "clientSecret"): ("2.13", "use clientSecretFromEnv or a TriggerAuthentication"),
     ("azure-servicebus", "queueLength"): ("2.0", "rename it to messageCount"),
-    ("cpu", "type"): _METRIC_TYPE,
     ("external", "tlsCertFile"): _CERT_FILE,
     ("external-push", "tlsCertFile"): _CERT_FILE,
     ("gcp-pubsub", "subscriptionSize"): ("2.20", "use mode and value"),
@@ -40,7 +38,6 @@ _REMOVED_KEYS = {
     ("influxdb", "authToken"): ("2.20", "use authTokenFromEnv or a TriggerAuthentication"),
     ("kafka", "authMode"): ("2.0", "use sasl and tls"),
     ("kafka", "brokerList"): ("2.0", "rename it to bootstrapServers"),
-    ("memory", "type"): _METRIC_TYPE,
     ("prometheus", "cortexOrgID"): ("2.15", "use customHeaders"),
     ("pulsar", "msgBacklog"): ("2.16", "rename it to msgBacklogThreshold"),
     ("rabbitmq", "apiHost"): ("2.0", "give the http:// or https:// address as host"),

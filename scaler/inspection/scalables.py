@@ -38,7 +38,9 @@ def check_scalable(entry: Entry, spec: object, library: Library, judge: Judge, f
         pod = _pod(entry, dig(spec, "jobTargetRef"), text_at(spec, "envSourceContainerName"))
     else:
         spec = with_input_targets(spec)
-        salvage(ScaledObjectSpec, spec, ("spec",), findings)
+        scaled = salvage(ScaledObjectSpec, spec, ("spec",), findings)
+        for warning in scaled.warnings() if scaled else ():
+            findings.warn(("spec", warning.split()[0]), warning)
         check_formula(spec, findings)
         pod = _target(entry, dig(spec, "scaleTargetRef"), library, findings)
     listed = dig(spec, "triggers")

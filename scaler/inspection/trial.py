@@ -5,13 +5,14 @@ fault whatever the real values are.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal, get_args, get_origin
 
 from scaler.inspection.findings import clauses, mentions
 from scalers.contract import Identity, Origin, Scaler, ScalerError
 from scalers.parameters import BindError, bind, declared
+from scalers.surroundings import NOWHERE, Surroundings
 
 #: Where a value is given, and the parameter; or for an identity, its provider.
 Slot = tuple[Origin, str]
@@ -54,6 +55,9 @@ class _World:
     def metadata(self) -> dict[str, str]:
         given = {name: self._text(origin, name) for origin, name in self.values if origin is Origin.METADATA}
         return given | {f"{name}FromEnv": name for origin, name in self.values if origin is Origin.ENV}
+
+    def surroundings(self) -> Surroundings:
+        return replace(NOWHERE, metric_type=self._text(Origin.TRIGGER, "metricType"))
 
     def _text(self, origin: Origin, name: str) -> str:
         return found if isinstance(found := self.values.get((origin, name)), str) else ""
@@ -120,7 +124,7 @@ def _omissions(values: Mapping[Slot, Value], unknown: Choices) -> list[dict[Slot
 def _attempt(scaler: type[Scaler], values: Mapping[Slot, Value]) -> Outcome:
     world = _World(values)
     try:
-        return Outcome(warnings=list(bind(scaler, world.metadata(), world).warnings()))
+        return Outcome(warnings=list(bind(scaler, world.metadata(), world, world.surroundings()).warnings()))
     except BindError as error:
         return Outcome(
             [(name, part) for name, text in error.faults for part in ([text] if name else clauses(text))]

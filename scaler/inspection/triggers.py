@@ -47,8 +47,8 @@ def check_trigger(site: Site, findings: Findings) -> None:
     _idle_keys(site, scaler, findings)
     if scaler is None:
         return
-    if trigger.metric_type == "Utilization":
-        findings.error((*site.path, "metricType"), site.say("metricType must be AverageValue or Value"))
+    if misfit := trigger.misfit():
+        findings.error((*site.path, misfit[0]), site.say(misfit[1]))
     if findings.is_settled((*site.path, "metadata")):
         return
     inputs = _Inputs(scaler, site, findings)
@@ -127,6 +127,10 @@ class _Inputs:
         site, slot = self._site, (origin, name)
         if origin is Origin.IDENTITY:
             self._identities(name)
+        elif origin is Origin.TRIGGER and self._findings.is_settled((*site.path, name)):
+            self.unknown[slot] = specimens(self._scaler, name)
+        elif origin is Origin.TRIGGER:
+            self.known[slot] = site.trigger.stated_metric_type
         elif origin is Origin.AUTH and site.authentication is None:
             self.unknown[slot] = (*specimens(self._scaler, name), None)
         elif origin is Origin.AUTH:

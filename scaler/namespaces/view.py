@@ -1,23 +1,28 @@
 """The daemon's side of `scalers.surroundings.Cluster`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scaler.kube.client import Client
-from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.listing import list_all
-from scaler.kube.resources import ENDPOINT_SLICES, PODS, Resource
+from scaler.kube.resources import ENDPOINT_SLICES, PODS
 from scaler.namespaces.backends import ready_backends
-from scalers.contract import SourceError
-from scalers.surroundings import Backend, PodState
+from scaler.namespaces.refusals import reading
+from scaler.namespaces.usage import Usage
+from scaler.namespaces.watches import PodWatches
+from scalers.contract import Meter, Result
+from scalers.selector import Selector
+from scalers.surroundings import Backend, Gauge, PodState
 
 
 class Namespaces:
     """What the views of all namespaces share."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, tasks: asyncio.TaskGroup) -> None:
         self.client = client
+        self.watches = PodWatches(client, tasks)
+        self.usage = Usage(client, self.watches)
 
     def view(self, namespace: str) -> "View":
         return View(self, namespace)
@@ -29,26 +34,13 @@ class View:
     _namespace: str
 
     async def pods(self, selector: str) -> Sequence[PodState]:
-        with _reading(PODS, "list"):
-            pods = await list_all(self._shared.client, PODS, self._namespace, selector)
-        return [
-            PodState(pod["metadata"]["name"], pod["status"]["phase"], pod["spec"].get("nodeName"))
-            for pod in pods
-        ]
+        with reading(PODS, "list and watch"):
+            return await self._shared.watches.pods(self._namespace, Selector.parse(selector))
+
+    async def measure(self, gauges: Sequence[Gauge], meter: Meter) -> Sequence[Result]:
+        return await self._shared.usage.measure(self._namespace, gauges, meter)
 
     async def backends(self, namespace: str, service: str) -> Sequence[Backend]:
         selector = f"kubernetes.io/service-name={service}"
-        with _reading(ENDPOINT_SLICES, "list"):
+        with reading(ENDPOINT_SLICES, "list"):
             return ready_backends(await list_all(self._shared.client, ENDPOINT_SLICES, namespace, selector))
-
-
-@contextmanager
-def _reading(resource: Resource, verbs: str) -> Iterator[None]:
-    """Turns the client's errors into a scaler's."""
-    name = f"{resource.plural}.{resource.group}".rstrip(".")
-    try:
-        yield
-    except KubeError as error:
-        if isinstance(error, ApiError) and error.status == 403:
-            raise SourceError(f"the daemon lacks the right to {verbs} {name}; see docs/rbac.yaml") from None
-        raise SourceError(f"cannot read {name}: {error}") from None

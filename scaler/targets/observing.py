@@ -26,6 +26,7 @@ def observe(resource: Resource, document: Json) -> Observed:
             (1, "a DaemonSet is only on or off"),
             min(1, count(document, "status", "numberReady") or 0),
         )
+    selector = _selector(resource, document)
     return Observed(
         version=document["metadata"]["resourceVersion"],
         replicas=replicas,
@@ -34,9 +35,10 @@ def observe(resource: Resource, document: Json) -> Observed:
         containers=environments(spec),
         service_account=service_account(spec),
         limit=limit,
-        roster=_roster(resource, document)
-        if resource.group == "apps" and resource.kind in _PROTECTED
+        roster=_roster(resource, document, selector)
+        if selector is not None and resource.kind in _PROTECTED
         else None,
+        selector=selector,
     )
 
 
@@ -50,17 +52,27 @@ def _replicas_manager(entries: list[Json]) -> str | None:
     return max(owners, key=lambda entry: entry.get("time") or "").get("manager") if owners else None
 
 
-def _roster(resource: Resource, document: Json) -> Roster:
-    spec, status = document["spec"], document.get("status") or {}
-    terms = [f"{key}={value}" for key, value in (spec["selector"].get("matchLabels") or {}).items()]
+def _selector(resource: Resource, document: Json) -> str | None:
+    """Of a built-in kind. A custom resource's is in its /scale."""
+    if resource.group not in ("apps", ""):
+        return None
+    given = document["spec"]["selector"]
+    # A ReplicationController's is a plain map.
+    given = given if resource.group else {"matchLabels": given}
+    terms = [f"{key}={value}" for key, value in (given.get("matchLabels") or {}).items()]
     terms += (
         _OPERATORS[term["operator"]].format(term["key"], ",".join(term.get("values") or ()))
-        for term in spec["selector"].get("matchExpressions") or ()
+        for term in given.get("matchExpressions") or ()
     )
+    return ",".join(terms)
+
+
+def _roster(resource: Resource, document: Json, selector: str) -> Roster:
+    spec, status = document["spec"], document.get("status") or {}
     pods = status.get("replicas", 0)
     stepwise = resource.kind == "StatefulSet" and dig(spec, "updateStrategy", "type") != "OnDelete"
     return Roster(
-        selector=",".join(terms),
+        selector=selector,
         rolling=status.get("updatedReplicas", 0) < pods and not spec.get("paused"),
         unseen=status.get("observedGeneration", 0) < document["metadata"]["generation"],
         surplus=pods > spec.get("replicas", pods),

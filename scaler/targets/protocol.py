@@ -44,6 +44,8 @@ class Observed:
     limit: tuple[int, str] | None = None
     #: None for a kind whose pods we can't protect.
     roster: Roster | None = None
+    #: The label selector of its pods, if it has one.
+    selector: str | None = None
 
 
 class Target(Protocol):

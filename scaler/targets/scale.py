@@ -131,8 +131,9 @@ class _Workload:
             raise self._missing() from None
         replicas = count(scale, "spec", "replicas") or 0
         ready = (count(scale, "status", "replicas") or 0) if seen.ready == UNSTATED else seen.ready
+        selector = (scale.get("status") or {}).get("selector")
         # /scale may be newer than `seen`. Keeping the older version makes a write on that mix a conflict.
-        return replace(seen, replicas=replicas, ready=ready)
+        return replace(seen, replicas=replicas, ready=ready, selector=selector)
 
     def _missing(self) -> MissingTargetError:
         return MissingTargetError(f"{self.resource.kind} `{self._key[1]}` does not exist in this namespace")

@@ -31,6 +31,8 @@ class TriggerReport:
 
     @property
     def metric(self) -> str:
+        if self.spec.is_resource:
+            return self.spec.type
         return f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}"
 
 

@@ -64,7 +64,8 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
     document |= {"basis": need.basis, "fallback": need.fallback}
     result = trigger.subscription.result if trigger.subscription else trigger.fault
     if isinstance(result, Reading):
-        document |= {"value": result.value, "active": result.active, "inFlight": result.in_flight}
+        active = result.active and not trigger.spec.is_resource
+        document |= {"value": result.value, "active": active, "inFlight": result.in_flight}
         document["unmeasured"] = result.unmeasured
     elif result:
         document |= {"error": str(result), "failures": need.memory.failures.count}

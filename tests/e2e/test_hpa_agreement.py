@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from sandbox import manifests
+from sandbox.aggregation import run_api
 from sandbox.process import wait_for
 from sandbox.standin import run_standin
 from tests.decide.world import NO_WINDOW, policy
@@ -117,18 +118,6 @@ def twins(name, scenario, port):
     return ours, theirs
 
 
-def register_metrics_api(scene, port):
-    spec = {"type": "ExternalName", "externalName": "localhost"}
-    scene.create({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "metrics"}, "spec": spec})
-    service = {"namespace": scene.namespace, "name": "metrics", "port": port}
-    spec = {"group": GROUP, "version": "v1beta1", "service": service, "insecureSkipTLSVerify": True}
-    spec |= {"groupPriorityMinimum": 100, "versionPriority": 100}
-    path, name = "/apis/apiregistration.k8s.io/v1/apiservices", f"v1beta1.{GROUP}"
-    scene.cluster.request("POST", path, {"metadata": {"name": name}, "spec": spec})
-    scene.callback(scene.cluster.request, "DELETE", f"{path}/{name}")
-    scene.cluster.kubectl("wait", "--for=condition=Available", f"apiservice/{name}")
-
-
 def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
     started = None
 
@@ -138,8 +127,6 @@ def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
     def answer(url):
         name = urlsplit(url).path.rpartition("/")[2]
         version = {"apiVersion": f"{GROUP}/v1beta1"}
-        if name == "v1beta1":
-            return 200, {"kind": "APIResourceList", "groupVersion": version["apiVersion"], "resources": []}
         if name not in SCENARIOS:
             return 404, {}
         value = SCENARIOS[name].value(elapsed())
@@ -153,7 +140,7 @@ def test_behavior_agrees_with_the_real_hpa_in_every_scenario(scene):
         }
         return 200, {"kind": "ExternalMetricValueList", **version, "metadata": {}, "items": [item]}
 
-    register_metrics_api(scene, scene.enter_context(run_standin(answer, scene.cluster.pki)))
+    scene.enter_context(run_api(scene.cluster, GROUP, answer))
     port = scene.enter_context(run_standin(answer))
     for name, scenario in SCENARIOS.items():
         for each in (name, f"hpa-{name}"):

@@ -116,14 +116,16 @@ spec:
                       type: object
                       description: Where the parameters that are credentials come from.
                     metricType:
-                      description: AverageValue (the default) makes the target a share per replica; Value, a level
-                        to hold.
                       enum:
                       - AverageValue
                       - Value
                       - Utilization
                       - ''
                       type: string
+                      description: 'AverageValue (the default) makes the target a share per replica; Value, a level
+                        to hold.
+
+                        A cpu or memory trigger must state Utilization or AverageValue.'
                     useCachedMetrics:
                       description: Keep to pollingInterval while the workload runs, instead of polling at least
                         every 15 s.
@@ -278,7 +280,7 @@ spec:
                 items:
                   type: string
                 type: array
-                description: Each trigger's `metric` label at /metrics.
+                description: Each trigger's `metric` label at /metrics, apart from cpu and memory.
               triggersActivity:
                 additionalProperties:
                   properties:

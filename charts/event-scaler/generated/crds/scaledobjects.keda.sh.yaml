@@ -129,14 +129,16 @@ spec:
                       type: object
                       description: Where the parameters that are credentials come from.
                     metricType:
-                      description: AverageValue (the default) makes the target a share per replica; Value, a level
-                        to hold.
                       enum:
                       - AverageValue
                       - Value
                       - Utilization
                       - ''
                       type: string
+                      description: 'AverageValue (the default) makes the target a share per replica; Value, a level
+                        to hold.
+
+                        A cpu or memory trigger must state Utilization or AverageValue.'
                     useCachedMetrics:
                       description: Keep to pollingInterval while the workload runs, instead of polling at least
                         every 15 s.
@@ -410,7 +412,7 @@ spec:
                 items:
                   type: string
                 type: array
-                description: Each trigger's `metric` label at /metrics.
+                description: Each trigger's `metric` label at /metrics, apart from cpu and memory.
               triggersActivity:
                 additionalProperties:
                   properties:
@@ -441,6 +443,11 @@ spec:
                   type: string
                 type: array
                 description: The pods that hold a scale-in, or the first 20 of them.
+              resourceMetricNames:
+                items:
+                  type: string
+                type: array
+                description: The resource of each cpu or memory trigger that measures whole pods.
               originalTarget:
                 type: string
                 description: The kind and name of the workload that originalReplicaCount belongs to.

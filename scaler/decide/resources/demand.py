@@ -1,0 +1,68 @@
+"""How many replicas a load needs. A pod in doubt can only damp a change, never cause or turn one."""
+
+import math
+
+from scaler.api.model import INT32_MAX
+from scaler.decide.demand import tolerated
+from scaler.decide.inputs import Rules
+from scalers.contract import Load
+
+
+def demand(load: Load, target: float, current: int, rules: Rules, *, relative: bool) -> tuple[int, str]:
+    """The count, and its basis in words. `target` is a percentage if `relative`, and else cores or bytes."""
+    goal = round(target if relative else target * 1000)
+
+    def level(used: int, doubtful: tuple[int, ...] = ()) -> int:
+        # Rounded down, to a whole percent or a thousandth: 66.9% is within 10% of 60%.
+        if relative:
+            return used * 100 // (load.requested + sum(doubtful))
+        return used // (load.pods + len(doubtful))
+
+    measured = level(load.used)
+    doubtful, assumed = load.missing, 0
+    if measured > goal:
+        doubtful += load.unready
+    elif measured < goal:
+        full = max(100, goal)
+        assumed = sum(request * full // 100 if relative else goal for request in load.missing)
+    else:
+        doubtful = ()
+    ratio = level(load.used + assumed, doubtful) / goal
+    # 4 pods at 90% against 60% need 6, however many replicas are asked for at present.
+    replicas = min(math.ceil(ratio * (load.pods + len(doubtful))), INT32_MAX)
+    turned = ratio < 1 or replicas < current if measured > goal else ratio > 1 or replicas > current
+    if tolerated(ratio, rules) or (doubtful and turned):
+        replicas = current
+    return replicas, _basis(load, measured, goal, relative) + _doubts(load, measured, goal, relative)
+
+
+def _basis(load: Load, measured: int, goal: int, relative: bool) -> str:
+    subject = ("CPU" if load.resource == "cpu" else load.resource) + (
+        f" of `{load.container}`" if load.container else ""
+    )
+    if relative:
+        return f"{subject} at {measured}% of requests on {_pods(load.pods)}, target {goal}%"
+    average, target = (_amount(load.resource, each) for each in (measured, goal))
+    return f"{subject} averages {average} on {_pods(load.pods)}, target {target}"
+
+
+def _doubts(load: Load, measured: int, goal: int, relative: bool) -> str:
+    unready = missing = "left out"
+    if measured > goal:
+        unready = missing = "taken as idle"
+    elif measured < goal:
+        missing = f"taken at {max(100, goal)}%" if relative else "taken at the target"
+    groups = (load.unready, f"still starting, {unready}"), (load.missing, f"without metrics, {missing}")
+    return "".join(f" ({_pods(len(group))} {words})" for group, words in groups if group)
+
+
+def _pods(count: int) -> str:
+    return f"{count} pod{'' if count == 1 else 's'}"
+
+
+def _amount(resource: str, thousandths: int) -> str:
+    if resource == "cpu":
+        return f"{thousandths}m"
+    units = ((1000 * 1024**power, unit) for power, unit in ((3, "Gi"), (2, "Mi"), (1, "Ki")))
+    size, unit = next((each for each in units if thousandths >= each[0]), (1000, " bytes"))
+    return f"{round(thousandths / size, 2):g}{unit}"

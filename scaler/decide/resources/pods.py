@@ -1,0 +1,99 @@
+"""What a pod requests, what it uses, and whether that can be trusted yet."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from scalers.contract import SourceError
+from scalers.surroundings import PodState
+
+#: By resource.
+Amounts = Mapping[str, int]
+
+#: The defaults of the HPA's cpu-initialization-period and initial-readiness-delay, in seconds.
+_CPU_INITIALIZATION, _READINESS_DELAY = 300, 30
+
+
+class Role(Enum):
+    MAIN = auto()
+    #: An init container that goes on running.
+    SIDECAR = auto()
+    INIT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    name: str
+    requests: Amounts
+    role: Role = Role.MAIN
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod(PodState):
+    terminating: bool = False
+    #: Times are seconds since the epoch.
+    started: float | None = None
+    #: The status of its Ready condition, if it has one, and when that last changed.
+    ready: str | None = None
+    ready_changed: float = 0
+    #: In the order in which they start.
+    containers: tuple[Container, ...] = ()
+    #: Those of the pod as a whole.
+    requests: Amounts | None = None
+    overhead: Amounts | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One pod's metrics, which cover the `window` seconds up to `at`."""
+
+    at: float
+    window: float
+    #: By container.
+    usage: Mapping[str, Amounts]
+
+    def of(self, resource: str, container: str | None) -> int | None:
+        """None unless every container that is meant has a figure."""
+        meant = [amounts for name, amounts in self.usage.items() if container in (None, name)]
+        if meant and all(resource in amounts for amounts in meant):
+            return sum(amounts[resource] for amounts in meant)
+        return None
+
+
+def request(pod: Pod, resource: str, container: str | None) -> int:
+    """Raises a SourceError if one is missing. A pod that lacks the named container requests nothing."""
+    if pod.requests and container is None:
+        whole = pod.requests.get(resource, _peak(pod, resource))
+        if whole is None and resource not in (pod.overhead or ()):
+            raise _missing(f"pod `{pod.name}`", resource)
+        return (whole or 0) + (pod.overhead or {}).get(resource, 0)
+    meant = [each for each in pod.containers if each.role is not Role.INIT and container in (None, each.name)]
+    if lacking := next((each for each in meant if resource not in each.requests), None):
+        raise _missing(f"container `{lacking.name}` of pod `{pod.name}`", resource)
+    return sum(each.requests[resource] for each in meant)
+
+
+def is_warming_up(pod: Pod, sample: Sample, now: float) -> bool:
+    """Whether its CPU may still be that of starting, and says nothing of its load."""
+    if pod.ready is None or pod.started is None:
+        return True
+    if now < pod.started + _CPU_INITIALIZATION:
+        return pod.ready == "False" or sample.at < pod.ready_changed + sample.window
+    # Later on, only a pod that has never been ready is left out. Another may be unready from its load.
+    return pod.ready == "False" and pod.ready_changed < pod.started + _READINESS_DELAY
+
+
+def _peak(pod: Pod, resource: str) -> int | None:
+    """The most that its containers request at one time, or None if none of them does."""
+    running, peaks = 0, []
+    for each in pod.containers:
+        if (amount := each.requests.get(resource)) is not None:
+            peaks.append(running + amount)
+            running += 0 if each.role is Role.INIT else amount
+    return max(peaks, default=None)
+
+
+def _missing(who: str, resource: str) -> SourceError:
+    return SourceError(
+        f"{who} has no {resource} request, of which Utilization is a share: set one, or use AverageValue"
+    )

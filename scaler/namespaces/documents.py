@@ -1,0 +1,64 @@
+"""What is kept of a pod, and of its metrics."""
+
+import re
+from datetime import datetime
+
+from scaler.decide.resources.pods import Amounts, Container, Pod, Role, Sample
+from scaler.kube.resources import Json
+from scalers.quantities import thousandths
+
+_RESOURCES = ("cpu", "memory")
+_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_SPAN = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,12})?)([mµun]s|[hms])")
+
+
+def parse_pod(document: Json) -> Pod:
+    metadata, spec, status = document["metadata"], document["spec"], document.get("status") or {}
+    ready: Json = next((each for each in status.get("conditions") or () if each["type"] == "Ready"), {})
+    early = (
+        _container(each, Role.SIDECAR if each.get("restartPolicy") == "Always" else Role.INIT)
+        for each in spec.get("initContainers") or ()
+    )
+    return Pod(
+        metadata["name"],
+        status.get("phase", "Pending"),
+        spec.get("nodeName"),
+        terminating="deletionTimestamp" in metadata,
+        started=_moment(status.get("startTime")),
+        ready=ready.get("status"),
+        ready_changed=_moment(ready.get("lastTransitionTime")) or 0,
+        containers=(*early, *(_container(each, Role.MAIN) for each in spec["containers"])),
+        requests=_requests(spec) or None,
+        overhead=_amounts(spec.get("overhead")) or None,
+    )
+
+
+def parse_sample(document: Json) -> Sample:
+    """Raises AttributeError, LookupError, TypeError or ValueError if it is no PodMetrics."""
+    usage = {each["name"]: _amounts(each.get("usage")) for each in document.get("containers") or ()}
+    return Sample(_moment(document.get("timestamp")) or 0, _duration(document.get("window") or ""), usage)
+
+
+def _container(document: Json, role: Role) -> Container:
+    return Container(document["name"], _requests(document), role)
+
+
+def _requests(holder: Json) -> Amounts:
+    return _amounts((holder.get("resources") or {}).get("requests"))
+
+
+def _amounts(quantities: Json | None) -> Amounts:
+    return {
+        name: thousandths(each) for name in _RESOURCES if (each := (quantities or {}).get(name)) is not None
+    }
+
+
+def _moment(text: str | None) -> float | None:
+    return datetime.fromisoformat(text).timestamp() if text else None
+
+
+def _duration(text: str) -> float:
+    """As Go writes one: 1m0.5s."""
+    if _SPAN.sub("", text) not in ("", "0"):
+        raise ValueError("not a duration")
+    return sum(float(number) * _SECONDS[unit] for number, unit in _SPAN.findall(text))

@@ -1,0 +1,126 @@
+"""Keeps the pods that triggers ask for, and no others.
+
+A watch costs a connection, so selectors that differ only in their values share one. A selector is watched
+from the first time that it is asked for until nobody has asked for a while.
+"""
+
+import asyncio
+from collections.abc import Collection, Hashable
+from contextlib import suppress
+
+from scaler.decide.resources.pods import Pod
+from scaler.kube.client import Client
+from scaler.kube.errors import UnreachableError
+from scaler.kube.informer import Informer
+from scaler.kube.interest import Listener, PendingError
+from scaler.kube.resources import PODS, Json, Key
+from scaler.namespaces.documents import parse_pod
+from scalers.selector import Selector, covering
+
+#: Selectors in one request, which keeps its URL within what proxies take.
+SHARED_BY = 25
+
+#: In seconds: for which a selector is kept unasked, for which newcomers are gathered, and for a first list.
+_UNASKED, _GATHERING, _PATIENCE = 90, 0.2, 20
+
+#: A pod, and the selectors that it matches.
+_Match = tuple[Pod, tuple[Selector, ...]]
+
+
+class PodWatches:
+    def __init__(self, client: Client, tasks: asyncio.TaskGroup) -> None:
+        self._client, self._tasks = client, tasks
+        self._groups: dict[tuple[str, Hashable], list[_Group]] = {}
+
+    async def pods(self, namespace: str, selector: Selector) -> list[Pod]:
+        """Raises a KubeError while they are not being kept up to date."""
+        key = namespace, selector.shape
+        groups = self._groups.setdefault(key, [])
+        group = next((each for each in groups if selector in each.asked), None)
+        group = group or next((each for each in groups if len(each.asked) < SHARED_BY), None)
+        if group is None:
+            groups.append(group := _Group(self._client, namespace))
+            self._tasks.create_task(self._keep(key, group))
+        return await group.pods(selector)
+
+    async def _keep(self, key: tuple[str, Hashable], group: "_Group") -> None:
+        await group.run()
+        self._groups[key].remove(group)
+        if not self._groups[key]:
+            del self._groups[key]
+
+
+class _Group:
+    """Selectors of one shape. Their watch is replaced when one joins or leaves."""
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        #: When each was last asked for.
+        self.asked: dict[Selector, float] = {}
+        self._client, self._namespace = client, namespace
+        self._clock = asyncio.get_running_loop().time
+        self._watch: _Watch | None = None
+        self._joined, self._news = asyncio.Event(), asyncio.Event()
+
+    async def pods(self, selector: Selector) -> list[Pod]:
+        if selector not in self.asked:
+            self._joined.set()
+        self.asked[selector] = self._clock()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                while True:
+                    with suppress(PendingError):
+                        if self._watch and selector in self._watch.selected:
+                            self._watch.informer.check(self._namespace)
+                            return list(self._watch.selected[selector].values())
+                    await self._news.wait()
+        raise UnreachableError(f"the API server has not listed them in {_PATIENCE} s")
+
+    async def run(self) -> None:
+        """Ends when no selector is left."""
+        while self.asked:
+            self._watch = watch = _Watch(self._client, self._namespace, self.asked, self._announce)
+            async with asyncio.TaskGroup() as tasks:
+                watching = tasks.create_task(watch.informer.run())
+                while self.asked.keys() == watch.selected.keys():
+                    self._joined.clear()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_UNASKED / 3):
+                            await self._joined.wait()
+                    since = self._clock() - _UNASKED
+                    self.asked = {selector: at for selector, at in self.asked.items() if at > since}
+                await asyncio.sleep(_GATHERING)
+                self._watch = None
+                watching.cancel()
+
+    def _announce(self) -> None:
+        self._news.set()
+        self._news.clear()
+
+
+class _Watch:
+    def __init__(
+        self, client: Client, namespace: str, selectors: Collection[Selector], on_health: Listener
+    ) -> None:
+        #: For each selector, its pods by name.
+        self.selected: dict[Selector, dict[str, Pod]] = {selector: {} for selector in selectors}
+        self.informer: Informer[_Match | None] = Informer(
+            client,
+            PODS,
+            self._match,
+            self._changed,
+            on_health,
+            namespaces=[namespace],
+            selector=covering(selectors),
+        )
+
+    def _match(self, document: Json) -> _Match | None:
+        labels = document["metadata"].get("labels") or {}
+        selectors = tuple(selector for selector in self.selected if selector.matches(labels))
+        return (parse_pod(document), selectors) if selectors else None
+
+    def _changed(self, key: Key, old: _Match | None, new: _Match | None) -> None:
+        for selector in old[1] if old else ():
+            del self.selected[selector][key[1]]
+        if new:
+            for selector in new[1]:
+                self.selected[selector][key[1]] = new[0]
