@@ -1,13 +1,33 @@
-"""Network failures: telling them from a cancellation, and putting them in words."""
+"""Addresses, and network failures: telling them from a cancellation, and putting them in words."""
 
 import asyncio
 import os
+import re
 import socket
 import ssl
 from collections.abc import Awaitable
-from typing import TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 T = TypeVar("T")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @classmethod
+    def of(cls, host: str, port: str | int) -> Self:
+        """Raises a ValueError that quotes nothing."""
+        if not re.fullmatch(r"[\w.-]{1,253}|[0-9a-fA-F:.]{2,45}", host) or not _is_port(str(port)):
+            raise ValueError
+        return cls(host, int(port))
+
+
+def _is_port(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 65536
 
 
 async def unless_lost(call: Awaitable[T]) -> T:

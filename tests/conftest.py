@@ -10,6 +10,7 @@ from sandbox.cluster import run_cluster
 from sandbox.issuer import run_issuer
 from sandbox.kafka import run_kafka
 from sandbox.pki import Pki
+from sandbox.postgresql import run_postgresql
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
 from sandbox.redis import Server, run_sentinels, run_shards
@@ -101,6 +102,12 @@ def sentinels(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shards(tmp_path_factory):
     with run_shards(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with run_postgresql(tmp_path_factory.mktemp("postgresql")) as running:
         yield running
 
 

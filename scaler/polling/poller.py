@@ -9,11 +9,13 @@ from scaler.polling.pushed import PushedSchedule
 from scaler.polling.quota import Quota
 from scaler.polling.rationed import RationedSchedule
 from scaler.polling.schedule import Schedule
+from scaler.polling.separate import SeparateSchedule
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, Traffic
 from scalers.contract import Endpoint, Scaler
 from scalers.pushing import PushingEndpoint
 from scalers.rationing import RationedEndpoint
+from scalers.separation import SeparableEndpoint
 
 #: Phases are multiples of this many seconds, so that polls close in time go as one batch.
 _SLOT = 0.05
@@ -75,6 +77,8 @@ class Poller:
     def _schedule(self, kind: str, endpoint: Endpoint, counts: AddressTraffic) -> Schedule:
         if isinstance(endpoint, PushingEndpoint):
             return PushedSchedule(kind, endpoint, self._budget, self._traffic, counts)
+        if isinstance(endpoint, SeparableEndpoint):
+            return SeparateSchedule(kind, endpoint, self._budget, self._traffic, counts)
         if not isinstance(endpoint, RationedEndpoint):
             return Schedule(kind, endpoint, self._budget, self._traffic, counts)
         quota = self._quotas.setdefault(

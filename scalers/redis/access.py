@@ -6,10 +6,11 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from scalers.contract import From, Origin, Scaler
+from scalers.network import Address
 from scalers.parameters import AuthSecret, reveal
 from scalers.redis.cluster import Cluster
 from scalers.redis.connection import Sentinels, Servers
-from scalers.redis.terms import Address, Login
+from scalers.redis.terms import Login
 from scalers.tls import Tls
 
 # KEDA's orders of precedence.

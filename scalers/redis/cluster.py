@@ -12,11 +12,12 @@ from redis.crc import key_slot
 from redis.exceptions import ResponseError
 
 from scalers.contract import EndpointError, Meter, SourceError
+from scalers.network import Address
 from scalers.redis.connection import Reader, Servers
 from scalers.redis.counting import Subject
 from scalers.redis.link import PATIENCE, Link
 from scalers.redis.survey import Outcome, RedirectError, Survey
-from scalers.redis.terms import Address, Reply
+from scalers.redis.terms import Reply
 
 _MOST_HOPS = 4
 #: Seconds between two questions about the slots, and how many nodes are tried while old slots will do.

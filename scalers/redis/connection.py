@@ -11,10 +11,11 @@ from typing import Protocol
 from redis.exceptions import ResponseError
 
 from scalers.contract import EndpointError, Meter, Result, SourceError
+from scalers.network import Address
 from scalers.redis.counting import Subject
 from scalers.redis.link import PATIENCE, Link
 from scalers.redis.survey import Outcome, Survey
-from scalers.redis.terms import Address, Login
+from scalers.redis.terms import Login
 
 
 class Trigger(Protocol):
@@ -143,6 +144,6 @@ class _Monitored(Reader):
             raise link.refusal(command, reply)
         try:
             host, port = reply
-            return Address.of(host.decode(), port)
+            return Address.of(host.decode(), int(port))
         except (ValueError, TypeError, AttributeError):
             raise SourceError(f"the reply from {link.address} to SENTINEL is malformed") from None

@@ -10,8 +10,8 @@ from contextlib import suppress
 from redis import exceptions
 
 from scalers.contract import EndpointError, Meter, SourceError
-from scalers.network import describe
-from scalers.redis.terms import Address, Command, Login, Reply
+from scalers.network import Address, describe
+from scalers.redis.terms import Command, Login, Reply
 from scalers.redis.wire import Wire
 
 TIMEOUT = 5

@@ -9,7 +9,8 @@ from redis.exceptions import ResponseError
 
 from scalers.contract import EndpointError
 from scalers.http import MAX_REPLY_BYTES
-from scalers.redis.terms import Address, Command, Reply
+from scalers.network import Address
+from scalers.redis.terms import Command, Reply
 
 
 class _Reader(asyncio.StreamReader):

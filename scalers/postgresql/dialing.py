@@ -1,0 +1,124 @@
+"""Opens a session: each server in turn, with and without TLS as sslmode says."""
+
+import asyncio
+import ssl
+from typing import Any, cast
+
+import asyncpg
+
+from scalers.contract import EndpointError
+from scalers.identity.renewal import renewing
+from scalers.network import Address, describe
+from scalers.postgresql.database import Database
+from scalers.postgresql.session import FAILURES, Session
+from scalers.postgresql.wire import NoTlsError, Wire
+
+#: Whether each attempt uses TLS.
+_ATTEMPTS = {"disable": (False,), "allow": (False, True), "prefer": (True, False)}
+#: By SQLSTATE. The server's own words would quote the user and the database, which may be secret.
+_REFUSALS = {
+    "28P01": "refused the user or password",
+    "28000": "refused the login: check the user, sslmode and pg_hba.conf",
+    "3D000": "has no such database",
+    "42501": "does not let the user connect to the database",
+    "42704": "does not know one of the settings in connection",
+    "22023": "refused the value of one of the settings in connection",
+    "53300": "has too many connections",
+    "57P03": "is starting, stopping or recovering",
+    "08P01": "refused the login: if it is a pooler, check the password and the settings in connection",
+}
+
+
+class _UnfitError(ConnectionError):
+    """Has a wire's fault."""
+
+
+class Dialer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._tokens = None if isinstance(database.password, str) else renewing(database.password)
+        self._context: ssl.SSLContext | None = None
+        self._preparing = asyncio.Lock()
+
+    async def open(self) -> Session:
+        database = self._database
+        password = await self._tokens.get() if self._tokens else str(database.password)
+        failures: dict[Address, str] = {}
+        for wanted in ("standby", "any") if database.wanted == "prefer-standby" else (database.wanted,):
+            for server in database.servers:
+                try:
+                    return await self._negotiate(server, password, wanted)
+                except FAILURES as error:
+                    if self._tokens and isinstance(error, asyncpg.InvalidAuthorizationSpecificationError):
+                        self._tokens.refused()
+                    failures[server] = self._words(server, error)
+        raise EndpointError("; ".join(failures.values()))
+
+    async def _negotiate(self, server: Address, password: str, wanted: str) -> Session:
+        first, *others = _ATTEMPTS.get(self._database.sslmode, (True,))
+        try:
+            return await self._attempt(server, password, wanted, encrypted=first)
+        except FAILURES as error:
+            if not others or not _is_about_tls(error):
+                raise
+            try:
+                return await self._attempt(server, password, wanted, encrypted=others[0])
+            except FAILURES as again:
+                raise (error if isinstance(again, NoTlsError) else again) from None
+
+    async def _attempt(self, server: Address, password: str, wanted: str, *, encrypted: bool) -> Session:
+        database = self._database
+        wire = Wire(await self._tls() if encrypted else None, direct=database.direct_tls)
+        try:
+            # For an argument that is None, asyncpg looks in PG* variables and the home directory.
+            session = await asyncpg.connect(
+                host=server.host,
+                port=server.port,
+                user=database.user,
+                password=password,
+                database=database.name,
+                ssl=False,
+                direct_tls=False,
+                target_session_attrs=cast(Any, wanted),
+                krbsrvname="postgres",
+                gsslib="gssapi",
+                server_settings=dict(database.settings),
+                statement_cache_size=0,
+                timeout=database.connect_timeout,
+                connection_class=Session,
+                loop=cast(Any, wire),
+            )
+        except FAILURES:
+            if wire.fault:
+                raise _UnfitError(wire.fault) from None
+            raise
+        session.wire = wire
+        return session
+
+    async def _tls(self) -> ssl.SSLContext:
+        async with self._preparing:
+            if not self._context:
+                self._context = await self._database.tls.context()
+                self._context.check_hostname = self._database.sslmode == "verify-full"
+            return self._context
+
+    def _words(self, server: Address, error: Exception) -> str:
+        match error:
+            case asyncpg.TargetServerAttributeNotMatched():
+                return f"{server} is not {self._database.wanted}, as target_session_attrs asks"
+            case asyncpg.PostgresError() if not isinstance(error, asyncpg.ConnectionDoesNotExistError):
+                code = getattr(error, "sqlstate", "")
+                return f"{server} {_REFUSALS.get(code, f'refused the connection (SQLSTATE {code!s:.5})')}"
+            case _UnfitError():
+                return f"{server} {error}"
+            case NoTlsError():
+                return f"{server} offers no TLS, which sslmode asks for"
+            case _:
+                return f"cannot connect to {server}: {describe(error)}"
+
+
+def _is_about_tls(error: Exception) -> bool:
+    """A wrong password is not, and so is never sent again in the clear."""
+    if isinstance(error, asyncpg.PostgresError):
+        return getattr(error, "sqlstate", "") == "28000"
+    return isinstance(error, ssl.SSLError | NoTlsError)

@@ -1,0 +1,136 @@
+"""Runs the queries on one database: quick ones on a few shared sessions, and each slow one on its own."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import asyncpg
+from cachetools import LRUCache
+
+from scalers.batch import fetch_distinct
+from scalers.contract import Meter, Reading, Result, SourceError
+from scalers.network import describe
+from scalers.postgresql.database import Database
+from scalers.postgresql.dialing import Dialer
+from scalers.postgresql.session import FAILURES, Session
+
+if TYPE_CHECKING:
+    from scalers.postgresql.trigger import PostgreSQL
+
+LANES = 4
+#: Seconds after which a query leaves its lane to the next, and runs on beside the lanes.
+SLOW = 0.25
+#: Seconds after which a session that was not needed is closed.
+_SPARE_FOR = 60
+
+
+@dataclass(frozen=True, slots=True)
+class DatabaseEndpoint:
+    database: Database
+    cheap = False
+
+    @property
+    def address(self) -> str:
+        return f"postgresql://{','.join(map(str, self.database.servers))}"
+
+    def request_of(self, scaler: "PostgreSQL") -> str:
+        return scaler.query
+
+    def connection(self) -> "Pool":
+        return Pool(self)
+
+
+class Pool:
+    def __init__(self, endpoint: DatabaseEndpoint) -> None:
+        self._address, self._dialer = endpoint.address, Dialer(endpoint.database)
+        #: Each with the time of its last use, the latest last.
+        self._idle: list[tuple[Session, float]] = []
+        self._lanes = asyncio.Semaphore(LANES)
+        #: By query, whether it was slow the last time.
+        self._slow: LRUCache[str, bool] = LRUCache(1024)
+
+    async def read(self, batch: Sequence["PostgreSQL"], meter: Meter) -> list[Result]:
+        values = await fetch_distinct(
+            batch, lambda each: each.query, lambda query, _: self._run(query, meter)
+        )
+        return [
+            value
+            if isinstance(value, SourceError)
+            else Reading(value, value > each.activation_target_query_value)
+            for each, value in zip(batch, values, strict=True)
+        ]
+
+    async def close(self) -> None:
+        while self._idle:
+            self._idle.pop()[0].terminate()
+
+    async def _run(self, query: str, meter: Meter) -> float:
+        loop = asyncio.get_running_loop()
+        try:
+            async with self._lane(query), self._transaction() as session:
+                meter.request()
+                started = loop.time()
+                try:
+                    return await session.measure(query)
+                finally:
+                    self._slow[query] = loop.time() - started > SLOW
+        except FAILURES as error:
+            raise SourceError(self._words(error)) from None
+
+    @asynccontextmanager
+    async def _lane(self, query: str) -> AsyncIterator[None]:
+        if self._slow.get(query):
+            yield
+            return
+        await self._lanes.acquire()
+        lane = ExitStack()
+        lane.callback(self._lanes.release)
+        timer = asyncio.get_running_loop().call_later(SLOW, lane.close)
+        with lane:
+            lane.callback(timer.cancel)
+            yield
+
+    @asynccontextmanager
+    async def _transaction(self) -> AsyncIterator[Session]:
+        session = await self._resumed() or await _begun(await self._dialer.open())
+        try:
+            yield session
+        finally:
+            now = asyncio.get_running_loop().time()
+            while self._idle and now - self._idle[0][1] > _SPARE_FOR:
+                self._idle.pop(0)[0].terminate()
+            if session.is_closed() or session.is_in_transaction():
+                session.terminate()
+            else:
+                self._idle.append((session, now))
+
+    async def _resumed(self) -> Session | None:
+        if self._idle:
+            try:
+                return await _begun(self._idle.pop()[0])
+            except FAILURES:
+                # A restart or an idle timeout has most likely ended the older ones too.
+                await self.close()
+        return None
+
+    def _words(self, error: Exception) -> str:
+        code = str(getattr(error, "sqlstate", ""))
+        if not isinstance(error, asyncpg.PostgresError) or code.startswith("08"):
+            return f"cannot read from {self._address}: {describe(error)}"
+        if code.startswith(("22", "P0")):
+            # These messages quote the data.
+            kind = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(error).__name__).lower()
+            return f"the query failed: {kind} (SQLSTATE {code:.5})"
+        return f"the query failed: {error.args[0]!s:.200} (SQLSTATE {code:.5})"
+
+
+async def _begun(session: Session) -> Session:
+    try:
+        await session.begin()
+    except BaseException:
+        session.terminate()
+        raise
+    return session
