@@ -1,0 +1,121 @@
+"""GETs with a login, which a redirect never takes to another server."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+from ssl import SSLContext
+from typing import ClassVar
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from scalers.contract import SourceError
+from scalers.http import Count, StatusError, new_session, origin, parse_url, round_trip
+from scalers.proxies import proxy_for
+from scalers.tls import Tls
+from scalers.web.login import Login
+from scalers.web.terms import Pairs
+
+#: KEDA's, in seconds.
+DEFAULT_TIMEOUT = 3
+MAX_REDIRECTS = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
+#: A longer reply with an error status is no explanation, and is not parsed.
+_EXPLANATION_BYTES = 65_536
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """An `Endpoint`, once a subclass gives it a connection."""
+
+    address: str
+    tls: Tls = field(default_factory=Tls)
+    login: Login = field(default_factory=Login)
+    #: What a page costs its server is not known.
+    cheap: ClassVar[bool] = False
+
+
+class WebClient:
+    def __init__(self, site: Site) -> None:
+        self._tls, self._login = site.tls, site.login
+        self._session: aiohttp.ClientSession | None = None
+        self._contexts: dict[Tls, SSLContext] = {}
+        self._building = asyncio.Lock()
+
+    async def get(self, url: URL, timeout: float, count: Count, headers: Pairs = ()) -> bytearray:
+        """The body of a 200. `headers` count as credentials, and the redirects share the `timeout`."""
+        home, trusted = origin(url), True
+        for _ in range(MAX_REDIRECTS + 1):
+            try:
+                reply, body, timeout = await self._ask(url, headers, trusted, timeout, count)
+            except SourceError as error:
+                if origin(url) == home:
+                    raise
+                # Never an EndpointError: other paths on the first server may be fine.
+                raise SourceError(f"{home} redirects to another server: {error}") from None
+            if reply.status == HTTPStatus.OK:
+                return body
+            if reply.status not in _REDIRECTS:
+                raise self._refusal(home, url, trusted, reply.status, body)
+            target = self._login.strip(_target(url, reply))
+            # Once another server has had a say in the address, not even the first gets credentials again.
+            url, trusted = target, trusted and is_same_server(url, target)
+        raise SourceError(f"{home} redirects more than {MAX_REDIRECTS} times")
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def _ask(
+        self, url: URL, headers: Pairs, trusted: bool, timeout: float, count: Count
+    ) -> tuple[aiohttp.ClientResponse, bytearray, float]:
+        """Also returns what is left of the timeout."""
+        url, headers = await self._login.apply(url, headers) if trusted else (url, ())
+        tls = self._tls if trusted else replace(self._tls, cert=None, key=None)
+        context = await self._context(tls) if url.scheme == "https" else None
+        self._session = self._session or new_session()
+        request = self._session.get(
+            url, headers=headers, ssl=context or True, proxy=proxy_for(url), allow_redirects=False
+        )
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + timeout
+        return *await round_trip(origin(url), request, timeout, count), deadline - clock()
+
+    async def _context(self, tls: Tls) -> SSLContext:
+        async with self._building:
+            if tls not in self._contexts:
+                self._contexts[tls] = await tls.context()
+            return self._contexts[tls]
+
+    def _refusal(self, home: str, url: URL, trusted: bool, status: int, body: bytearray) -> SourceError:
+        address = origin(url)
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            if not trusted:
+                advice = f"a redirect from {home} takes no credentials along, so give the final address"
+            elif self._login or self._tls.cert:
+                self._login.refused()
+                advice = "check the credentials, and what they are allowed to read"
+            else:
+                advice = "it wants credentials, and the trigger has none turned on"
+            return SourceError(f"{address} answered with HTTP {status}: {advice}")
+        with suppress(orjson.JSONDecodeError):
+            return StatusError(address, status, orjson.loads(body[:_EXPLANATION_BYTES]))
+        return StatusError(address, status)
+
+
+def is_same_server(url: URL, target: URL) -> bool:
+    """The step from http:// to https:// on the usual ports stays on it."""
+    upgrade = (url.scheme, url.port, target.scheme, target.port) == ("http", 80, "https", 443)
+    return origin(url) == origin(target) or (upgrade and url.host == target.host)
+
+
+def _target(url: URL, reply: aiohttp.ClientResponse) -> URL:
+    with suppress(KeyError, ValueError):
+        target = url.join(URL(reply.headers["Location"])).with_fragment(None)
+        parse_url(str(target))
+        if (url.scheme, target.scheme) == ("https", "http"):
+            raise SourceError(f"{origin(url)} redirects to an address without TLS, which is not followed")
+        return target
+    raise SourceError(f"{origin(url)} answered with HTTP {reply.status}, and no address to follow")
