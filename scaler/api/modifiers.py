@@ -14,7 +14,12 @@ COMPOSITE_METRIC = "composite-metric"
 #: The trigger types that scale beside a formula. Every other is one of its inputs.
 BESIDE_FORMULA = RESOURCE_TYPES
 #: By trigger type, the target that KEDA lets an input leave out or set to 0.
-_NEEDLESS = {"kubernetes-workload": "value", "metrics-api": "targetValue", "postgresql": "targetQueryValue"}
+_NEEDLESS = {
+    "kubernetes-workload": "value",
+    "metrics-api": "targetValue",
+    "postgresql": "targetQueryValue",
+    "prometheus": "threshold",
+}
 _ZERO = re.compile(r"0*(\.0*)?")
 
 

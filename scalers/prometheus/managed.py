@@ -1,0 +1,92 @@
+"""Logging in to Amazon's and Azure's managed Prometheus."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, SecretStr
+
+from scalers.contract import From, Origin, ParameterError
+from scalers.identity.aws import AwsIdentity, AwsKeys
+from scalers.identity.azure import CLOUDS, AzureIdentity, cloud_named, scope_of
+from scalers.identity.signing import Signer
+from scalers.parameters import AuthSecret, reveal
+from scalers.web.access import WebAccess
+from scalers.web.login import Login
+
+_AZURE_RESOURCES = {
+    CLOUDS["azurepubliccloud"]: "https://prometheus.monitor.azure.com",
+    CLOUDS["azureusgovernmentcloud"]: "https://prometheus.monitor.azure.us",
+    CLOUDS["azurechinacloud"]: "https://prometheus.monitor.azure.cn",
+}
+
+
+class ManagedAccess(WebAccess):
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        **WebAccess.specimens,
+        "awsRegion": ("eu-west-1",),
+        "cloud": ("AzurePublicCloud", "Private"),
+    }
+
+    aws_region: Annotated[str | None, From(Origin.METADATA, Origin.AUTH)] = None
+    """The region to sign for. Without it, the one in an `aps-workspaces` address."""
+    aws_access_key_id: Annotated[SecretStr | None, From(Origin.AUTH, Origin.METADATA, Origin.ENV)] = Field(
+        None, alias="awsAccessKeyID"
+    )
+    """Signs requests, if there is neither a mode nor an identity."""
+    aws_access_key_id_respelt: AuthSecret = Field(None, alias="awsAccessKeyId")
+    """The same as `awsAccessKeyID`."""
+    aws_secret_access_key: Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)] = None
+    """The secret of `awsAccessKeyID`."""
+    aws_session_token: AuthSecret = None
+    """For temporary keys."""
+    aws_role_arn: AuthSecret = None
+    """A role for [the daemon's AWS identity](../credentials.md) to assume. It wins over access keys."""
+    identity_owner: Literal["pod", "operator"] = "pod"
+    """`operator` needs `podIdentity` `aws`, and then changes nothing."""
+    cloud: str = "AzurePublicCloud"
+    """With `azure-workload`: this, `AzureUSGovernmentCloud`, `AzureChinaCloud` or `Private`."""
+    azure_resource: str | None = Field(None, alias="azureManagedPrometheusResourceURL")
+    """What tokens are asked for in a `Private` cloud."""
+    pod_identity: Annotated[AzureIdentity | AwsIdentity | None, From(Origin.IDENTITY)] = None
+
+    def login(self) -> Login:
+        login = super().login()
+        if self.modes:
+            if self.pod_identity:
+                raise ParameterError(f"{self.pod_identity.provider} cannot be combined with authModes")
+            return login
+        if isinstance(self.pod_identity, AzureIdentity):
+            return replace(login, tokens=self.pod_identity.grant(scope_of(self._azure_resource()), self.url))
+        source = self.pod_identity or self._aws_keys()
+        return replace(login, signer=self._signer(source)) if source else login
+
+    def _azure_resource(self) -> str:
+        cloud = cloud_named("cloud", self.cloud)
+        if resource := _AZURE_RESOURCES.get(cloud) if cloud else self.azure_resource:
+            return resource
+        raise ParameterError(
+            "Azure has no managed Prometheus in this cloud"
+            if cloud
+            else "a Private cloud needs azureManagedPrometheusResourceURL"
+        )
+
+    def _aws_keys(self) -> AwsKeys | None:
+        if self.identity_owner == "operator":
+            raise ParameterError("identityOwner operator needs podIdentity aws in a TriggerAuthentication")
+        key = reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)
+        secret, token = reveal(self.aws_secret_access_key), reveal(self.aws_session_token)
+        if bool(key) != bool(secret):
+            raise ParameterError("awsAccessKeyID and awsSecretAccessKey must be given together")
+        if not f"{key}{token}".isprintable():
+            raise ParameterError("awsAccessKeyID and awsSessionToken must each be one line")
+        return AwsKeys(key, secret, token) if key and secret else None
+
+    def _signer(self, source: AwsKeys | AwsIdentity) -> Signer:
+        in_host = re.search(r"(?:^|\.)aps-workspaces(?:-fips)?\.([a-z0-9-]+)\.", self.url.host or "")
+        if not (region := self.aws_region or (in_host and in_host[1])):
+            raise ParameterError("AWS credentials need an awsRegion, such as eu-west-1")
+        signer = Signer(source, "aps", region)
+        signer.check(self.url)
+        return signer
