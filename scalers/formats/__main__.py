@@ -1,0 +1,27 @@
+"""The child that parses one heavy reply. Its input is a line with the question, and then the reply."""
+
+import gc
+import json
+import resource
+import signal
+import sys
+
+from scalers.formats.lookup import look_up, named
+
+_SECONDS, _BYTES = 10, 256 * 2**20
+
+if __name__ == "__main__":
+    name, locations = json.loads(sys.stdin.buffer.readline())
+    named(name)
+    gc.disable()
+    for limit, most in (
+        (resource.RLIMIT_CORE, 0),
+        (resource.RLIMIT_CPU, _SECONDS),
+        (resource.RLIMIT_DATA, _BYTES),
+    ):
+        resource.setrlimit(limit, (most, most))
+    try:
+        json.dump(look_up(name, sys.stdin.buffer.read(), locations), sys.stdout)
+    except MemoryError:
+        # As the limit on time ends it, and without the memory that a traceback would need.
+        signal.raise_signal(signal.SIGKILL)

@@ -1,0 +1,5 @@
+"""The `metrics-api` trigger."""
+
+from scalers.metricsapi.trigger import MetricsApi
+
+__all__ = ["MetricsApi"]

@@ -1,0 +1,83 @@
+"""Gets numbers out of a reply, without holding up the loop.
+
+Parsers keep the interpreter's lock, so a thread is no help, and 10 MB of brackets become hundreds of
+megabytes of objects. A heavy reply therefore goes to a child process with limits.
+"""
+
+import asyncio
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from scalers import quantities
+from scalers.contract import SourceError
+from scalers.formats.lookup import Found, Name, is_light, look_up
+
+#: One child at a time keeps the pod within its memory.
+_turns: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
+
+
+class Parser:
+    """For one server, which has one place in the line for the child, however many replies it has sent."""
+
+    def __init__(self) -> None:
+        self._place = asyncio.Lock()
+
+    async def numbers(
+        self, address: str, name: Name, body: bytes, locations: Sequence[str]
+    ) -> list[float | SourceError]:
+        if is_light(name, body, locations):
+            found = look_up(name, body, locations)
+        else:
+            async with self._place, _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
+                found = await _in_child(name, body, locations)
+        return [_number(address, *pair) for pair in zip(locations, found, strict=True)]
+
+
+async def _in_child(name: Name, body: bytes, locations: Sequence[str]) -> list[Found]:
+    search = os.pathsep.join(filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH"))))
+    try:
+        # Unlike the loop's own way, this starts a program without copying the daemon's page tables.
+        child = subprocess.Popen(  # noqa: ASYNC220
+            [sys.executable, "-P", "-m", "scalers.formats"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": search},
+        )
+    except OSError as error:
+        raise SourceError(f"cannot start a process to parse a long reply: {error.strerror}") from None
+    try:
+        output, _ = await asyncio.to_thread(
+            child.communicate, b"%b\n%b" % (json.dumps([name, locations]).encode(), body)
+        )
+    finally:
+        child.kill()
+    if child.returncode > 0:
+        raise SourceError(f"the process that parses long replies exited with status {child.returncode}")
+    if child.returncode:
+        return [["takes too much time or memory to parse"]] * len(locations)
+    return list(json.loads(output))
+
+
+def _number(address: str, location: str, found: Found) -> float | SourceError:
+    if isinstance(found, list):
+        return SourceError(f"the reply from {address} {found[0]}")
+    value = _quantity(found) if isinstance(found, str) else found
+    if not math.isfinite(value):
+        return SourceError(
+            f"the reply from {address} has neither a finite number nor a quantity at `{location}`"
+        )
+    return value
+
+
+def _quantity(text: str) -> float:
+    if not (parts := re.match(quantities.PATTERN, text.removeprefix("-"))):
+        return math.nan
+    return float(parts[1]) * float(quantities.FACTORS[parts[2] or ""]) * (-1 if text.startswith("-") else 1)

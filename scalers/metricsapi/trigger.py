@@ -1,0 +1,71 @@
+"""The parameters of a `metrics-api` trigger."""
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, Literal
+
+from pydantic import Field, FiniteFloat
+
+from scalers.contract import Endpoint, Scaler, Signal
+from scalers.formats.lookup import Name, named
+from scalers.http import origin
+from scalers.metricsapi.api import Api, Page
+from scalers.metricsapi.service import service_of
+from scalers.names import metric_name
+from scalers.surroundings import Cluster
+from scalers.web.access import Address, WebAccess
+
+
+class _Asked(Scaler):
+    """A class of its own, so that these come first in the docs and in errors."""
+
+    written_url: Address = Field(alias="url")
+    """What to GET."""
+    format: Name = "json"
+    """`json`, `xml`, `yaml` or `prometheus`."""
+    value_location: str = Field(max_length=1000)
+    """[Where the value is](#finding-the-value) in the reply."""
+    target_value: FiniteFloat = Field(gt=0)
+    """The target."""
+    activation_target_value: FiniteFloat = 0
+    """The trigger is active above this."""
+    aggregate: bool = Field(False, alias="aggregateFromKubeServiceEndpoints")
+    """Ask [each ready pod](#every-pod-of-a-service) of the Service in `url`."""
+    aggregation_type: Literal["average", "sum", "max", "min"] = "average"
+    """How the pods' values combine: `average`, `sum`, `max` or `min`."""
+    cluster: Cluster
+
+
+class MetricsApi(WebAccess, _Asked):
+    label: ClassVar[str] = "metricsAPIScaler"
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        **WebAccess.specimens,
+        "url": ("https://service.namespace",),
+        "valueLocation": ("value",),
+    }
+
+    def signal(self) -> Signal:
+        pods = f" (the pods' {self.aggregation_type})" if self.aggregate else ""
+        return Signal(
+            target=self.target_value,
+            unit=f"from `{self.value_location}`{pods}",
+            metric=metric_name(f"metric-api-{self.value_location}"),
+            backlog=False,
+        )
+
+    def endpoint(self) -> Endpoint:
+        return Api(origin(self.url), self.tls(), self.login(), self.cluster if self.aggregate else None)
+
+    def written_address(self) -> str:
+        return self.written_url.get_secret_value()
+
+    def page(self) -> Page:
+        return Page(self.url, self.format, self.deadline)
+
+    def faults(self) -> Iterator[str]:
+        yield from super().faults()
+        try:
+            named(self.format).parse(self.value_location)
+        except ValueError as error:
+            yield f"valueLocation {error}"
+        if self.aggregate and not service_of(self.url):
+            yield "with aggregateFromKubeServiceEndpoints, the host in url must begin with SERVICE.NAMESPACE"
