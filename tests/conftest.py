@@ -9,6 +9,8 @@ from sandbox import SandboxError, daemon, java, neutral_environment, prometheus,
 from sandbox.cluster import run_cluster
 from sandbox.issuer import run_issuer
 from sandbox.kafka import run_kafka
+from sandbox.nats import install as install_nats
+from sandbox.nats import run_nats
 from sandbox.pki import Pki
 from sandbox.postgresql import run_postgresql
 from sandbox.proxy import Proxy
@@ -62,6 +64,17 @@ def _installed(name, install):
 @pytest.fixture(scope="session")
 def promtool():
     return _installed("promtool", prometheus.install_promtool)
+
+
+@pytest.fixture(scope="session")
+def nats_server():
+    return _installed("nats-server", install_nats)
+
+
+@pytest.fixture(scope="session")
+def nats(nats_server, tmp_path_factory):
+    with run_nats(nats_server, tmp_path_factory.mktemp("servers") / "nats") as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,5 @@
+"""The `nats-jetstream` trigger."""
+
+from scalers.nats.trigger import JetStream
+
+__all__ = ["JetStream"]
