@@ -181,7 +181,7 @@ def _triggers(reports: Sequence[Report]) -> Iterator[Metric]:
             if isinstance(result, Reading):
                 for metric, number in (result.metrics or {}).items():
                     value.add_metric((*key[:4], f"s{trigger.index}-{metric}", key[5]), number)
-                if not result.metrics:
+                if not result.metrics and (result.load or not trigger.spec.is_resource):
                     value.add_metric(key, result.value)
                 active.add_metric(key, result.active)
             latency.add_metric(key, polls.latency)
