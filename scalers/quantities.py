@@ -11,7 +11,7 @@ FACTORS = {prefix.strip(): Decimal(1000) ** power for power, prefix in enumerate
 FACTORS |= {f"{prefix}i": Decimal(1024) ** power for power, prefix in enumerate("KMGTPE", 1)}
 
 _QUANTITY = re.compile(PATTERN)
-_LONGEST, _LARGEST = 64, 2**63 - 1
+_LONGEST, _LARGEST = 64, Decimal(2**63 - 1)
 
 
 def thousandths(quantity: object) -> int:

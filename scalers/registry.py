@@ -18,6 +18,7 @@ _BUILT_IN = {
     "external": "scalers.external:External",
     "external-push": "scalers.external:ExternalPush",
     "kafka": "scalers.kafka:Kafka",
+    "kubernetes-workload": "scalers.kubernetes_workload:KubernetesWorkload",
     "postgresql": "scalers.postgresql:PostgreSQL",
     "rabbitmq": "scalers.rabbitmq:RabbitMQ",
     "redis": "scalers.redis:StandaloneList",

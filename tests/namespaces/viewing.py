@@ -3,9 +3,14 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from scaler.kube.client import Client
 from scaler.namespaces.view import Namespaces
+from scalers import registry
+from scalers.parameters import bind
+from scalers.surroundings import NOWHERE
+from tests.scalers.reading import Given
 
 
 class _OverError(Exception):
@@ -27,3 +32,12 @@ async def viewing(cluster, namespace, pods, server=None):
         pass
     finally:
         cluster.request("DELETE", f"/api/v1/namespaces/{namespace}")
+
+
+def scaler(kind, metadata, **surroundings):
+    return bind(registry.find(kind), metadata, Given(), replace(NOWHERE, **surroundings))
+
+
+async def watch(view, apps):
+    """Watches are the daemon's, and outlast a connection."""
+    await asyncio.gather(*(view.pods(f"app={app}") for app in apps))
