@@ -12,6 +12,8 @@ pytestmark = pytest.mark.looptime
 class Database(Source):
     """A trigger's queue is the seconds that its request takes."""
 
+    cheap = False
+
     def request_of(self, scaler):
         return float(scaler.queue)
 
