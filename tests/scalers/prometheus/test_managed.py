@@ -1,0 +1,105 @@
+"""Amazon's and Azure's services, on stand-ins that check the signature and the token."""
+
+from dataclasses import replace
+
+import pytest
+from yarl import URL
+
+from sandbox.issuer import run_issuer
+from sandbox.standin import Reply
+from sandbox.sts import run_sts, signed_with
+from scalers.contract import ParameterError
+from scalers.identity.aws import AwsIdentity
+from scalers.identity.azure import AzureIdentity
+from scalers.identity.hosts import Hosts
+from tests.scalers.reading import read
+from tests.scalers.web.triggers import failure, prometheus, site, vector
+
+ROLE = "arn:aws:iam::123456789012:role/scaler"
+LOCAL = Hosts(listed=("127.0.0.1",))
+QUERY = 'sum(rate(a{b=~"c+ d/é*"}[1m]))'
+AMAZON = "https://aps-workspaces.eu-west-1.amazonaws.com/workspaces/ws-1"
+AZURE = "https://shop-9ksc.eastus.prometheus.monitor.azure.com"
+
+
+@pytest.fixture
+def token_file(tmp_path):
+    (tmp_path / "token").write_text("proof")
+    return tmp_path / "token"
+
+
+@pytest.fixture
+def aws(token_file):
+    return AwsIdentity(Hosts(), token_file, ROLE)
+
+
+@pytest.fixture
+def azure(token_file):
+    return AzureIdentity(URL("https://login.microsoftonline.com/token"), "me", token_file, Hosts())
+
+
+async def test_access_keys_sign_the_query():
+    with site(lambda request: Reply(200 if signed_with(request, "hush") else 403, vector(7))) as server:
+
+        def trigger(secret):
+            keys = {"awsAccessKeyID": "id", "awsSecretAccessKeyFromEnv": "KEY", "env": {"KEY": secret}}
+            return prometheus(
+                f"{server.url}/workspaces/ws-1", QUERY, awsRegion="eu-west-1", namespace="a", **keys
+            )
+
+        assert (await read(trigger("hush"))).value == 7
+        assert "/eu-west-1/aps/aws4_request" in server.requests[0].headers["Authorization"]
+        assert "HTTP 403: check the credentials" in failure(await read(trigger("wrong")))
+
+
+async def test_the_daemons_role_signs_the_query(aws):
+    with (
+        run_sts() as sts,
+        site(lambda request: Reply(200 if sts.sender(request) else 403, vector(7))) as server,
+    ):
+        sts.trusts[ROLE] = "proof"
+        identity = replace(aws, hosts=LOCAL, sts_url=URL(sts.url))
+        trigger = prometheus(
+            server.url, QUERY, identity=identity, awsRegion="eu-west-1", identityOwner="operator"
+        )
+        assert (await read(trigger)).value == 7
+
+
+@pytest.mark.parametrize(
+    ("metadata", "resource"),
+    [
+        ({}, "https://prometheus.monitor.azure.com"),
+        ({"cloud": "AzureChinaCloud"}, "https://prometheus.monitor.azure.cn"),
+        ({"cloud": "Private", "azureManagedPrometheusResourceURL": "https://own/.default"}, "https://own"),
+    ],
+)
+async def test_azures_token_is_for_the_clouds_resource(azure, metadata, resource):
+    with run_issuer() as issuer, site() as server:
+        issuer.clients["me"] = "proof"
+        identity = replace(azure, token_url=URL(issuer.url), hosts=LOCAL)
+        await read(prometheus(server.url, identity=identity, **metadata))
+    token = issuer.valid(server.requests[0].headers["Authorization"].removeprefix("Bearer "))
+    assert token.form["scope"] == f"{resource}/.default"
+
+
+def test_an_identity_goes_to_the_official_hosts_only(aws, azure):
+    assert prometheus(AMAZON, identity=aws).login().signer.region == "eu-west-1"
+    assert prometheus(AZURE, identity=azure).login().tokens
+    for identity, official in ((aws, AMAZON), (azure, AZURE)):
+        for url in (official.replace(".com", ".com.example.com"), official.replace("https", "http")):
+            with pytest.raises(ParameterError, match="--identity-hosts"):
+                prometheus(url, identity=identity)
+
+
+def test_what_cannot_log_in_is_refused(aws, azure):
+    faults = {
+        "cannot be combined with authModes": {"identity": aws, "authModes": "bearer", "auth": {"token": "a"}},
+        "need an awsRegion": {"identity": aws},
+        "operator needs podIdentity aws": {"identityOwner": "operator"},
+        "must be given together": {"awsAccessKeyID": "id"},
+        "needs azureManagedPrometheusResourceURL": {"identity": azure, "cloud": "private"},
+        "no managed Prometheus": {"identity": azure, "cloud": "AzureGermanCloud"},
+    }
+    for fault, given in faults.items():
+        with pytest.raises(ParameterError, match=fault):
+            prometheus(**given)

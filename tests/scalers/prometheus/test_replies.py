@@ -1,0 +1,104 @@
+"""What other servers with Prometheus's API want and say."""
+
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from sandbox.standin import Reply
+from scalers.contract import ParameterError
+from tests.scalers.reading import read
+from tests.scalers.web.triggers import failure, prometheus, site, vector
+
+
+@pytest.fixture(scope="module")
+def server():
+    with site() as running:
+        yield running
+
+
+def result(kind, content):
+    return {"status": "success", "data": {"resultType": kind, "result": content}}
+
+
+async def test_a_tenants_path_headers_and_parameters_are_sent_and_not_shared(server):
+    server.reply = lambda request: Reply(200, vector(len(request.headers["X-Scope-OrgID"])))
+    url, given = f"{server.url}/select/0:1/prometheus", {"namespace": "a&b", "queryParameters": 'm={a="b"}'}
+    triggers = (
+        prometheus(url, customHeaders=f"X-Scope-OrgID={name}, A=b==", **given) for name in ("a", "bb")
+    )
+    assert [each.value for each in await read(*triggers)] == [1, 2]
+    asked = urlsplit(server.requests[-1].path)
+    assert asked.path == "/select/0:1/prometheus/api/v1/query"
+    assert parse_qsl(asked.query) == [("query", "up"), ("namespace", "a&b"), ("m", '{a="b"}')]
+    assert server.requests[-1].headers["A"] == "b=="
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b'{"status": "success", "data": {"resultType": "vector", "result": [',
+        {},
+        [],
+        {"status": "success"},
+        {"status": "success", "data": {"resultType": "vector"}},
+        result("vector", []) | {"status": "error"},
+        result("vector", [{}]),
+        result("vector", [{"value": [1]}]),
+        result("vector", [{"value": [1, None]}]),
+        result("vector", [{"value": [1, "many"]}]),
+        result("vector", [{"histogram": [1, {}]}]),
+        result("scalar", []),
+    ],
+)
+async def test_a_malformed_reply_is_not_zero_even_with_ignore_null_values(server, content):
+    server.reply = Reply(200, content)
+    failure(await read(prometheus(server.url, ignoreNullValues="true")))
+
+
+async def test_a_long_reply_is_not_parsed(server):
+    server.reply = Reply(200, b"[" + b"[]," * 1_000_000)
+    assert "too long to be one series" in failure(await read(prometheus(server.url)))
+
+
+@pytest.mark.parametrize("sign", [{"warnings": ["store a is down"]}, {"isPartial": True}])
+async def test_a_partial_result_can_add_replicas_and_never_remove_one(server, sign):
+    server.reply = Reply(200, vector(7) | sign)
+    reading = await read(prometheus(server.url))
+    assert (reading.value, reading.active, bool(reading.unmeasured)) == (7, True, True)
+    server.reply = Reply(200, result("vector", []) | sign)
+    assert "may be partial" in failure(await read(prometheus(server.url)))
+    assert (await read(prometheus(server.url, queryParameters="partial_response=true"))).value == 0
+
+
+async def test_a_remark_on_the_query_does_not_make_a_result_partial(server):
+    server.reply = Reply(200, vector(7) | {"warnings": ["PromQL info: metric might not be a counter"]})
+    assert (await read(prometheus(server.url))).unmeasured is None
+
+
+def test_a_query_is_no_backlog_and_has_kedas_name():
+    signal = prometheus(query="sum(\n  a\n)", threshold="0.5").signal()
+    assert (signal.metric, signal.backlog, signal.target, signal.unit) == (
+        "prometheus",
+        False,
+        0.5,
+        "from `sum( a )`",
+    )
+
+
+@pytest.mark.parametrize(
+    ("metadata", "fault"),
+    [
+        ({"threshold": "0"}, "threshold must be above 0"),
+        ({"customHeaders": "hush"}, "customHeaders must be name=value pairs"),
+        ({"customHeaders": "A=hush\nB: 1"}, "customHeaders has a line break"),
+        ({"customHeaders": "Content-Length=1"}, "customHeaders cannot set"),
+        ({"queryParameters": "=hush"}, "queryParameters must be name=value pairs"),
+        ({"credentialsFromEnv": "KEY"}, "credentialsFromEnv is not supported: Google"),
+        ({"auth": {"GoogleApplicationCredentials": "hush"}}, "GoogleApplicationCredentials is not supported"),
+    ],
+)
+def test_a_fault_is_named(metadata, fault):
+    with pytest.raises(ParameterError, match=fault) as caught:
+        prometheus(**metadata)
+    assert "hush" not in str(caught.value)
