@@ -3,7 +3,7 @@
 import json
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import requests
 
 from sandbox import CHECKOUT, LOOPBACK, SandboxError, neutral_environment
+from sandbox.manifests import collection
 from sandbox.pki import Pki
 from sandbox.process import Process, free_port, output_of, wait_for
 
@@ -19,9 +20,13 @@ DAEMON_USER = f"system:serviceaccount:{DAEMON_NAMESPACE}:event-scaler"
 
 Json = dict[str, Any]
 
+_AUDIT = ({"level": "Request", "users": [DAEMON_USER]},)
+
 
 class Cluster:
     """An administrator's view of a running control plane."""
+
+    api_server: Process
 
     def __init__(self, tools: Path, folder: Path) -> None:
         self.folder = folder
@@ -35,6 +40,8 @@ class Cluster:
         self.http.trust_env = False
         self.http.verify = str(self.pki.ca)
         self.http.headers["Authorization"] = f"Bearer {self.token}"
+        self._audited: list[Json] = []
+        self._audit_offset = 0
 
     def write_kubeconfig(self, path: Path, user: Json, port: int = 0, namespace: str = "default") -> Path:
         server = f"https://{LOOPBACK}:{port or self.port}"
@@ -54,6 +61,9 @@ class Cluster:
 
     def request(self, method: str, path: str, body: Json | None = None, **query: str) -> Json:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        return self._send(method, path, body, query, kind)
+
+    def _send(self, method: str, path: str, body: Json | None, query: dict[str, str], kind: str) -> Json:
         reply = self.http.request(
             method, self.url + path, params=query, json=body, headers={"Content-Type": kind}, timeout=30
         )
@@ -66,6 +76,14 @@ class Cluster:
         options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'kubectl'}"]
         command = [str(self.kubectl_path), *options, *arguments]
         return output_of(f"kubectl {' '.join(arguments)}", command, stdin=stdin, timeout=90)
+
+    def apply(self, *documents: Json) -> None:
+        """Server-side. kubectl would first have the API server build and send its OpenAPI documents."""
+        query = {"fieldManager": "sandbox", "force": "true", "fieldValidation": "Strict"}
+        for document in documents:
+            metadata = document["metadata"]
+            path = f"{collection(document, metadata.get('namespace'))}/{metadata['name']}"
+            self._send("PATCH", path, document, query, "application/apply-patch+yaml")
 
     def install_crds(self, manifests: str) -> None:
         self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=manifests)
@@ -88,15 +106,19 @@ class Cluster:
 
     def daemon_requests(self) -> list[Json]:
         """What the daemon has asked for, from the API server's own audit log."""
-        lines = (self.folder / "audit.log").read_text().split("\n")[:-1]
-        return [json.loads(line) for line in lines]
+        with (self.folder / "audit.log").open("rb") as log:
+            log.seek(self._audit_offset)
+            *lines, unfinished = log.read().split(b"\n")
+            self._audit_offset = log.tell() - len(unfinished)
+        self._audited += map(json.loads, lines)
+        return self._audited.copy()
 
 
 @contextmanager
 def run_cluster(
-    tools: Path, folder: Path, *, controllers: bool = True, old: bool = False
+    tools: Path, folder: Path, *, controllers: bool = True, old: bool = False, audit: Sequence[Json] = _AUDIT
 ) -> Iterator[Cluster]:
-    """`old` leaves out the HPA's flags that Kubernetes 1.25 refuses."""
+    """`old` leaves out the HPA's flags that Kubernetes 1.25 refuses. `audit` has the audit log's rules."""
     gates = () if old else ("--feature-gates=HPAConfigurableTolerance=true",)
     workers = () if old else ("--concurrent-horizontal-pod-autoscaler-syncs=20",)
     folder.mkdir()
@@ -116,10 +138,11 @@ def run_cluster(
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
         )
-        api = start("kube-apiserver", f"--etcd-servers={etcd}", *gates, *_api_flags(cluster))
-        api.wait_until(lambda: cluster.http.get(f"{cluster.url}/readyz", timeout=5).ok)
+        api = start("kube-apiserver", f"--etcd-servers={etcd}", *gates, *_api_flags(cluster, audit))
         # /readyz doesn't wait for the built-in namespaces.
-        api.wait_until(lambda: cluster.http.get(f"{cluster.url}/api/v1/namespaces/default", timeout=5).ok)
+        signs = (f"{cluster.url}/readyz", f"{cluster.url}/api/v1/namespaces/default")
+        api.wait_until(lambda: all(cluster.http.get(url, timeout=5).ok for url in signs))
+        cluster.api_server = api
         if controllers:
             shared = (
                 "--leader-elect=false",
@@ -150,7 +173,7 @@ def run_cluster(
         yield cluster
 
 
-def _api_flags(cluster: Cluster) -> list[str]:
+def _api_flags(cluster: Cluster, audit_rules: Sequence[Json]) -> list[str]:
     folder, pki = cluster.folder, cluster.pki
     users = {cluster.token: "admin", cluster.manager_token: "system:kube-controller-manager"}
     rows = (f"{token},{user},{user},system:masters\n" for token, user in users.items())
@@ -159,7 +182,7 @@ def _api_flags(cluster: Cluster) -> list[str]:
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived"],
-        "rules": [{"level": "Request", "users": [DAEMON_USER]}],
+        "rules": audit_rules,
     }
     (folder / "audit.json").write_text(json.dumps(audit))
     return [
@@ -178,4 +201,6 @@ def _api_flags(cluster: Cluster) -> list[str]:
         "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         f"--audit-policy-file={folder / 'audit.json'}",
         f"--audit-log-path={folder / 'audit.log'}",
+        # In megabytes. A log that was rotated would lose its reader.
+        "--audit-log-maxsize=100000",
     ]

@@ -1,31 +1,52 @@
 import argparse
+import math
 import os
 import platform
+import secrets
 import sys
 
-from sandbox.bench import burst, failover, formula, kafka, protection
+from sandbox.bench import burst, failover, formula, kafka, protection, soak
+from sandbox.bench.fleet import large, thousand, waking
 from sandbox.stack import as_program, run_stack
 
-BENCHMARKS = {"burst": burst.run, "failover": failover.run, "kafka": kafka.run, "protection": protection.run}
-
-#: These need no servers.
-ALONE = {"formula": formula.run}
-KNOWN = [*BENCHMARKS, *ALONE]
+BENCHMARKS = {
+    "burst": burst.run,
+    "failover": failover.run,
+    "fleet": thousand.run,
+    "kafka": kafka.run,
+    "large": large.run,
+    "protection": protection.run,
+    "wake": waking.run,
+}
+#: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
+_WITHOUT_CONTROLLERS = ("large",)
+#: The fuzzer needs no servers. The soak starts its own, which it can restart.
+_NAMES = (*BENCHMARKS, "formula", "soak")
 
 parser = argparse.ArgumentParser("make bench")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(KNOWN)}; default: all")
-names = parser.parse_args().names or KNOWN
-if unknown := set(names) - set(KNOWN):
-    parser.error(f"there is no benchmark {min(unknown)}; there are {', '.join(KNOWN)}")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; default: all")
+parser.add_argument(
+    "--seed", type=int, default=secrets.randbelow(10**6), help="the soak's; default: a new one"
+)
+parser.add_argument("--minutes", type=float, default=20, help="the soak's length; default: 20")
+given = parser.parse_args()
+if unknown := set(given.names) - set(_NAMES):
+    parser.error(f"there is no benchmark {min(unknown)}; there are {', '.join(_NAMES)}")
+if not 0 <= given.minutes < math.inf:
+    parser.error(f"--minutes must be 0 or more, not {given.minutes}")
+
+
+def meets_targets(name: str) -> bool:
+    print()
+    if name == "soak":
+        return soak.run(given.seed, given.minutes)
+    if name == "formula":
+        return formula.run()
+    with run_stack(print, controllers=name not in _WITHOUT_CONTROLLERS) as stack:
+        return BENCHMARKS[name](stack)
+
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-missed = []
-for name in names:
-    print()
-    if name in ALONE:
-        missed += [] if ALONE[name]() else [name]
-        continue
-    with as_program(), run_stack(print) as stack:
-        if not BENCHMARKS[name](stack):
-            missed.append(name)
+with as_program():
+    missed = [name for name in given.names or _NAMES if not meets_targets(name)]
 sys.exit(f"A target was missed in: {', '.join(missed)}" if missed else 0)

@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import re
@@ -12,6 +13,7 @@ import typer
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
+from scaler.kube.gate import BURST, RATE
 from scalers.selector import Selector
 
 T = TypeVar("T")
@@ -145,6 +147,24 @@ def run(
             help="Requests a second to one endpoint, beyond which default polling intervals are stretched.",
         ),
     ] = 200,
+    kube_api_qps: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_KUBE_API_QPS",
+            min=1,
+            metavar="N",
+            help="The most requests a second to the API server. Replica writes go first.",
+        ),
+    ] = RATE,
+    kube_api_burst: Annotated[
+        int,
+        typer.Option(
+            envvar="SCALER_KUBE_API_BURST",
+            min=1,
+            metavar="N",
+            help="Requests that may go at once after a quiet time.",
+        ),
+    ] = BURST,
     identity_hosts: Annotated[
         list[str] | None,
         typer.Option(
@@ -198,6 +218,8 @@ def run(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--selector") from None
 
+    # What imports make lives for ever, and searching it for garbage would add a fifth to the time to start.
+    gc.disable()
     import uvloop
 
     from scaler import daemon
@@ -206,6 +228,11 @@ def run(
     from scaler.telemetry import logs
     from scalers.identity.hosts import Hosts
 
+    gc.freeze()
+    # Each decision outlives the default threshold, and would bring on full collections, which block the loop
+    # for as long as it takes to walk the whole fleet. This one is reached only by real garbage, or by growth.
+    gc.set_threshold(50_000)
+    gc.enable()
     hosts = _parsed(Hosts.parse, identity_hosts, "--identity-hosts")
     identities = Identities(hosts, _parsed(Grants.parse, identity_grants, "--identity-grants"), os.environ)
     console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE
@@ -218,6 +245,8 @@ def run(
         cluster_object_namespace,
         pace,
         endpoint_budget,
+        kube_api_qps,
+        kube_api_burst,
         identities,
         vault_interval,
         servicebus_budget,

@@ -10,11 +10,13 @@ from scaler.backoff import Backoff
 from scaler.control.finalizer import FINALIZER
 from scaler.control.manifest import Manifest
 from scaler.control.reporter import Reporter
+from scaler.control.turnstile import Turnstile
 from scaler.decide.timing import KEDA_INTERVAL
 from scaler.defects import log_defect
 from scaler.kube.errors import ConflictError, KubeError, UnreachableError
 from scaler.kube.interest import PendingError
 from scaler.targets.protocol import TargetError
+from scaler.waiting import news_or_timeout
 
 M = TypeVar("M", bound=Manifest)
 
@@ -40,16 +42,13 @@ class Reconciler(ABC, Generic[M]):
         """The object is gone, or is another's to act on from now. Nothing is undone."""
         self._reporter.close()
 
-    async def run(self) -> None:
-        loop = asyncio.get_running_loop()
+    async def run(self, turnstile: Turnstile) -> None:
         try:
             while True:
+                await turnstile.enter(self._latest().subject.namespace)
                 self._news.clear()
                 delay = await self._attempt(self._latest())
-                timer = None if delay is None else loop.call_later(delay, self._wake)
-                await self._news.wait()
-                if timer:
-                    timer.cancel()
+                await news_or_timeout(self._news, delay)
         finally:
             self._let_go()
 

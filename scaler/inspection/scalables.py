@@ -10,7 +10,7 @@ from scaler.api.model import ManifestError
 from scaler.api.modifiers import with_input_targets
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
-from scaler.api.trigger import MAX_TRIGGERS, Trigger
+from scaler.api.trigger import Trigger
 from scaler.credentials.provided import Pod
 from scaler.inspection.findings import Findings, Path
 from scaler.inspection.formulas import check_formula
@@ -44,7 +44,7 @@ def check_scalable(entry: Entry, spec: object, library: Library, judge: Judge, f
         check_formula(spec, findings)
         pod = _target(entry, dig(spec, "scaleTargetRef"), library, findings)
     listed = dig(spec, "triggers")
-    for index, document in enumerate(listed[:MAX_TRIGGERS] if isinstance(listed, list) else ()):
+    for index, document in enumerate(listed if isinstance(listed, list) else ()):
         path = ("spec", "triggers", index)
         if trigger := salvage(Trigger, document, path, findings):
             named = dig(document, "authenticationRef") or findings.is_settled((*path, "authenticationRef"))

@@ -1,4 +1,4 @@
-"""Requests and watches as raw JSON, each with a deadline. Every write passes the fence here."""
+"""Requests and watches as raw JSON, each with a deadline. The rate limit and the fence are passed here."""
 
 import asyncio
 import math
@@ -10,26 +10,28 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import cast
 
 import aiohttp
 import orjson
 import structlog
-from kubernetes_asyncio.client.rest import RESTClientObject
 
 from scaler import __version__
-from scaler.kube.config import Access, load_access
+from scaler.kube.access import Access
+from scaler.kube.clock import cluster_clock
+from scaler.kube.config import load_access
 from scaler.kube.errors import (
     ApiError,
     ConfigError,
     FencedError,
     KubeError,
+    ThrottledError,
     UnreachableError,
     from_status,
-    one_line,
 )
+from scaler.kube.gate import Gate, Lane
 from scaler.kube.nesting import prune
 from scaler.kube.resources import Json
+from scaler.kube.transport import Transport
 from scalers.network import describe, unless_lost
 
 FIELD_MANAGER = "event-scaler"
@@ -37,13 +39,16 @@ FIELD_MANAGER = "event-scaler"
 REQUEST_TIMEOUT = 10
 _WATCH_SECONDS = (45, 75)
 _PROBE_INTERVAL, _PROBE_TIMEOUT = 3, 5
-_CONCURRENCY = 32
+#: Times that a request which is put off is sent, before its caller hears of it.
+_ATTEMPTS = 3
 _RELOAD_INTERVAL = 5
 _NAMESPACE = re.compile(r"/namespaces/([^/]+)/")
 
 #: Raises FencedError, or returns the seconds that a write has to land. It is given the write's namespace:
 #: "" for a cluster-wide object, and None if nothing is stored.
 Fence = Callable[[str | None], float]
+#: Is called when a request's turn has come, which can be long after it was made, and raises to withdraw it.
+Confirm = Callable[[], None]
 #: The fence of the request that this task is making.
 _last_check: ContextVar[Callable[[], float] | None] = ContextVar("last_check", default=None)
 
@@ -51,33 +56,38 @@ log = structlog.get_logger()
 
 
 class Client:
-    def __init__(self, kubeconfig: str | None, context: str | None, access: Access) -> None:
+    def __init__(self, kubeconfig: str | None, context: str | None, access: Access, gate: Gate) -> None:
         self.namespace = access.namespace
-        self.server = str(access.configuration.host)
+        self.server = access.server
         self.fence: Fence = lambda _: math.inf
+        self.gate = gate
         self._kubeconfig, self._context, self._access = kubeconfig, context, access
         self._pool, self._probe = self._transport(), self._transport()
         self._replies: set[aiohttp.ClientResponse] = set()
-        self._slots = asyncio.Semaphore(_CONCURRENCY)
         self._reloading = asyncio.Lock()
         self._reloaded_at = float("-inf")
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, kubeconfig: str | None, context: str | None = None) -> AsyncIterator["Client"]:
-        client = cls(kubeconfig, context, await load_access(kubeconfig, context))
+    async def open(
+        cls, kubeconfig: str | None, context: str | None = None, gate: Gate | None = None
+    ) -> AsyncIterator["Client"]:
+        client = cls(kubeconfig, context, await load_access(kubeconfig, context), gate or Gate())
         try:
             yield client
         finally:
             await client._pool.close()
             await client._probe.close()
 
-    async def get(self, path: str, query: Mapping[str, str] | None = None) -> Json:
-        return await self.request("GET", path, query=query)
+    async def get(self, path: str, query: Mapping[str, str] | None = None, lane: Lane = Lane.READ) -> Json:
+        return await self.request("GET", path, query=query, lane=lane)
 
-    async def patch(self, path: str, changes: Json) -> Json:
+    async def patch(
+        self, path: str, changes: Json, lane: Lane = Lane.URGENT, confirm: Confirm = lambda: None
+    ) -> Json:
         """A merge patch. A resourceVersion or uid in its metadata is a precondition."""
-        return await self.request("PATCH", path, changes, {"fieldManager": FIELD_MANAGER})
+        query = {"fieldManager": FIELD_MANAGER}
+        return await self.request("PATCH", path, changes, query, lane=lane, confirm=confirm)
 
     async def request(
         self,
@@ -87,18 +97,31 @@ class Client:
         query: Mapping[str, str] | None = None,
         *,
         stores: bool = True,
+        lane: Lane = Lane.URGENT,
+        confirm: Confirm = lambda: None,
     ) -> Json:
         """`stores` is False for a POST that only asks for something."""
-        fence = None
-        if method != "GET":
-            namespace = found[1] if (found := _NAMESPACE.search(path)) else ""
-            fence = partial(self.fence, namespace if stores else None)
-        async with self._slots, self._exchange(method, path, body, query, fence=fence) as reply:
-            return _parse(await reply.read())
+        namespace = found[1] if (found := _NAMESPACE.search(path)) else ""
+        fence = None if method == "GET" else partial(self.fence, namespace if stores else None)
+        attempts = 0
+        while True:
+            async with self.gate.turn(lane, namespace):
+                confirm()
+                try:
+                    async with self._exchange(method, path, body, query, lane=lane, fence=fence) as reply:
+                        return _parse(await reply.read())
+                except ThrottledError as error:
+                    refusal = error
+                    if refusal.general:
+                        self.gate.hold(lane, refusal.retry_after)
+            if not refusal.general:
+                await asyncio.sleep(refusal.retry_after)
+            if (attempts := attempts + 1) == _ATTEMPTS:
+                raise refusal
 
     async def unfenced(self, method: str, path: str, body: Json | None = None) -> Json:
         """For the Lease that the fence goes by. It waits for no other request either."""
-        async with self._exchange(method, path, body) as reply:
+        async with self._exchange(method, path, body, lane=Lane.URGENT) as reply:
             return _parse(await reply.read())
 
     async def watch(
@@ -157,6 +180,7 @@ class Client:
         body: Json | None = None,
         query: Mapping[str, str] | None = None,
         *,
+        lane: Lane = Lane.READ,
         timeout: float = REQUEST_TIMEOUT,
         probe: bool = False,
         fence: Callable[[], float] | None = None,
@@ -169,32 +193,35 @@ class Client:
                 # The API server then gives up on a write that waits in its queues or for a webhook.
                 parameters["timeout"] = f"{min(left, timeout):.1f}s"
             _last_check.set(fence)
-            request = (self._probe if probe else self._pool).request(
-                method,
-                self.server + path,
-                query_params=parameters,
-                headers=headers,
-                body=body,
-                _preload_content=False,
-                _request_timeout=aiohttp.ClientTimeout(timeout),
-            )
-            async with asyncio.timeout(REQUEST_TIMEOUT):
-                return cast(aiohttp.ClientResponse, await unless_lost(request))
+            request = (self._probe if probe else self._pool).request(method, path, parameters, headers, body)
+            status = "error"
+            try:
+                async with asyncio.timeout(min(timeout, REQUEST_TIMEOUT)):
+                    reply = await unless_lost(request)
+                status = str(reply.status)
+                return reply
+            finally:
+                self.gate.sent[lane, status] += 1
 
+        loop = asyncio.get_running_loop()
         try:
-            access = self._access
+            access, deadline = self._access, loop.time() + timeout
             reply = await send()
             if reply.status == 401:
                 reply.close()
                 if not await self._reload_credentials(access):
                     raise _refusal(401, b"")
+                deadline = loop.time() + timeout
                 reply = await send()
+            cluster_clock.hear(reply.headers.get("Date"))
             self._replies.add(reply)
+            expiry = loop.call_at(deadline, reply.content.set_exception, TimeoutError())
             try:
                 if reply.status >= 300:
-                    raise _refusal(reply.status, await reply.read())
+                    raise _refusal(reply.status, await reply.read(), reply.headers.get("Retry-After"))
                 yield reply
             finally:
+                expiry.cancel()
                 self._replies.discard(reply)
                 reply.release()
         except (aiohttp.ClientError, OSError) as error:
@@ -209,7 +236,7 @@ class Client:
             "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
             "User-Agent": f"{FIELD_MANAGER}/{__version__}",
         }
-        if token := await self._access.configuration.get_api_key_with_prefix("BearerToken"):
+        if token := await self._access.authorization():
             headers["Authorization"] = token.strip()
         return headers
 
@@ -219,13 +246,13 @@ class Client:
             if self._access is refused and time.monotonic() - self._reloaded_at > _RELOAD_INTERVAL:
                 self._reloaded_at = time.monotonic()
                 self._access = await self._load_again()
-                if self._access.configuration.cert_file:
+                if self._access.cert_file:
                     await self._reconnect()
             return self._access is not refused
 
     async def _load_again(self) -> Access:
         access = await load_access(self._kubeconfig, self._context)
-        if access.configuration.host != self.server:
+        if access.server != self.server:
             # Someone switched contexts. Another cluster's token must not be sent to this one.
             raise ConfigError(f"the kubeconfig no longer points at {self.server}")
         return access
@@ -239,16 +266,8 @@ class Client:
         for transport in old:
             await transport.close()
 
-    def _transport(self) -> RESTClientObject:
-        try:
-            transport = RESTClientObject(self._access.configuration)
-        except OSError as error:
-            raise ConfigError(f"cannot load the cluster's certificates: {one_line(error)}") from None
-        hooks = aiohttp.TraceConfig()
-        hooks.on_request_chunk_sent.append(_before_sending)
-        hooks.freeze()
-        transport.pool_manager.trace_configs.append(hooks)
-        return transport
+    def _transport(self) -> Transport:
+        return Transport(self._access, _before_sending)
 
 
 async def _before_sending(*_: object) -> None:
@@ -265,10 +284,11 @@ def _parse(body: bytes) -> Json:
     raise ApiError(502, "the API server's reply is not a JSON object")
 
 
-def _refusal(status: int, body: bytes) -> ApiError:
+def _refusal(status: int, body: bytes, retry_after: str | None = None) -> ApiError:
     if status == 401:
         return ApiError(status, "the API server does not accept our credentials (HTTP 401)")
     try:
-        return from_status(status, _parse(body).get("message", ""))
+        message = _parse(body).get("message", "")
     except ApiError:
-        return from_status(status, "")
+        message = ""
+    return from_status(status, message, retry_after)

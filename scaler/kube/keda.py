@@ -1,18 +1,18 @@
 """Whether KEDA's operator is running, going by its Lease."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 import structlog
 
 from scaler.kube.client import Client
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.informer import Informer
 from scaler.kube.resources import LEASES, Json, Key, key_of
+from scaler.waiting import news_or_timeout
 
 _DEFAULT_DURATION = 15
 #: A running operator renews at least once within this share of its Lease's duration.
@@ -47,8 +47,8 @@ class Renewal:
         return cls(spec.get("holderIdentity"), datetime.fromisoformat(at).timestamp(), duration)
 
     def left(self, grace: float) -> float:
-        """Seconds for which it counts, if the operator's clock agrees with ours."""
-        return self.duration + grace - max(0, time.time() - self.at)
+        """Seconds for which it counts, if the operator's clock agrees with the API server's."""
+        return self.duration + grace - max(0, cluster_clock.now() - self.at)
 
 
 async def renewals(client: Client, lookout: Lookout) -> dict[Key, Renewal]:
@@ -110,9 +110,7 @@ class KedaWatch:
                 if wait is not None and wait <= 0:
                     await self._confirm()
                     continue
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await self._news.wait()
+                await news_or_timeout(self._news, wait)
 
     async def _confirm(self) -> None:
         """Silence on a watch proves nothing: it may lag, or this process may have been frozen."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import orjson
 import structlog
 
 from scaler.backoff import Backoff
@@ -11,9 +12,11 @@ from scaler.kube.allowance import Allowance
 from scaler.kube.client import Client
 from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Subject
+from scaler.kube.gate import Lane
 from scaler.kube.resources import Json, is_newer
+from scaler.turns import FairQueue
 
-_WORKERS = 4
+_WORKERS = 8
 #: Seconds between two writes to one object.
 _GAP = 1
 #: Minor changes, such as a trigger that is active at every other poll, get 5 writes and then one per 15 s.
@@ -26,11 +29,11 @@ log = structlog.get_logger()
 class _Slot:
     subject: Subject
     #: What we last wrote or found. The server's copy is no guide, since a CRD may prune our fields.
-    stored: Json
+    stored: bytes
     #: The object's resourceVersion, by the watch and by our last write.
     watched: Callable[[], str]
     written: str = ""
-    wanted: Json | None = None
+    wanted: bytes | None = None
     due: float = 0
     timer: asyncio.TimerHandle | None = None
     busy: bool = False
@@ -40,13 +43,15 @@ class _Slot:
 
 
 class StatusWriter:
+    """It takes each status `packed`."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._slots: dict[str, _Slot] = {}
-        self._ready: asyncio.Queue[_Slot] = asyncio.Queue()
+        self._ready: FairQueue[_Slot] = FairQueue()
 
-    def track(self, subject: Subject, stored: Json, version: Callable[[], str]) -> None:
+    def track(self, subject: Subject, stored: bytes, version: Callable[[], str]) -> None:
         self._slots[subject.uid] = _Slot(subject, stored, version)
 
     def forget(self, subject: Subject) -> None:
@@ -55,7 +60,7 @@ class StatusWriter:
             if slot.timer:
                 slot.timer.cancel()
 
-    def submit(self, subject: Subject, status: Json, *, minor: bool) -> None:
+    def submit(self, subject: Subject, status: bytes, *, minor: bool) -> None:
         slot = self._slots[subject.uid]
         due = slot.written_at + _GAP
         if minor:
@@ -88,11 +93,11 @@ class StatusWriter:
         if slot.timer:
             slot.timer.cancel()
         slot.timer, slot.busy = None, True
-        self._ready.put_nowait(slot)
+        self._ready.put_nowait((slot.subject.namespace, slot))
 
     async def _work(self) -> None:
         while True:
-            slot = await self._ready.get()
+            _, slot = await self._ready.get()
             status, slot.wanted = slot.wanted, None
             if status is not None:
                 await self._write(slot, status)
@@ -102,7 +107,7 @@ class StatusWriter:
                 self._schedule(slot)
             self._ready.task_done()
 
-    async def _write(self, slot: _Slot, status: Json) -> None:
+    async def _write(self, slot: _Slot, status: bytes) -> None:
         subject = slot.subject
         version = slot.watched()
         if slot.written and is_newer(slot.written, version):
@@ -110,9 +115,11 @@ class StatusWriter:
         # With the version, a write that is held up on its way cannot undo a later leader's.
         metadata = {"uid": subject.uid, "resourceVersion": version}
         try:
-            reply = await self._client.patch(
-                subject.path("status"), {"metadata": metadata, "status": _replacing(slot.stored, status)}
-            )
+            changes = {
+                "metadata": metadata,
+                "status": _replacing(orjson.loads(slot.stored), orjson.loads(status)),
+            }
+            reply = await self._client.patch(subject.path("status"), changes, Lane.STATUS)
         except NotFoundError:
             pass
         except ConflictError:

@@ -17,9 +17,10 @@ from scalers.pushing import PushingEndpoint
 from scalers.rationing import RationedEndpoint
 from scalers.separation import SeparableEndpoint
 
-#: Phases are multiples of this many seconds, so that polls close in time go as one batch.
-_SLOT = 0.05
-_SLOTS = 72_000
+#: Phases are multiples of this many seconds, so that polls close in time go as one batch. Waking the
+#: process for a few polls costs several times what the polls do.
+_SLOT = 0.2
+_SLOTS = 18_000
 
 
 class Poller:

@@ -13,6 +13,7 @@ from scaler.decide.timing import Cadence
 from scaler.defects import log_defect
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, BatchMeter, Traffic
+from scaler.waiting import news_or_timeout
 from scalers.contract import (
     Endpoint,
     EndpointError,
@@ -22,6 +23,7 @@ from scalers.contract import (
     ScalerError,
     SourceError,
 )
+from scalers.limits import REST_SECONDS, LimitError
 
 #: A last resort: connections have shorter deadlines of their own.
 READ_DEADLINE = 60
@@ -98,10 +100,7 @@ class Schedule:
     async def _sleep(self) -> None:
         self._wake.clear()
         at = self._next_wake()
-        timer = None if at is None else self._loop.call_at(at, self._wake.set)
-        await self._wake.wait()
-        if timer:
-            timer.cancel()
+        await news_or_timeout(self._wake, None if at is None else at - self._loop.time())
 
     def _next_wake(self) -> float | None:
         return self._heap[0][0] if self._heap else None
@@ -134,6 +133,7 @@ class Schedule:
 
     def _deliver(self, subscription: Subscription, result: Result, started: float, latency: float) -> None:
         subscription.result, subscription.at, subscription.latency = result, started, latency
+        self._traffic.delays[self._kind].add(subscription.lateness + latency)
         if isinstance(result, Reading):
             subscription.succeeded_at = started
         else:
@@ -176,6 +176,8 @@ class Schedule:
         else:
             delay = self._retries.setdefault(subscription, Backoff(1, _LONGEST_BACKOFF)).next()
             interval = min(max(interval, math.ceil(delay)), subscription.cadence.longest)
+            if isinstance(subscription.result, LimitError):
+                interval = max(interval, REST_SECONDS)
         subscription.interval = interval
         # Polls keep to a grid, so they neither drift nor bunch up after a stall.
         after = max(self._loop.time(), subscription.at + 0.01)

@@ -1,20 +1,23 @@
 """Reads what workloads of any kind have in common."""
 
-import orjson
-
-from scaler.kube.resources import Json
+from scaler.kube.resources import Json, packed
+from scalers.limits import ENVIRONMENT
 
 
 def environments(spec: object) -> bytes:
-    """The containers of `spec.template`, with their names and environments alone, as JSON."""
+    """The containers of `spec.template`, with their names and environments alone, as JSON.
+
+    Past the limit, only the number of their bytes is kept.
+    """
     containers = dig(spec, "template", "spec", "containers")
-    return orjson.dumps(
+    kept = packed(
         [
             {key: container[key] for key in ("name", "env", "envFrom") if key in container}
             for container in (containers if isinstance(containers, list) else ())
             if isinstance(container, dict)
         ]
     )
+    return kept if len(kept) <= ENVIRONMENT.most else packed(len(kept))
 
 
 def service_account(spec: object) -> str | None:

@@ -14,6 +14,7 @@ from scaler.kube.resources import Key
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import Traffic
 from scalers.contract import ScalerError, Signal
+from scalers.limits import METRIC
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,7 @@ class TriggerReport:
     def metric(self) -> str:
         if self.spec.is_resource:
             return self.spec.type
-        return f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}"
+        return METRIC.clip(f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,8 @@ class Board:
     fault: str | None = None
     #: When the event loop last ran its timers.
     heartbeat: float = field(default_factory=time.monotonic)
+    #: Counts the event loop's tasks.
+    tasks: Callable[[], int] = lambda: 0
 
     def snapshot(self, *, aside: bool = False) -> list[Report]:
         return sorted(

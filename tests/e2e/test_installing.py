@@ -11,6 +11,7 @@ from sandbox import CHECKOUT, daemon, tools
 from sandbox.cluster import run_cluster
 from sandbox.process import wait_for
 from scaler.api.crds import definitions
+from tests.dependencies import copy_runtime_dependencies
 from tests.jobs import Jobs
 from tests.scene import PAUSED, Scene
 
@@ -44,8 +45,8 @@ def git_url(folder):
 def test_a_copy_installed_from_a_wheel_or_a_git_url_does_the_job(scene, tmp_path):
     venv, pins = tmp_path / "venv", CHECKOUT / ".ci" / "constraints.txt"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
+    copy_runtime_dependencies(venv)
     pip, scaler = (sys.executable, "-m", "pip", "--quiet", "--python", venv), venv / "bin" / "scaler"
-    # The second reuses the dependencies of the first, and their bytecode.
     env = {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
     for package in (wheel, git_url):
         run(*pip, "install", "--no-compile", "--constraint", pins, package(tmp_path), env=OWN_ENVIRONMENT)
@@ -64,8 +65,7 @@ def test_a_copy_installed_from_a_wheel_or_a_git_url_does_the_job(scene, tmp_path
 
 def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(scene, tmp_path):
     command = daemon.as_in_a_pod(scene.cluster, scene.token, tmp_path)
-    env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(scene.cluster.port)}
-    env["SCALER_NAMESPACE"] = f"{scene.namespace},kube-public"
+    env = {"SCALER_NAMESPACE": f"{scene.namespace},kube-public"}
     scene.workload(messages=30)
     scene.daemon = scene.enter_context(daemon.Daemon(tmp_path, command=command, env=env))
     scene.wait_replicas(3)

@@ -3,6 +3,7 @@
 import threading
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
@@ -104,7 +105,10 @@ async def test_a_malformed_reply_is_never_a_count(bus, trigger, body):
         (Reply(302), "answered with HTTP 302"),
         (error(500, "hush"), "answered with HTTP 500"),
         (Reply(204), "answered with HTTP 204"),
-        (Reply(200, b" " * (MAX_REPLY_BYTES + 1)), "is over 10 MB"),
+        (
+            Reply(200, b" " * (MAX_REPLY_BYTES + 1)),
+            "is over 10 MB, the limit for one reply: it has about 11,000,000 bytes",
+        ),
     ],
 )
 async def test_a_failed_request_is_neither_followed_nor_repeated(bus, trigger, reply, saying):
@@ -122,7 +126,9 @@ async def test_a_429_or_503_is_throttling_with_its_retry_after(bus, trigger, sta
     assert f"throttled the request (HTTP {status})" in str(result)
 
 
-async def test_retry_after_may_be_a_date(bus, trigger):
+@pytest.mark.parametrize("jump", [0, 86400, -86400])
+async def test_retry_after_may_be_a_date_whatever_our_clock_says(bus, trigger, monkeypatch, jump):
+    monkeypatch.setattr("scalers.servicebus.refusals.time", SimpleNamespace(time=lambda: time.time() + jump))
     bus.override = lambda _: error(429, "busy", formatdate(time.time() + 3000, usegmt=True))
     assert 2000 < (await read(trigger("orders"))).retry_after <= 3000
 

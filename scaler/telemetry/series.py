@@ -1,0 +1,193 @@
+"""The series of each object and trigger. Those named keda_* have the labels that KEDA's operator gives them.
+
+They are written as text directly. prometheus_client would hold a dict for every sample at once, and a large
+fleet has hundreds of thousands.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from scaler.api.modifiers import COMPOSITE_METRIC
+from scaler.decide.jobs.count import JobDecision
+from scaler.kube.resources import SCALED_JOBS
+from scaler.polling.subscription import Subscription
+from scaler.telemetry.board import Report, TriggerReport
+from scalers.contract import Reading
+
+R = TypeVar("R")
+
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+
+@dataclass(frozen=True, slots=True)
+class _Family(Generic[R]):
+    name: str
+    help: str
+    #: None leaves the series out.
+    value: Callable[[R], float | None]
+    type: str = "gauge"
+
+
+def _lateness(report: Report) -> float | None:
+    return max((each.subscription.lateness for each in report.triggers if each.subscription), default=None)
+
+
+def _setting(name: str, text: str, attribute: str) -> _Family[Report]:
+    return _Family(name, text, lambda report: getattr(report.spec, attribute) if report.spec else None)
+
+
+def _replicas(name: str, text: str, part: str, attribute: str) -> _Family[Report]:
+    def value(report: Report) -> float | None:
+        return getattr(getattr(report, part), attribute) if report.decision and report.workload else None
+
+    return _Family(f"eventscaler_{name}_replicas", text, value)
+
+
+def _jobs(name: str, text: str, attribute: str) -> _Family[Report]:
+    def value(report: Report) -> float | None:
+        return getattr(report.decision, attribute) if isinstance(report.decision, JobDecision) else None
+
+    return _Family(f"eventscaler_{name}_jobs", text, value)
+
+
+_NOT_READY = "Attempts to decide that found it not Ready."
+_LATENESS = _Family(
+    "keda_internal_scale_loop_latency_seconds", "How far behind schedule the last poll began.", _lateness
+)
+#: One family for both kinds, so that one alert covers them.
+_READY: _Family[Report] = _Family(
+    "eventscaler_ready",
+    "1 while the Ready condition is True.",
+    lambda r: r.ready[0] == "True" if r.ready else None,
+)
+_OF_OBJECTS: Sequence[_Family[Report]] = (
+    _Family("keda_scaled_object_paused", "1 while the object is paused.", lambda report: report.paused),
+    _Family("keda_scaled_object_errors_total", _NOT_READY, lambda report: report.errors, "counter"),
+    _replicas("desired", "The count last decided.", "decision", "replicas"),
+    _replicas("current", "The workload's spec.replicas.", "workload", "replicas"),
+    _replicas("held", "Replicas that are kept only because pods are busy.", "decision", "held"),
+    _replicas("ready", "The workload's ready pods.", "workload", "ready"),
+    _setting("eventscaler_min_replicas", "minReplicaCount.", "min_replica_count"),
+    _setting("eventscaler_max_replicas", "maxReplicaCount.", "max_replica_count"),
+)
+_OF_JOBS: Sequence[_Family[Report]] = (
+    _Family("keda_scaled_job_errors_total", _NOT_READY, lambda report: report.errors, "counter"),
+    _Family(
+        "eventscaler_scaled_job_paused", "1 while the ScaledJob is paused.", lambda report: report.paused
+    ),
+    _jobs("desired", "The running Jobs, and those still to be created.", "replicas"),
+    _jobs("running", "Jobs that have not finished.", "running"),
+    _jobs("pending", "Running Jobs that have not started, if the strategy asks.", "pending"),
+    _setting("eventscaler_min_jobs", "minReplicaCount.", "min_replica_count"),
+    _setting("eventscaler_max_jobs", "maxReplicaCount.", "max_replica_count"),
+)
+_VALUE: _Family[float] = _Family(
+    "keda_scaler_metrics_value", "The last reading; absent while unknown.", float
+)
+_ACTIVE: _Family[bool] = _Family(
+    "keda_scaler_active", "1 if the last reading was active; absent while unknown.", float
+)
+_OF_POLLS: Sequence[_Family[Subscription]] = (
+    _Family(
+        "keda_scaler_metrics_latency_seconds", "How long the last poll took.", lambda polls: polls.latency
+    ),
+    _Family("keda_scaler_detail_errors_total", "Polls that failed.", lambda polls: polls.errors, "counter"),
+    _Family(
+        "eventscaler_poll_age_seconds",
+        "Time since the last poll that succeeded.",
+        lambda polls: max(0, time.monotonic() - polls.succeeded_at),
+    ),
+)
+_REQUESTS: _Family[int] = _Family(
+    "keda_scaler_http_requests_total", "HTTP requests that served the trigger.", int, "counter"
+)
+
+
+def render(reports: Sequence[Report], names: Container[str]) -> Iterator[bytes]:
+    """In Prometheus's text format, a family at a time. With `names`, only those."""
+
+    def written(families: Sequence[_Family[R]], rows: Sequence[tuple[str, R]]) -> Iterator[bytes]:
+        for family in families:
+            if not names or family.name in names:
+                name, values = family.name, ((labels, family.value(row)) for labels, row in rows)
+                lines = (
+                    f"{name}{{{labels}}} {float(value)}\n" for labels, value in values if value is not None
+                )
+                yield f"# HELP {name} {family.help}\n# TYPE {name} {family.type}\n{''.join(lines)}".encode()
+
+    objects, jobs = [], []
+    for report in reports:
+        if report.kind == SCALED_JOBS.kind:
+            jobs.append((_labels(namespace=report.namespace, scaledJob=report.name), report))
+        else:
+            objects.append((_labels(namespace=report.namespace, scaledObject=report.name), report))
+    loops = [(_labels(namespace=r.namespace, resource=r.name, type=r.kind.lower()), r) for r in reports]
+    triggers = _TriggerRows()
+    for report in reports:
+        triggers.add(report)
+    yield from written([_LATENESS], loops)
+    yield from written([_READY], objects + jobs)
+    yield from written(_OF_OBJECTS, objects)
+    yield from written(_OF_JOBS, jobs)
+    yield from written([_VALUE], triggers.values)
+    yield from written([_ACTIVE], triggers.active)
+    yield from written(_OF_POLLS, triggers.polls)
+    yield from written([_REQUESTS], list(triggers.requests.items()))
+
+
+@dataclass(frozen=True, slots=True)
+class _TriggerRows:
+    values: list[tuple[str, float]] = field(default_factory=list)
+    active: list[tuple[str, bool]] = field(default_factory=list)
+    polls: list[tuple[str, Subscription]] = field(default_factory=list)
+    #: These labels don't tell a ScaledJob from a ScaledObject of the same name, and no series may repeat.
+    requests: Counter[str] = field(default_factory=Counter)
+
+    def add(self, report: Report) -> None:
+        composite = report.decision.composite if report.decision else None
+        if composite and composite.value is not None:
+            labels = _trigger_labels(report, COMPOSITE_METRIC, 0, COMPOSITE_METRIC)
+            self.values.append((labels, composite.value))
+            self.active.append((labels, bool(composite.need.active)))
+        for trigger in report.triggers:
+            if (polls := trigger.subscription) and polls.result is not None:
+                self._add_trigger(report, trigger, polls)
+
+    def _add_trigger(self, report: Report, trigger: TriggerReport, polls: Subscription) -> None:
+        scaler, index = trigger.spec.name or polls.scaler.label, trigger.index
+        labels = _trigger_labels(report, scaler, index, trigger.metric)
+        self.polls.append((labels, polls))
+        if isinstance(result := polls.result, Reading):
+            self.active.append((labels, result.active))
+            for name, value in (result.metrics or {}).items():
+                self.values.append((_trigger_labels(report, scaler, index, f"s{index}-{name}"), value))
+            if not result.metrics and (result.load or not trigger.spec.is_resource):
+                self.values.append((labels, result.value))
+        for status, count in polls.http_requests.copy().items():
+            labels = _labels(
+                metric_name=trigger.metric,
+                namespace=report.namespace,
+                scaled_resource=report.name,
+                scaler=trigger.spec.type,
+                status_code=status,
+                trigger_name=trigger.spec.name or "",
+            )
+            self.requests[labels] += count
+
+
+def _trigger_labels(report: Report, scaler: str, index: int, metric: str) -> str:
+    return _labels(
+        metric=metric,
+        namespace=report.namespace,
+        scaledObject=report.name,
+        scaler=scaler,
+        triggerIndex=str(index),
+        type=report.kind.lower(),
+    )
+
+
+def _labels(**labels: str) -> str:
+    return ",".join([f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels.items()])
