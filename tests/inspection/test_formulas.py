@@ -1,7 +1,7 @@
 import pytest
 
-from sandbox import CHECKOUT
-from scaler.api.modifiers import with_input_targets
+from sandbox import CHECKOUT, manifests
+from scaler.api.scaledobject import ScaledObjectSpec
 from tests.inspection.checking import assert_says, edited, remarks
 
 EXAMPLE = (CHECKOUT / "examples" / "office-hours.yaml").read_text()
@@ -30,9 +30,19 @@ def test_a_fault_is_told_once_on_its_line(case):
     assert_says(remarks(edited(*case[:2], EXAMPLE)), *case[2:])
 
 
-@pytest.mark.parametrize(("given", "used"), [({}, "1"), ({"value": "0"}, "1"), ({"value": "x"}, "x")])
-def test_an_input_may_leave_out_a_target_that_keda_does_not_ask_for(given, used):
-    alone = {"triggers": [{"type": "kubernetes-workload", "metadata": given}]}
-    assert with_input_targets(alone) == alone
-    spec = with_input_targets(alone | {"advanced": {"scalingModifiers": {"formula": "a"}}})
-    assert spec["triggers"][0]["metadata"] == {"value": used}
+@pytest.mark.parametrize("target", [None, "0"])
+@pytest.mark.parametrize(
+    ("kind", "key", "metadata"),
+    [
+        ("kubernetes-workload", "value", {"podSelector": "app=web"}),
+        ("metrics-api", "targetValue", {"url": "http://api/", "valueLocation": "tasks"}),
+        ("postgresql", "targetQueryValue", {"connectionFromEnv": "DATABASE", "query": "SELECT 1"}),
+    ],
+)
+def test_only_an_input_may_do_without_its_target(kind, key, metadata, target):
+    trigger = {"type": kind, "name": "a", "metadata": metadata | ({key: target} if target else {})}
+    assert_says(remarks(manifests.scaled_object("worker", trigger)), f" ... {key}")
+    advanced = {"scalingModifiers": {"formula": "a", "target": "1"}}
+    manifest = manifests.scaled_object("worker", trigger, advanced=advanced)
+    assert remarks(manifest) == []
+    assert ScaledObjectSpec.parse(manifest["spec"]).triggers[0].metadata[key] == "1"

@@ -5,7 +5,7 @@ import pytest
 from scaler.api.model import ManifestError
 from scaler.decide.decision import Stage
 from scaler.decide.formula import stage
-from scalers.contract import ParameterError, Part, Reading
+from scalers.contract import Load, ParameterError, Part, Reading
 from tests.decide.world import DOWN, NO_WINDOW, World
 
 NIL = {"failureThreshold": 1, "replicas": 6, "behavior": "scalingModifiers"}
@@ -120,6 +120,29 @@ def test_an_input_is_capped_by_its_partitions_and_leaves_out_stuck_ones():
 
 def test_an_input_that_only_stands_in_for_a_measure_removes_no_replica():
     assert world(replicas=4).poll(0, Reading(1, True, unmeasured="nothing is committed")) == 4
+
+
+@pytest.mark.parametrize(
+    ("formula", "value", "percent", "count"),
+    [
+        ("a", 30, 5, 6),
+        ("a", 5, 20, 8),
+        ("a", 5, 5, 2),
+        ("a", 0, 20, 0),
+        ("a", 5, None, 4),
+        ("a / 0", 5, 20, 8),
+        ("a / 0", 5, 5, 4),
+        ("a + b", 5, 5, 4),
+    ],
+)
+def test_cpu_scales_beside_a_formula_and_cannot_keep_the_workload_awake(formula, value, percent, count):
+    """Its target is 10%, and without a percentage it cannot be read."""
+    scene = world(formula, 4, types=["test", "cpu"], metric_types=["AverageValue", "Utilization"])
+    load = Load("cpu", None, pods=4, used=(percent or 0) * 4, requested=400)
+    queue, cpu = scene._observe(0, value), scene._observe(1, Reading(1, True, load=load) if percent else DOWN)
+    scene.observations = [queue, replace(cpu, resource=True)]
+    scene.settle(write=False)
+    assert scene.decision.replicas == count
 
 
 def test_a_formula_is_parsed_once_and_again_after_an_edit(monkeypatch):
