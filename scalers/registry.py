@@ -14,11 +14,13 @@ GROUP = "event_scaler.scalers"
 _BUILT_IN = {
     "apache-kafka": "scalers.kafka:ApacheKafka",
     "azure-servicebus": "scalers.servicebus:ServiceBus",
+    "cpu": "scalers.cpu_memory:Cpu",
     "cron": "scalers.cron:Cron",
     "external": "scalers.external:External",
     "external-push": "scalers.external:ExternalPush",
     "kafka": "scalers.kafka:Kafka",
     "kubernetes-workload": "scalers.kubernetes_workload:KubernetesWorkload",
+    "memory": "scalers.cpu_memory:Memory",
     "metrics-api": "scalers.metricsapi:MetricsApi",
     "nats-jetstream": "scalers.nats:JetStream",
     "postgresql": "scalers.postgresql:PostgreSQL",

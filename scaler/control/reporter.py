@@ -18,7 +18,7 @@ from scaler.telemetry.board import Report, TriggerReport
 #: These change with every reading, so they are written only along with something else.
 _INCIDENTAL = ("decision", "lastActiveTime")
 #: What KEDA leaves in a status, and would be untrue under us.
-_LEFTOVERS = ("hpaName", "resourceMetricNames", "Paused")
+_LEFTOVERS = ("hpaName", "Paused")
 #: What KEDA's CRDs have no place for.
 _OURS_ALONE = (
     "observedGeneration",
@@ -108,12 +108,13 @@ class Reporter:
         fingerprint = manifest, triggers, verdicts, decision.replicas, decision.stage, activity, facts
         if fingerprint == self._fingerprint:
             return
+        external = [pair for pair in zip(triggers, activity, strict=True) if not pair[0].spec.is_resource]
         common = Status(
             decision=decision.sentence,
-            external_metric_names=tuple(trigger.metric for trigger in triggers) or None,
+            external_metric_names=tuple(trigger.metric for trigger, _ in external) or None,
             triggers_activity={
                 trigger.spec.name or trigger.metric: Activity(is_active=active)
-                for trigger, active in zip(triggers, activity, strict=True)
+                for trigger, active in external
             }
             or None,
         )
@@ -144,7 +145,7 @@ class Reporter:
         )
 
     def _publish(self, manifest: Manifest, verdicts: Conditions, fields: Json, stage: Stage | None) -> None:
-        self._announce(verdicts, polling="triggersActivity" in fields)
+        self._announce(verdicts, polling=_polls(fields))
         for kind, verdict in verdicts.items():
             if kind not in self._conditions or self._conditions[kind].status != verdict.status:
                 self._since[kind] = timestamp(time.time())
@@ -178,7 +179,7 @@ class Reporter:
         self._conditions, self._status, self._stage, self._fingerprint = verdicts, document, stage, None
 
     def _announce(self, verdicts: Conditions, *, polling: bool) -> None:
-        if polling != ("triggersActivity" in self._status):
+        if polling != _polls(self._status):
             verb = "Started" if polling else "Stopped"
             self.event(Event(f"KEDAScalers{verb}", f"{verb} polling the triggers"))
         for event in conditions.transitions(self._kind, self._conditions, verdicts):
@@ -193,6 +194,10 @@ class Reporter:
 
 def _document(status: Status) -> Json:
     return status.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _polls(document: Json) -> bool:
+    return "triggersActivity" in document or "resourceMetricNames" in document
 
 
 def _lasting(document: Json) -> Json:

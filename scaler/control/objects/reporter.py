@@ -56,11 +56,15 @@ class ObjectReporter(Reporter):
             health = {
                 trigger.metric: Health(number_of_failures=count, status="Failing" if count else "Happy")
                 for trigger, count in zip(triggers, failures, strict=True)
+                if not trigger.spec.is_resource
             }
+            specs = (trigger.spec for trigger in triggers)
+            resources = tuple(s.type for s in specs if s.is_resource and not s.metadata.get("containerName"))
             return ScaledObjectStatus(
                 current_replicas=workload.replicas,
                 desired_replicas=decision.replicas,
                 busy_pods=busy or None,
+                resource_metric_names=resources or None,
                 scale_target_kind=f"{resource.api_version}.{resource.kind}",
                 scale_target_gvkr=TargetResource(
                     group=resource.group,

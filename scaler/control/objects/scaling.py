@@ -53,6 +53,7 @@ class Scaling:
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, time.time() - manifest.created - 1)
         self._triggers = Triggers(context, manifest.subject, wake, reporter.warn)
+        self._warned: tuple[str, ...] = ()
         self._state: State | None = None
         stored = manifest.stored(ScaledObjectStatus)
         self._has_past = bool(stored.conditions or stored.last_active_time)
@@ -74,7 +75,13 @@ class Scaling:
         spec, namespace = rules.spec, manifest.subject.namespace
         workload = Workload(seen.replicas, seen.ready, seen.limit)
         reference = spec.scale_target_ref
-        pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
+        pod = Pod(
+            namespace,
+            seen.containers,
+            reference.env_source_container_name,
+            seen.service_account,
+            seen.selector,
+        )
         observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
         decision = decide(rules, observations, workload, before, now)
@@ -150,6 +157,10 @@ class Scaling:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
             return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
 
+        if (warnings := tuple(rules.spec.warnings())) != self._warned:
+            self._warned = warnings
+            for warning in warnings:
+                self._reporter.warn(warning)
         if rules.overrides.paused:
             self._triggers.stop()
             return []
