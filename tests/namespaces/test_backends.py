@@ -1,4 +1,8 @@
+import asyncio
+
+from scaler.kube.resources import ENDPOINT_SLICES
 from scaler.namespaces.backends import ready_backends
+from scaler.namespaces.view import Namespaces
 from scalers.surroundings import Backend
 
 
@@ -16,3 +20,15 @@ def test_each_ready_pod_counts_once():
         {"addressType": "IPv4", "ports": None, "endpoints": None},
     ]
     assert ready_backends(slices) == [Backend("10.0.0.1", (8080,)), Backend("10.0.0.3", (80, 8080))]
+
+
+async def test_a_services_slices_are_read_in_its_own_namespace(cluster, client, name):
+    cluster.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    for service, address in (("api", "192.0.2.1"), ("other", "192.0.2.2")):
+        metadata = {"name": service, "labels": {"kubernetes.io/service-name": service}}
+        content = {"addressType": "IPv4", "ports": [{"port": 8080}], "endpoints": [endpoint(address)]}
+        cluster.request("POST", ENDPOINT_SLICES.path(name), {"metadata": metadata, **content})
+    async with asyncio.TaskGroup() as tasks:
+        view = Namespaces(client, tasks).view("default")
+        assert await view.backends(name, "api") == [Backend("192.0.2.1", (8080,))]
+        assert await view.backends("default", "api") == []
