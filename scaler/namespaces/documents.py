@@ -1,15 +1,13 @@
 """What is kept of a pod, and of its metrics."""
 
-import re
 from datetime import datetime
 
 from scaler.decide.resources.pods import Amounts, Container, Pod, Role, Sample
 from scaler.kube.resources import Json
+from scalers.durations import in_seconds
 from scalers.quantities import thousandths
 
 _RESOURCES = ("cpu", "memory")
-_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
-_SPAN = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,12})?)([mµun]s|[hms])")
 
 
 def parse_pod(document: Json) -> Pod:
@@ -36,7 +34,7 @@ def parse_pod(document: Json) -> Pod:
 def parse_sample(document: Json) -> Sample:
     """Raises AttributeError, LookupError, TypeError or ValueError if it is no PodMetrics."""
     usage = {each["name"]: _amounts(each.get("usage")) for each in document.get("containers") or ()}
-    return Sample(_moment(document.get("timestamp")) or 0, _duration(document.get("window") or ""), usage)
+    return Sample(_moment(document.get("timestamp")) or 0, in_seconds(document.get("window") or ""), usage)
 
 
 def _container(document: Json, role: Role) -> Container:
@@ -55,10 +53,3 @@ def _amounts(quantities: Json | None) -> Amounts:
 
 def _moment(text: str | None) -> float | None:
     return datetime.fromisoformat(text).timestamp() if text else None
-
-
-def _duration(text: str) -> float:
-    """As Go writes one: 1m0.5s."""
-    if _SPAN.sub("", text) not in ("", "0"):
-        raise ValueError("not a duration")
-    return sum(float(number) * _SECONDS[unit] for number, unit in _SPAN.findall(text))

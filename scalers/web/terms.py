@@ -9,12 +9,11 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from yarl import URL
 
+from scalers.durations import in_seconds
 from scalers.http import parse_url
 
 Pairs = tuple[tuple[str, str], ...]
 
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_SPAN = r"([0-9]{1,12}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})(ns|us|µs|ms|s|m|h)"
 #: What may stand in a path or query as it is.
 _PLAIN = "%/?:@!$&'()*+,;=[]"
 
@@ -23,8 +22,8 @@ def seconds(text: str) -> float:
     """Of a number of milliseconds, or a duration as Go writes it."""
     if re.fullmatch(r"[0-9]{1,12}", text):
         return int(text) / 1000
-    if re.fullmatch(f"(?:{_SPAN}){{1,7}}", text):
-        return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
+    with suppress(ValueError):
+        return in_seconds(text)
     raise ValueError('must be a number of milliseconds, or a duration such as "10s"')
 
 

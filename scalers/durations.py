@@ -1,0 +1,13 @@
+"""Durations as Go writes them, such as 1m0.5s."""
+
+import re
+
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_SPAN = re.compile(r"([0-9]{1,12}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})([mµun]s|[hms])")
+
+
+def in_seconds(text: str) -> float:
+    """An empty text is 0. Raises ValueError."""
+    if text != "0" and _SPAN.sub("", text):
+        raise ValueError("not a duration")
+    return sum(float(number) * _UNITS[unit] for number, unit in _SPAN.findall(text))
