@@ -151,7 +151,7 @@ class JsonClient:
         url: URL,
         headers: Mapping[str, str] | None = None,
         *,
-        form: Mapping[str, str] | None = None,
+        form: Mapping[str, str] | bytes | None = None,
         json: object = None,
         count: Count = uncounted,
         parse: Callable[[str, int, bytearray], Any] = parse_json,

@@ -13,6 +13,7 @@ GROUP = "event_scaler.scalers"
 
 _BUILT_IN = {
     "apache-kafka": "scalers.kafka:ApacheKafka",
+    "aws-sqs-queue": "scalers.sqs:Sqs",
     "azure-servicebus": "scalers.servicebus:ServiceBus",
     "cpu": "scalers.cpu_memory:Cpu",
     "cron": "scalers.cron:Cron",

@@ -16,6 +16,7 @@ from sandbox.postgresql import run_postgresql
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
 from sandbox.redis import Server, run_sentinels, run_shards
+from sandbox.sqs import run_moto
 from sandbox.vault import run_vault
 from scaler.kube.client import Client
 from tests.scene import Scene
@@ -121,6 +122,13 @@ def shards(tmp_path_factory):
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     with run_postgresql(tmp_path_factory.mktemp("postgresql")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def moto(tmp_path_factory):
+    """Mark its users with xdist_group("stores"), like those of Redis and PostgreSQL."""
+    with run_moto(tmp_path_factory.mktemp("moto")) as running:
         yield running
 
 

@@ -17,7 +17,7 @@ from scaler.credentials.identities import url_of
 from scaler.credentials.scope import Scope
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
 from scalers.contract import Identity, SourceError
-from scalers.identity.aws import AwsIdentity
+from scalers.identity.aws import AwsIdentity, OperatorIdentity
 from scalers.identity.azure import AzureIdentity
 from scalers.identity.oauth import ClientCredentials
 
@@ -67,6 +67,8 @@ class Provided:
 
     def identity(self, kind: type[Identity]) -> Identity | None:
         self._asked.add(kind)
+        if kind is OperatorIdentity:
+            return OperatorIdentity(self._scope.sources.identities.aws(None, None, self._scope.tenant))
         build = self._identities().get(kind)
         if kind is AwsIdentity and not build and self.parameter("awsRoleArn"):
             build = self._aws

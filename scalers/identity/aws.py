@@ -18,6 +18,7 @@ from scalers.identity.hosts import Hosts
 from scalers.identity.renewal import Grant, Issued, RefusedError
 
 _REGION = re.compile(r"[a-z]{2,4}(-[a-z]{1,20}){1,2}-[0-9]{1,2}")
+_ANY_REGION = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _COMMON = {"Version": "2011-06-15", "RoleSessionName": "event-scaler"}
 
 
@@ -53,10 +54,19 @@ class AwsIdentity(Identity):
         return _Role(self, region, url)
 
 
-def check_region(region: str) -> None:
+@dataclass(frozen=True, slots=True)
+class OperatorIdentity(Identity):
+    """The daemon's own role, which a trigger's metadata can ask for without a TriggerAuthentication."""
+
+    provider = "identityOwner operator"
+
+    identity: AwsIdentity
+
+
+def check_region(region: str, *, any_region: bool = False) -> None:
     """Raises a ParameterError unless requests can be signed for it, which also takes the extra."""
     _botocore("auth")
-    if not _REGION.fullmatch(region):
+    if not (_ANY_REGION if any_region else _REGION).fullmatch(region):
         raise ParameterError("the AWS region must be a name such as eu-west-1")
 
 

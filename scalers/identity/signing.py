@@ -17,10 +17,12 @@ class Signer:
     #: Its name in a signature, such as `sqs` or `aps`.
     service: str
     region: str
+    #: Whether that may be any word, as for a service that only speaks AWS's protocol.
+    any_region: bool = False
     _role: Renewing[AwsKeys] | None = field(default=None, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        check_region(self.region)
+        check_region(self.region, any_region=self.any_region)
         if isinstance(self.source, AwsIdentity):
             object.__setattr__(self, "_role", renewing(self.source.grant(self.region)))
 

@@ -25,7 +25,7 @@ _REFUSALS = {
     "22023": "refused the value of one of the settings in connection",
     "53300": "has too many connections",
     "57P03": "is starting, stopping or recovering",
-    "08P01": "refused the login: if it is a pooler, check the password and the settings in connection",
+    "08P01": "refused the login: if it is a pooler, check the password, the database and the settings",
 }
 
 

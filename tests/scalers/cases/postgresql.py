@@ -19,7 +19,7 @@ CASES = [
         required=("connection",),
         malformed={"targetQueryValue": "ten", "connection": "scaler:<secret>@<host>", "sslmode": "on"},
         working=queries,
-        group="postgresql",
+        group="stores",
     )
     for sslmode in ("disable", "prefer")
 ]

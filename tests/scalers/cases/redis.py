@@ -25,7 +25,7 @@ def case(kind):
         required=("address", "sentinelMaster") if sentinel else ("address",),
         malformed={target: "ten", "databaseIndex": "-1", "address": "redis://:<secret>@<host>:<port>"},
         working=partial(keys, kind=kind),
-        group="redis",
+        group="stores",
     )
 
 

@@ -14,7 +14,7 @@ from scalers.identity.renewal import renewing
 from tests.scalers.postgresql.triggers import trigger
 from tests.scalers.reading import read
 
-pytestmark = pytest.mark.xdist_group("postgresql")
+pytestmark = pytest.mark.xdist_group("stores")
 
 ENCRYPTED = "SELECT ssl::int FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 

@@ -10,7 +10,7 @@ from scalers.postgresql import pool, session
 from tests.scalers.postgresql.triggers import trigger
 from tests.scalers.reading import Tally, polling, read
 
-pytestmark = pytest.mark.xdist_group("postgresql")
+pytestmark = pytest.mark.xdist_group("stores")
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from scalers.redis import link
 from tests.scalers.reading import polling, read
 from tests.scalers.redis.triggers import TYPES, add, eventually, site, trigger
 
-pytestmark = pytest.mark.xdist_group("redis")
+pytestmark = pytest.mark.xdist_group("stores")
 
 
 @pytest.mark.parametrize("kind", TYPES)

@@ -7,7 +7,7 @@ from scalers.redis.counting import MOST_COUNTED
 from tests.scalers.reading import Tally, polling, read
 from tests.scalers.redis.triggers import add, trigger, values
 
-pytestmark = pytest.mark.xdist_group("redis")
+pytestmark = pytest.mark.xdist_group("stores")
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from scalers.redis import link
 from tests.scalers.reading import Tally, polling, read
 from tests.scalers.redis.triggers import add, eventually, trigger, values
 
-pytestmark = pytest.mark.xdist_group("redis")
+pytestmark = pytest.mark.xdist_group("stores")
 
 
 def monitored(addresses, key, kind="redis-sentinel", **given):

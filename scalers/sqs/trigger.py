@@ -1,0 +1,132 @@
+"""The parameters of an `aws-sqs-queue` trigger."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+from yarl import URL
+
+from scalers.contract import From, Origin, ParameterError, Reading, Result, Scaler, Signal, SourceError
+from scalers.http import parse_url
+from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
+from scalers.identity.signing import Signer
+from scalers.names import metric_name
+from scalers.parameters import AuthSecret, reveal
+from scalers.sqs.queues import DELAYED, IN_FLIGHT, VISIBLE, SqsEndpoint
+
+
+def _needs_keys(given: Mapping[str, object]) -> bool:
+    return not given.keys() & {"podIdentity", "operator"}
+
+
+def _is_operators(given: Mapping[str, object]) -> bool:
+    return given.get("identityOwner") == "operator" and "podIdentity" not in given
+
+
+_Secret = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV, only_with=_needs_keys)]
+
+
+class Sqs(Scaler):
+    label: ClassVar[str] = "awsSqsQueueScaler"
+    specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "awsRegion": ("eu-west-1",),
+        "awsEndpoint": ("https://host",),
+    }
+
+    queue_url: Annotated[str, From(Origin.METADATA, Origin.ENV)] = Field(alias="queueURL")
+    """The queue's URL, or its name if it is in the credentials' own account."""
+    queue_length: int = Field(5, gt=0)
+    """The target."""
+    activation_queue_length: int = 0
+    """The trigger is active above this."""
+    scale_on_in_flight: bool = True
+    """Count messages that consumers have received and not deleted."""
+    scale_on_delayed: bool = False
+    """Count messages that are delayed."""
+    aws_region: Annotated[str, From(Origin.METADATA, Origin.AUTH)]
+    """The queue's region."""
+    aws_endpoint: SecretStr | None = None
+    """A URL to ask in place of the region's own. The host in `queueURL` is never asked."""
+    identity_owner: Literal["pod", "operator"] = "pod"
+    """`operator` uses the daemon's own role, without a TriggerAuthentication."""
+    aws_role_arn: AuthSecret = None
+    """A role for the daemon's identity to assume."""
+    pod_identity: Annotated[AwsIdentity | None, From(Origin.IDENTITY)] = None
+    operator: Annotated[OperatorIdentity | None, From(Origin.IDENTITY, only_with=_is_operators)] = None
+    aws_access_key_id: Annotated[
+        SecretStr | None, From(Origin.AUTH, Origin.METADATA, Origin.ENV, only_with=_needs_keys)
+    ] = Field(None, alias="awsAccessKeyID")
+    """An access key, used if there is no identity or role."""
+    aws_access_key_id_respelt: AuthSecret = Field(None, alias="awsAccessKeyId")
+    """Another spelling of it."""
+    aws_secret_access_key: _Secret = None
+    """The access key's secret."""
+    aws_session_token: _Secret = None
+    """For temporary keys."""
+
+    @property
+    def queue_name(self) -> str:
+        return self.queue_url.rpartition("/")[2]
+
+    def signal(self) -> Signal:
+        return Signal(
+            target=self.queue_length,
+            unit=f"messages in `{self.queue_name}`",
+            metric=metric_name(f"aws-sqs-{self.queue_name}"),
+            backlog=True,
+            note=None if self.scale_on_in_flight else "messages in flight are not counted",
+        )
+
+    def endpoint(self) -> SqsEndpoint:
+        # Other services that speak SQS have regions such as fr-par.
+        signer = Signer(self._source(), "sqs", self.aws_region, any_region=bool(self.aws_endpoint))
+        suffix = "amazonaws.com.cn" if self.aws_region.startswith("cn-") else "amazonaws.com"
+        url = URL(reveal(self.aws_endpoint) or f"https://sqs.{self.aws_region}.{suffix}")
+        signer.check(url)
+        return SqsEndpoint(url.with_path(url.raw_path, encoded=True), signer)
+
+    def judge(self, counts: Mapping[str, int]) -> Result:
+        counted = [VISIBLE, *[IN_FLIGHT] * self.scale_on_in_flight, *[DELAYED] * self.scale_on_delayed]
+        if missing := [name for name in counted if name not in counts]:
+            return SourceError(f"the reply for `{self.queue_name}` has no number for {missing[0]}")
+        value = sum(counts[name] for name in counted)
+        taken = counts[IN_FLIGHT] if self.scale_on_in_flight else 0
+        return Reading(value, value > self.activation_queue_length, counts.get(IN_FLIGHT), taken=taken)
+
+    def warnings(self) -> Iterator[str]:
+        named = re.match(r"https://sqs\.([a-z0-9-]+)\.amazonaws\.com", self.queue_url)
+        if named and named[1] != self.aws_region and not self.aws_endpoint:
+            yield f"queueURL is in {named[1]}, but it is looked for in awsRegion, {self.aws_region}"
+
+    @field_validator("queue_url")
+    @classmethod
+    def _names_a_queue(cls, text: str) -> str:
+        if not re.fullmatch(r"([!-~]{1,1000}/)?[A-Za-z0-9_.-]{1,80}", text):
+            raise ValueError("must be a queue's name, or a URL that ends in one")
+        return text
+
+    @field_validator("aws_endpoint")
+    @classmethod
+    def _is_url(cls, text: SecretStr) -> SecretStr:
+        parse_url(text.get_secret_value())
+        return text
+
+    @model_validator(mode="after")
+    def _can_sign(self) -> Self:
+        try:
+            self.endpoint()
+        except ParameterError as error:
+            raise ValueError(str(error).replace("the AWS region", "awsRegion")) from None
+        return self
+
+    def _source(self) -> AwsKeys | AwsIdentity:
+        if identity := self.pod_identity or (self.operator and self.operator.identity):
+            return identity
+        key = reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)
+        secret, token = reveal(self.aws_secret_access_key), reveal(self.aws_session_token)
+        if not (key and secret):
+            raise ValueError("give podIdentity aws, awsRoleArn, or awsAccessKeyID and awsSecretAccessKey")
+        if not re.fullmatch("[!-~]+", key + (token or "")):
+            raise ValueError("awsAccessKeyID and awsSessionToken must each be one word")
+        return AwsKeys(key, secret, token)
