@@ -6,6 +6,7 @@ import re
 import socket
 import ssl
 from collections.abc import Awaitable
+from ipaddress import IPv6Address
 from typing import NamedTuple, Self, TypeVar
 
 T = TypeVar("T")
@@ -21,9 +22,16 @@ class Address(NamedTuple):
     @classmethod
     def of(cls, host: str, port: str | int) -> Self:
         """Raises a ValueError that quotes nothing."""
-        if not re.fullmatch(r"[\w.-]{1,253}|[0-9a-fA-F:.]{2,45}", host) or not _is_port(str(port)):
+        if not _is_host(host) or not _is_port(str(port)):
             raise ValueError
         return cls(host, int(port))
+
+
+def _is_host(text: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"[\w.-]{1,253}", text) or IPv6Address(text))
+    except ValueError:
+        return False
 
 
 def _is_port(text: str) -> bool:

@@ -1,6 +1,5 @@
 """The parameters of a `cron` trigger, and the clock that it reads."""
 
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from scalers.contract import Meter, Reading, Scaler, Signal
 from scalers.cron.recurrence import Recurrence
 from scalers.cron.zones import zone_named
+from scalers.names import metric_name
 
 _IN_METRIC = str.maketrans({" ": "", "*": "x", "/": "Sl", "?": "Qm", ",": "Cm"})
 
@@ -38,7 +38,7 @@ class Cron(Scaler):
         return Signal(
             target=1,
             unit=f"scheduled from `{self.start}` to `{self.end}` in {self.timezone}",
-            metric=re.sub("[/.:%()]", "-", f"cron-{self.timezone}-{times}"),
+            metric=metric_name(f"cron-{self.timezone}-{times}"),
             backlog=True,
             exact=True,
         )

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from scalers.contract import From, Origin, Scaler, Signal
 from scalers.kafka.access import Access, split
+from scalers.names import metric_name
 
 _GivenOrEnv = From(Origin.METADATA, Origin.ENV)
 #: Each scale-out makes the group rebalance, and its lag grows meanwhile.
@@ -86,7 +87,7 @@ class Lag(Access, _Parameters):
         return Signal(
             target=self.lag_threshold,
             unit=f"messages of lag in {where}",
-            metric=re.sub("[/.:%()]", "-", f"kafka-{name}"),
+            metric=metric_name(f"kafka-{name}"),
             backlog=True,
             scale_out_gap=_REBALANCE_SECONDS,
             replica_per_part=self.limit_to_partitions_with_lag,

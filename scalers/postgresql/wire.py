@@ -86,7 +86,7 @@ class _Checked(asyncio.Protocol):
         self._buffer += data
         while len(self._buffer) >= _HEAD.size and not self._transport.is_closing():
             kind, length = _HEAD.unpack_from(self._buffer)
-            if length < 4 or not (kind.isalnum() and length < 2**28):
+            if length < 4 or not (kind.isalnum() and length <= 2**30):
                 self._hang_up("speaks another protocol")
             elif max(length, self._wire.received) > _MOST_BYTES:
                 self._hang_up(f"sent a reply of over {_MOST_BYTES // 10**6} MB")

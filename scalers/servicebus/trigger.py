@@ -10,6 +10,7 @@ from yarl import URL
 
 from scalers.contract import From, Origin, ParameterError, Scaler, Signal
 from scalers.identity.azure import AzureIdentity, cloud_named
+from scalers.names import metric_name
 from scalers.parameters import AuthSecret, reveal
 from scalers.patterns import whole_match
 from scalers.servicebus.access import Access, parse_connection, parse_host
@@ -67,7 +68,7 @@ class ServiceBus(Scaler):
         return Signal(
             target=self.message_count,
             unit=f"messages in {query}{f' ({self.operation})' if self.use_regex else ''}",
-            metric=re.sub("[/.:%()]", "-", f"azure-servicebus-{name}"),
+            metric=metric_name(f"azure-servicebus-{name}"),
             backlog=True,
             note="Only active messages count: scheduled and dead-lettered ones don't",
         )
