@@ -7,12 +7,9 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from scaler.api.model import Model
-from scaler.api.trigger import RESOURCE_TYPES
 
 #: KEDA's name for a formula's result, in status and metrics.
 COMPOSITE_METRIC = "composite-metric"
-#: The trigger types that scale beside a formula. Every other is one of its inputs.
-BESIDE_FORMULA = RESOURCE_TYPES
 #: By trigger type, the target that KEDA lets an input leave out or set to 0.
 _NEEDLESS = {
     "kubernetes-workload": "value",

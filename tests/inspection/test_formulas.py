@@ -46,3 +46,11 @@ def test_only_an_input_may_do_without_its_target(kind, key, metadata, target):
     manifest = manifests.scaled_object("worker", trigger, advanced=advanced)
     assert remarks(manifest) == []
     assert ScaledObjectSpec.parse(manifest["spec"]).triggers[0].metadata[key] == "1"
+
+
+def test_cpu_may_stand_beside_a_formula_and_not_in_it():
+    beside = EXAMPLE + '    - {type: cpu, name: load, metricType: Utilization, metadata: {value: "60"}}\n'
+    assert remarks(beside) == []
+    assert_says(
+        remarks(edited("orders >= 100", "load >= 100", beside)), "14 error ... a cpu or memory trigger"
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from scaler.api.modifiers import BESIDE_FORMULA
+from scaler.api.trigger import RESOURCE_TYPES
 from scaler.cli.terminal import counted, paint, plain, wrapped
 from scaler.cli.views.state import COLOURS, UNREPORTED, failure, state
 from scaler.decide.needs import figure
@@ -85,7 +85,7 @@ def _reading(trigger: Trigger, formula: Formula | None) -> Iterator[_Fact]:
             f"{trigger.age_seconds:.1f} s ago, and every {figure(trigger.interval_seconds)} s",
             None,
         )
-    if formula and trigger.type not in BESIDE_FORMULA:
+    if formula and trigger.type not in RESOURCE_TYPES:
         yield "Role", trigger.basis or "", None
     else:
         yield _needs(trigger)

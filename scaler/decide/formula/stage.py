@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from scaler.api.modifiers import BESIDE_FORMULA, COMPOSITE_METRIC, ScalingModifiers
+from scaler.api.modifiers import COMPOSITE_METRIC, ScalingModifiers
 from scaler.api.trigger import Trigger
 from scaler.decide import stalls
 from scaler.decide.formula.evaluation import UnknownInputError
@@ -29,7 +29,7 @@ class Formula:
 
     @staticmethod
     def of(modifiers: ScalingModifiers, triggers: tuple[Trigger, ...]) -> "Formula":
-        inputs = {each.name for each in triggers if each.name and each.type not in BESIDE_FORMULA}
+        inputs = {each.name for each in triggers if each.name and not each.is_resource}
         others = {each.name for each in triggers if each.name} - inputs
         try:
             return Formula(modifiers, triggers, build(modifiers.formula or "", inputs, others))
@@ -42,7 +42,7 @@ class Formula:
     def unused(self) -> Iterator[tuple[int, str]]:
         """A warning for each trigger that asks for nothing, with its index."""
         for index, trigger in enumerate(self.triggers):
-            if trigger.type not in BESIDE_FORMULA and not self.uses(trigger):
+            if not trigger.is_resource and not self.uses(trigger):
                 cause = "is not in the formula, so it adds no replicas, though its failures hold them"
                 yield index, f"trigger {index} ({trigger.type}) {cause}: name it there, or remove it"
 
@@ -93,15 +93,11 @@ def compose(
         formula, memory = Formula.of(modifiers, triggers), Memory()
 
     every = [_Input(*each) for each in zip(triggers, observations, needs, strict=True)]
-    inputs = [each for each in every if each.trigger.type not in BESIDE_FORMULA]
+    inputs = [each for each in every if not each.trigger.is_resource]
     composite = _composite(formula, inputs, memory, rules, workload, now)
-    own = tuple(
-        each.need if each.trigger.type in BESIDE_FORMULA else _as_input(each, formula) for each in every
-    )
+    own = tuple(each.need if each.trigger.is_resource else _as_input(each, formula) for each in every)
     # A trigger that the result can do without is still unknown, and so keeps replicas from being removed.
-    beside = (
-        each.need for each in every if each.trigger.type in BESIDE_FORMULA or each.need.replicas is None
-    )
+    beside = (each.need for each in every if each.trigger.is_resource or each.need.replicas is None)
     return Composed(composite, own, (composite.need, *beside))
 
 
