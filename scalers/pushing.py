@@ -6,7 +6,8 @@ Its triggers are polled like any other. Besides, the daemon listens for each, an
 from collections.abc import AsyncGenerator
 from typing import Any, Protocol, runtime_checkable
 
-from scalers.contract import Connection, Endpoint, Meter
+from scalers.contract import Connection, Meter
+from scalers.separation import SeparableEndpoint
 
 
 class PushingConnection(Connection, Protocol):
@@ -15,7 +16,7 @@ class PushingConnection(Connection, Protocol):
 
 
 @runtime_checkable
-class PushingEndpoint(Endpoint, Protocol):
+class PushingEndpoint(SeparableEndpoint, Protocol):
     def is_pushed(self, scaler: Any) -> bool:
         """Triggers that are only polled may share the endpoint."""
 

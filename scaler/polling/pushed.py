@@ -7,7 +7,7 @@ import structlog
 
 from scaler.backoff import Backoff
 from scaler.defects import log_defect
-from scaler.polling.schedule import Schedule
+from scaler.polling.separate import SeparateSchedule
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import AddressTraffic, BatchMeter, Traffic
 from scalers.contract import ScalerError
@@ -23,7 +23,7 @@ _QUIET = 5
 _LONGEST_BACKOFF = 10
 
 
-class PushedSchedule(Schedule):
+class PushedSchedule(SeparateSchedule):
     _endpoint: PushingEndpoint
     _connection: PushingConnection
 

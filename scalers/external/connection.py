@@ -14,6 +14,7 @@ from scalers.batch import fetch_distinct
 from scalers.contract import Meter, Reading, Result, SourceError
 from scalers.external import messages
 from scalers.external.channel import Channel, Server, StatusError
+from scalers.surroundings import Owner
 
 if TYPE_CHECKING:
     from scalers.external.trigger import External
@@ -36,6 +37,9 @@ class ExternalEndpoint:
     @property
     def address(self) -> str:
         return self.server.address
+
+    def request_of(self, scaler: "External") -> Owner:
+        return scaler.owner
 
     def is_pushed(self, scaler: "External") -> bool:
         return scaler.pushed

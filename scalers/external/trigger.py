@@ -45,14 +45,11 @@ class External(Scaler):
 
     def signal(self) -> Signal:
         # Nothing says that the value is a backlog: it may as well depend on the number of replicas.
-        return Signal(0, "from the external scaler", f"external-{self.owner.name}", backlog=False)
+        return Signal(0, "from the external scaler", "external", backlog=False)
 
     def endpoint(self) -> ExternalEndpoint:
         host, port = _parse_address(self.scaler_address.get_secret_value())
         return ExternalEndpoint(Server(host, port, self._tls()))
-
-    def lane(self) -> str:
-        return f"{self.owner.namespace}/{self.owner.name}"
 
     def reference(self) -> bytes:
         return messages.reference(self.owner, self.metadata.entries)

@@ -29,6 +29,9 @@ class Pusher(Source):
         self.always = None
         self.said = 0
 
+    def request_of(self, scaler):
+        return scaler.queue
+
     def is_pushed(self, scaler):
         return scaler.queue != "polled"
 

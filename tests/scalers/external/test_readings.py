@@ -7,6 +7,7 @@ import pytest
 from sandbox.external import Source, encode, figures
 from scalers.contract import EndpointError, SourceError
 from scalers.external import channel
+from scalers.pushing import PushingEndpoint
 from tests.scalers.external.triggers import external, recovered
 from tests.scalers.reading import Given, Tally, polling, read
 
@@ -96,3 +97,11 @@ async def test_a_call_has_a_deadline_and_the_next_is_answered(server, source, mo
         assert "no answer to GetMetricSpec in time" in str(error)
         source.overrides.clear()
         assert (await recovered(poll)).value == 0
+
+
+def test_the_daemon_listens_for_external_push_alone_and_reads_each_object_apart():
+    polled, pushed = external("a:1"), external("a:1", "other", kind="external-push")
+    endpoint = polled.endpoint()
+    assert isinstance(endpoint, PushingEndpoint)
+    assert [endpoint.is_pushed(each) for each in (polled, pushed)] == [False, True]
+    assert endpoint.request_of(polled) != endpoint.request_of(pushed)
