@@ -1,4 +1,4 @@
-"""Writes each scaler's table of parameters into its page, from its model. `make format` runs it."""
+"""Writes the list of trigger types, and each one's parameters, into the pages. `make format` runs it."""
 
 import re
 from collections.abc import Iterator
@@ -6,16 +6,34 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from scalers import registry
+from scalers import keda, registry
 from scalers.contract import Origin
 from scalers.parameters import declared
 
 PAGES = Path(__file__).parent
 _TABLE = re.compile(r"(<!-- parameters of (\S+) -->\n)(?:\|.*\n)*")
+_TYPES = re.compile(r"(<!-- trigger types -->\n)(?:\|.*\n)*")
 
 
 def with_tables(page: str) -> str:
+    page = _TYPES.sub(lambda found: found[1] + "".join(_types()), page)
     return _TABLE.sub(lambda found: found[1] + "".join(_rows(found[2])), page)
+
+
+def _types() -> Iterator[str]:
+    """A type's page is the one with its parameters. Types that have the same may share a table."""
+    texts = {path.name: path.read_text() for path in sorted((PAGES / "triggers").glob("*.md"))}
+    pages = {
+        "".join(_rows(found[2])): f"[{text.splitlines()[0].removeprefix('# ')}]({name})"
+        for name, text in texts.items()
+        for found in _TABLE.finditer(text)
+    }
+    yield "| Type | Supported | Extra | Page |\n|---|---|---|---|\n"
+    for name in sorted(registry._BUILT_IN):
+        extra = f"`{extra}`" if (extra := registry.extra_of(name)) else ""
+        yield f"| `{name}` | yes | {extra} | {pages.get(''.join(_rows(name)), '')} |\n"
+    for name in sorted(keda.TRIGGER_TYPES - registry._BUILT_IN.keys()):
+        yield f"| `{name}` | no | | |\n"
 
 
 def _rows(trigger_type: str) -> Iterator[str]:
