@@ -44,7 +44,7 @@ class Server(ExitStack):
         command: list[str | Path] = [program, home / "redis.conf", *["--sentinel"] * sentinel]
         self.process = self.enter_context(Process(command, home / "redis.log"))
         self.process.wait_until(lambda: listens(self.port))
-        self._client = redis.Connection(
+        self._client = redis.Connection(  # type: ignore[no-untyped-call]
             host=LOOPBACK, port=self.port, password=password, protocol=2, retry=Retry(NoBackoff(), 0)
         )
         self._client.socket_timeout = 60
@@ -56,7 +56,7 @@ class Server(ExitStack):
             self._client.can_read()
         except redis.ConnectionError:
             # A Sentinel has a server drop its clients when it changes the server's role.
-            self._client.disconnect()
+            self._client.disconnect()  # type: ignore[no-untyped-call]
         self._client.send_command(*command)  # type: ignore[no-untyped-call]
         return self._client.read_response()
 

@@ -35,7 +35,7 @@ SAVEPOINT query"""
 _END = "ROLLBACK TO query; SELECT pg_catalog.pg_advisory_unlock_all(); ROLLBACK"
 
 
-class Session(asyncpg.Connection):  # type: ignore[type-arg]
+class Session(asyncpg.Connection):
     wire: Wire
 
     async def begin(self) -> None:

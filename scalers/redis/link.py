@@ -115,7 +115,7 @@ class Link:
         wire = Wire(self.address, self._context)
         try:
             async with asyncio.timeout(TIMEOUT):
-                await wire.connect()
+                await wire.open()
                 await self._greet(wire)
         except _FAILURES as error:
             await self._failed(wire, error)
@@ -143,7 +143,7 @@ class Link:
         if not re.search("without any password configured|no password is set", str(reply)):
             raise exceptions.AuthenticationError
         # The server needs none. KEDA goes on then, but redis-py has hung up.
-        await wire.connect()
+        await wire.open()
 
     def _check_role(self, reply: Reply) -> None:
         match reply:

@@ -64,7 +64,7 @@ class Survey:
             reading: Reading = done.value
             return reading
         except MalformedError:
-            return SourceError(f"the reply from {self.link.address} to {command[0]} is malformed")
+            return SourceError(f"the reply from {self.link.address} to {command[0]!s} is malformed")
         except AskError as error:
             return RedirectError(str(self.link.refusal(command, error)), error)
         except ResponseError as error:

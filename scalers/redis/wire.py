@@ -42,6 +42,9 @@ class Wire(Connection):
         self._context = context
         self._incoming = _Reader(address)
 
+    async def open(self) -> None:
+        await self.connect()  # type: ignore[no-untyped-call]
+
     async def exchange(self, commands: Sequence[Command]) -> list[Reply]:
         """Sends them as one pipeline. A command that is refused has its error as its reply."""
         if not self.is_connected:
