@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, SecretStr
 
 from scalers.contract import From, Origin, ParameterError
-from scalers.identity.aws import AwsIdentity, AwsKeys
+from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
 from scalers.identity.azure import CLOUDS, AzureIdentity, cloud_named, scope_of
 from scalers.identity.signing import Signer
 from scalers.parameters import AuthSecret, reveal
@@ -20,6 +20,14 @@ _AZURE_RESOURCES = {
     CLOUDS["azureusgovernmentcloud"]: "https://prometheus.monitor.azure.us",
     CLOUDS["azurechinacloud"]: "https://prometheus.monitor.azure.cn",
 }
+
+
+def _is_operators(given: Mapping[str, object]) -> bool:
+    return given.get("identityOwner") == "operator" and not given.keys() & {
+        "podIdentity",
+        "authModes",
+        "authMode",
+    }
 
 
 class ManagedAccess(WebAccess):
@@ -44,12 +52,13 @@ class ManagedAccess(WebAccess):
     aws_role_arn: AuthSecret = None
     """A role for [the daemon's AWS identity](../credentials.md) to assume. It wins over access keys."""
     identity_owner: Literal["pod", "operator"] = "pod"
-    """`operator` needs `podIdentity` `aws`, and then changes nothing."""
+    """`operator` signs with the daemon's own AWS role, without a TriggerAuthentication."""
     cloud: str = "AzurePublicCloud"
     """With `azure-workload`: this, `AzureUSGovernmentCloud`, `AzureChinaCloud` or `Private`."""
     azure_resource: str | None = Field(None, alias="azureManagedPrometheusResourceURL")
     """What tokens are asked for in a `Private` cloud."""
     pod_identity: Annotated[AzureIdentity | AwsIdentity | None, From(Origin.IDENTITY)] = None
+    operator: Annotated[OperatorIdentity | None, From(Origin.IDENTITY, only_with=_is_operators)] = None
 
     def login(self) -> Login:
         login = super().login()
@@ -59,7 +68,7 @@ class ManagedAccess(WebAccess):
             return login
         if isinstance(self.pod_identity, AzureIdentity):
             return replace(login, tokens=self.pod_identity.grant(scope_of(self._azure_resource()), self.url))
-        source = self.pod_identity or self._aws_keys()
+        source = self.pod_identity or (self.operator.identity if self.operator else self._aws_keys())
         return replace(login, signer=self._signer(source)) if source else login
 
     def _azure_resource(self) -> str:
@@ -73,8 +82,6 @@ class ManagedAccess(WebAccess):
         )
 
     def _aws_keys(self) -> AwsKeys | None:
-        if self.identity_owner == "operator":
-            raise ParameterError("identityOwner operator needs podIdentity aws in a TriggerAuthentication")
         key = reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)
         secret, token = reveal(self.aws_secret_access_key), reveal(self.aws_session_token)
         if bool(key) != bool(secret):

@@ -9,7 +9,7 @@ from sandbox.issuer import run_issuer
 from sandbox.standin import Reply
 from sandbox.sts import run_sts, signed_with
 from scalers.contract import ParameterError
-from scalers.identity.aws import AwsIdentity
+from scalers.identity.aws import AwsIdentity, OperatorIdentity
 from scalers.identity.azure import AzureIdentity
 from scalers.identity.hosts import Hosts
 from tests.scalers.reading import read
@@ -91,11 +91,16 @@ def test_an_identity_goes_to_the_official_hosts_only(aws, azure):
                 prometheus(url, identity=identity)
 
 
+def test_the_operators_role_is_used_only_when_the_metadata_asks_for_it(aws):
+    offered = OperatorIdentity(aws)
+    assert prometheus(AMAZON, identity=offered, identityOwner="operator").login().signer.source == aws
+    assert not prometheus(AMAZON, identity=offered).login()
+
+
 def test_what_cannot_log_in_is_refused(aws, azure):
     faults = {
         "cannot be combined with authModes": {"identity": aws, "authModes": "bearer", "auth": {"token": "a"}},
         "need an awsRegion": {"identity": aws},
-        "operator needs podIdentity aws": {"identityOwner": "operator"},
         "must be given together": {"awsAccessKeyID": "id"},
         "needs azureManagedPrometheusResourceURL": {"identity": azure, "cloud": "private"},
         "no managed Prometheus": {"identity": azure, "cloud": "AzureGermanCloud"},
