@@ -25,7 +25,7 @@ def signature(url: str, secret: str) -> str:
 
 def signed_with(request: Request, secret: str) -> bool:
     """Whether the signature in the Authorization header is right, worked out without botocore."""
-    fields = dict(re.findall(r"(\w+)=([^,]+)", request.headers.get("Authorization", "")))
+    fields: dict[str, str] = dict(re.findall(r"(\w+)=([^,]+)", request.headers.get("Authorization", "")))
     if "Signature" not in fields:
         return False
     parts, names = urlsplit(request.path), fields["SignedHeaders"]
