@@ -6,7 +6,7 @@ from scaler.credentials import keyvault, vault
 from scaler.credentials.accounts import MintedToken
 from scaler.credentials.documents import ROLE_ANNOTATION
 from scalers.contract import ScalerError
-from scalers.identity.aws import AwsIdentity
+from scalers.identity.aws import AwsIdentity, OperatorIdentity
 from scalers.identity.azure import AzureIdentity
 from scalers.identity.oauth import ClientCredentials
 from tests.credentials.given import CLIENT_SECRET, Given
@@ -58,6 +58,13 @@ def test_an_aws_role_is_the_daemons_the_manifests_or_the_workloads():
     assert aws(AGENT, roleArn=ROLE, externalID="x").external_id == "x"
     assert aws(identityOwner="workload", account="worker").role_arn == ROLE
     assert aws(IRSA | {"AWS_ENDPOINT_URL_STS": "http://127.0.0.1:2"}).sts_url.port == 2
+
+
+def test_the_operators_own_role_needs_no_authentication_but_does_need_its_grant():
+    lent = Given({}, env=IRSA, grants=f"team={OWN}").provided.identity(OperatorIdentity).identity
+    assert (lent.own, lent.role_arn) == (OWN, None)
+    with pytest.raises(ScalerError, match="--identity-grants"):
+        Given({}, env=IRSA, grants=f"other={OWN}").provided.identity(OperatorIdentity)
 
 
 def test_a_grant_may_use_globs_and_ignores_case():

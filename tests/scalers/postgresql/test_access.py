@@ -196,6 +196,7 @@ async def test_the_daemons_variables_and_files_are_never_used(postgres, tmp_path
         ("postgres://b:12/hunter2@a/c", "ambiguous"),
         ("postgres://b:12?hunter2@a/c", "ambiguous"),
         ("postgres://b:12#hunter2@a/c", "ambiguous"),
+        ("host=db:5432 user=b", "must be a name or an IP address"),
         ("postgres://b:hunter2", "port a number"),
         ("postgres://b@a/c%00options%00hunter2", "NUL"),
         ("postgresql+psycopg2://b:hunter2@a/c", "no driver's name"),

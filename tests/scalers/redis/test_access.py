@@ -95,14 +95,14 @@ async def test_a_replica_is_believed_only_once_it_has_loaded_its_copy(redis, tmp
     add(redis, name, 4)
     with Proxy(redis.port) as proxy:
         proxy.stop()
-        slow = "key-load-delay 20000", "loading-process-events-interval-bytes 1024"
+        slow = "key-load-delay 100000", "loading-process-events-interval-bytes 1024"
         redis.do("MSET", *(part for n in range(200) for part in (f"{name}-{n}", bytes(range(256)) * 5)))
         with Server(tmp_path, f"replicaof {LOOPBACK} {proxy.port}", *slow) as replica:
             async with polling(trigger(replica.address, name)) as poll:
                 assert replica.do("LLEN", name) == 0
                 assert str(await poll()).endswith("is a replica that is not in sync with its primary")
                 proxy.start()
-                error = await eventually(poll, lambda result: "not in sync" not in str(result))
+                error = await eventually(poll, lambda r: isinstance(r, Reading) or "loading" in str(r))
                 assert str(error).endswith("is still loading its data")
                 replica.do("CONFIG", "SET", "key-load-delay", 0)
                 assert (await eventually(poll, lambda result: isinstance(result, Reading))).value == 4
