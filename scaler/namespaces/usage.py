@@ -1,14 +1,16 @@
 """Measures workloads' CPU and memory, with one request to the metrics API for several of them."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from scaler.decide.resources.pods import Pod, Sample
 from scaler.decide.resources.survey import has_started, survey
 from scaler.kube.client import Client
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import NotFoundError, UnreachableError
+from scaler.kube.gate import Lane
+from scaler.kube.listing import pages
 from scaler.kube.resources import PODS, Json, Resource
 from scaler.namespaces.documents import parse_sample
 from scaler.namespaces.refusals import reading
@@ -70,8 +72,8 @@ class Usage:
     ) -> dict[Selector, _Seen | SourceError]:
         try:
             with reading(_POD_METRICS, "list"):
-                reply = await self._ask(namespace, covering(workloads), meter)
-            items = {item["metadata"]["name"]: item for item in reply["items"] or ()}
+                listed = await self._ask(namespace, covering(workloads), meter)
+            items = {item["metadata"]["name"]: item for item in listed}
         except SourceError as error:
             return dict.fromkeys(workloads, error)
         except _MALFORMED:
@@ -80,11 +82,14 @@ class Usage:
             )
         return {selector: _with_samples(pods, items) for selector, pods in workloads.items()}
 
-    async def _ask(self, namespace: str, selector: str, meter: Meter) -> Json:
+    async def _ask(self, namespace: str, selector: str, meter: Meter) -> list[Json]:
         try:
             async with asyncio.timeout(_DEADLINE), self._turns:
                 meter.request()
-                return await self._client.get(_POD_METRICS.path(namespace), {"labelSelector": selector})
+                found = pages(
+                    self._client, _POD_METRICS.path(namespace), {"labelSelector": selector}, Lane.READ
+                )
+                return [item async for page in found for item in page["items"] or ()]
         except NotFoundError:
             raise SourceError("the cluster has no metrics.k8s.io API: install metrics-server") from None
         except TimeoutError:
@@ -115,6 +120,6 @@ def _with_samples(pods: Sequence[Pod], items: Mapping[str, Json]) -> _Seen | Sou
 
 def _result(gauge: Gauge, seen: _Seen | SourceError) -> Result:
     try:
-        return seen if isinstance(seen, SourceError) else survey(gauge, *seen, time.time())
+        return seen if isinstance(seen, SourceError) else survey(gauge, *seen, cluster_clock.now())
     except SourceError as error:
         return error

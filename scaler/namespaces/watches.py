@@ -15,6 +15,7 @@ from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, PendingError
 from scaler.kube.resources import PODS, Json, Key
 from scaler.namespaces.documents import parse_pod
+from scaler.waiting import news_or_timeout
 from scalers.selector import Selector, covering
 
 #: Selectors in one request, which keeps its URL within what proxies take.
@@ -83,9 +84,7 @@ class _Group:
                 watching = tasks.create_task(watch.informer.run())
                 while self.asked.keys() == watch.selected.keys():
                     self._joined.clear()
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_UNASKED / 3):
-                            await self._joined.wait()
+                    await news_or_timeout(self._joined, _UNASKED / 3)
                     since = self._clock() - _UNASKED
                     self.asked = {selector: at for selector, at in self.asked.items() if at > since}
                 await asyncio.sleep(_GATHERING)

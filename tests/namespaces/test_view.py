@@ -33,10 +33,10 @@ def lists(monkeypatch):
     """The label selector of each list of pods."""
     asked, get = [], Client.get
 
-    async def noting(client, path, query=None, **more):
+    async def noting(client, path, query=None, *lane):
         if path.startswith("/api/v1/") and path.endswith("/pods"):
             asked.append(query["labelSelector"])
-        return await get(client, path, query, **more)
+        return await get(client, path, query, *lane)
 
     monkeypatch.setattr(Client, "get", noting)
     return asked
