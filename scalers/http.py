@@ -102,14 +102,19 @@ def failure(address: str, error: BaseException) -> SourceError:
 
 
 async def round_trip(
-    address: str, request: AbstractAsyncContextManager[aiohttp.ClientResponse], timeout: float, count: Count
+    address: str,
+    request: AbstractAsyncContextManager[aiohttp.ClientResponse],
+    timeout: float,
+    count: Count,
+    *,
+    any_elements: bool = False,
 ) -> tuple[aiohttp.ClientResponse, bytearray]:
     """Makes the request, and reads its whole reply within so many seconds."""
     status, started = None, time.monotonic()
     try:
         async with asyncio.timeout(timeout), request as reply:
             status = reply.status
-            return reply, await read_capped(address, reply)
+            return reply, await read_capped(address, reply, any_elements=any_elements)
     except (aiohttp.ClientError, OSError, UnicodeError) as error:
         raise failure(address, error) from None
     finally:

@@ -8,11 +8,11 @@ from typing import Annotated, ClassVar
 from pydantic import Field, FiniteFloat, field_validator
 
 from scalers.contract import Meter, Reading, Result, Scaler, Signal, SourceError
+from scalers.limits import SELECTOR
 from scalers.selector import Selector
 from scalers.surroundings import Cluster, Owner
 
 _FINISHED = ("Succeeded", "Failed")
-_LONGEST_SELECTOR = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +61,7 @@ class KubernetesWorkload(Scaler):
     @field_validator("pod_selector")
     @classmethod
     def _is_a_selector(cls, text: str) -> str:
-        if len(text) > _LONGEST_SELECTOR:
-            raise ValueError(f"must be at most {_LONGEST_SELECTOR} characters long")
+        SELECTOR.validate(len(text))
         try:
             Selector.parse(text)
         except ValueError as error:

@@ -66,12 +66,22 @@ PERIOD = Limit(1800, "seconds", "a policy's period")
 FIGURE = Limit(64, "characters", "a quantity or a duration")
 ENTRIES = Limit(250, "entries", "one list in an authentication")
 
+# Formulas
+FORMULA = Limit(4096, "characters", "one formula")
+#: Each operator of a chain is a level, and the sum of an object's 100 triggers must fit.
+FORMULA_DEPTH = Limit(128, "levels", "one formula")
+#: A step is an operation, or an element of an array that is built or passed on.
+STEPS = Limit(10_000, "steps", "one result of a formula")
+ARRAYS = Limit(8, "levels", "arrays in a formula")
+
 # Parameters
 PARAMETER = Limit(524_288, "characters", "one parameter")
 ITEMS = Limit(1000, "items", "one list in a parameter")
 PATTERN = Limit(4096, "characters", "one pattern")
 PATTERNS = Limit(20, "patterns", "one object")
 PROGRAM = Limit(524_288, "bytes", "one compiled pattern")
+SELECTOR = Limit(2000, "characters", "one pod selector")
+CONNINFO = Limit(16_384, "characters", "one connection string")
 ENVIRONMENT = Limit(262_144, "bytes", "a workload's variables")
 DEPTH = Limit(32, "others", "one variable")
 VAULT_SECRET = Limit(1_000_000, "bytes", "one secret in Vault")
@@ -90,9 +100,22 @@ SERVICE_BUS_PAGES = Limit(200, "pages", "one Service Bus list")
 QUEUES = Limit(100_000, "queues", "one list")
 TOPICS = Limit(10_000, "topics", "one consumer group")
 PARTITIONS = Limit(100_000, "partitions", "one trigger")
+SQL_REPLY = Limit(1_000_000, "bytes", "one PostgreSQL reply")
+#: What gRPC clients, and so KEDA, accept by default.
+GRPC_REPLY = Limit(4 * 2**20, "bytes", "one gRPC reply")
+#: Each costs a request.
+EXTERNAL_METRICS = Limit(20, "metrics", "one external trigger")
+EXTERNAL_VALUES = Limit(10_000, "values", "one external metric")
+#: No single series is as long, and parsing more would hold up the loop.
+QUERY_RESULT = Limit(500_000, "bytes", "one Prometheus result")
+PARSE_TIME = Limit(10, "seconds", "parsing one page")
+PARSE_MEMORY = Limit(256 * 2**20, "bytes", "parsing one page")
+#: Each costs a request in every poll.
+BACKENDS = Limit(1000, "ready endpoints", "one Service")
 
 # What is cut off, and fails nothing
 JOBS = Limit(10_000, "unfinished Jobs", "one ScaledJob")
+NATS_SERVERS = Limit(100, "addresses", "one search for NATS servers")
 MESSAGE = Limit(2000, "characters", "a message in status")
 EVENT = Limit(1024, "characters", "an Event")
 METRIC = Limit(1000, "characters", "a trigger's metric name")

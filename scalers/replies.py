@@ -13,8 +13,10 @@ LARGE_BYTES, LARGE_AT_ONCE = 500_000, 4
 _MARKS = b",[{<="
 
 
-async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
-    """The limits are on what it unpacks to, if it is compressed."""
+async def read_capped(
+    address: str, reply: aiohttp.ClientResponse, *, any_elements: bool = False
+) -> bytearray:
+    """The limits are on what it unpacks to. `any_elements` is for a caller that bounds its own parsing."""
     subject, body = f"the reply from {address}", bytearray()
     REPLY.check(subject, reply.content_length or 0, varies=True)
     try:
@@ -22,7 +24,8 @@ async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
             async with _large(asyncio.get_running_loop()):
                 if not await _fill(body, reply, REPLY.most):
                     raise LimitError(f"{subject} {REPLY.fault()}")
-            ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)
+            if not any_elements:
+                ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)
     except BaseException:
         # The error is kept as a trigger's result, and with its traceback this frame.
         body.clear()

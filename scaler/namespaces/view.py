@@ -12,6 +12,7 @@ from scaler.namespaces.refusals import reading
 from scaler.namespaces.usage import Usage
 from scaler.namespaces.watches import PodWatches
 from scalers.contract import Meter, Result
+from scalers.limits import BACKENDS
 from scalers.selector import Selector
 from scalers.surroundings import Backend, Gauge, PodState
 
@@ -43,4 +44,6 @@ class View:
     async def backends(self, namespace: str, service: str) -> Sequence[Backend]:
         selector = f"kubernetes.io/service-name={service}"
         with reading(ENDPOINT_SLICES, "list"):
-            return ready_backends(await list_all(self._shared.client, ENDPOINT_SLICES, namespace, selector))
+            found = ready_backends(await list_all(self._shared.client, ENDPOINT_SLICES, namespace, selector))
+        BACKENDS.check(f"the Service {namespace}/{service}", len(found), varies=True)
+        return found

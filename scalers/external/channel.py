@@ -1,6 +1,7 @@
 """One gRPC channel, with deadlines, a cap on replies, and words for its failures."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
@@ -9,12 +10,12 @@ from grpc import StatusCode
 
 from scalers.contract import EndpointError, SourceError
 from scalers.external.tunnel import Tunnel
+from scalers.limits import GRPC_REPLY, LimitError
 from scalers.network import describe, unless_lost
 from scalers.tls import Tls
 
 DEADLINE = 10
-#: What gRPC clients, and so KEDA, accept by default.
-MAX_REPLY_BYTES = 4 * 2**20
+_OVERSIZED = re.compile(rf"Received message larger than max \(\d+ vs\. {GRPC_REPLY.most}\)")
 _SERVICE = "/externalscaler.ExternalScaler/"
 
 
@@ -96,7 +97,7 @@ class Channel:
                     # Some servers, such as ASP.NET's, hold this against the transport.
                     "grpc.http2_scheme": "https" if self._server.tls else "http",
                     "grpc.enable_http_proxy": 0,
-                    "grpc.max_receive_message_length": MAX_REPLY_BYTES,
+                    "grpc.max_receive_message_length": GRPC_REPLY.most,
                     "grpc.initial_reconnect_backoff_ms": 250,
                     "grpc.max_reconnect_backoff_ms": 2000,
                 }
@@ -111,6 +112,9 @@ class Channel:
         if code is StatusCode.DEADLINE_EXCEEDED:
             kind = SourceError if connected else EndpointError
             return kind(f"{address} gave no answer to {method} in time")
+        # A server sends the same code for a quota, or for a request that it finds too large.
+        if code is StatusCode.RESOURCE_EXHAUSTED and _OVERSIZED.search(error.details() or ""):
+            return LimitError(f"the reply to {method} from {address} {GRPC_REPLY.fault()}")
         if code is StatusCode.UNIMPLEMENTED:
             return SourceError(f"{address} does not implement the external scaler's {method}")
         return StatusError(f"{method} at {address} failed with {code.name}", error.details() or "")

@@ -14,16 +14,14 @@ from scalers.batch import fetch_distinct
 from scalers.contract import Meter, Reading, Result, SourceError
 from scalers.external import messages
 from scalers.external.channel import Channel, Server, StatusError
+from scalers.limits import EXTERNAL_METRICS, EXTERNAL_VALUES, NAME, Limit, LimitError
 from scalers.surroundings import Owner
 
 if TYPE_CHECKING:
     from scalers.external.trigger import External
 
-#: Each metric costs a request, and its name goes into status and labels.
-_MAX_METRICS, _MAX_NAME = 20, 253
 #: Objects being read at once. More would spend their deadlines in the server's queue.
 _CONCURRENCY = 32
-_MAX_VALUES = 10_000
 _MAX_DETAILS = 200
 #: Looking for more characters than this would hold the loop up.
 _MAX_REDACTED = 20_000
@@ -80,13 +78,14 @@ class ExternalConnection:
         return Reading(values[top], active, signal=signal, metrics=values)
 
     async def _targets(self, scaler: "External", reference: bytes, meter: Meter) -> dict[str, float]:
-        specs = await self._figures(scaler, "GetMetricSpec", reference, _MAX_METRICS, meter)
+        specs = await self._figures(scaler, "GetMetricSpec", reference, EXTERNAL_METRICS, meter)
         if not specs:
             raise SourceError(f"{self._address} named no metric in its reply to GetMetricSpec")
         targets: dict[str, float] = {}
         for metric, target in specs:
-            if len(metric) > _MAX_NAME or not metric.isprintable():
-                raise SourceError(f"{self._address} gave a metric a name that is too long or not printable")
+            NAME.check(f"the name of a metric from {self._address}", len(metric))
+            if not metric.isprintable():
+                raise SourceError(f"{self._address} gave a metric a name that is not printable")
             if not 0 < target < math.inf:
                 raise SourceError(f"the target of `{metric}` from {self._address} is not a number above 0")
             targets[metric] = min(target, targets.get(metric, target))
@@ -94,7 +93,7 @@ class ExternalConnection:
 
     async def _value(self, scaler: "External", reference: bytes, metric: str, meter: Meter) -> float:
         request = messages.metrics_request(reference, metric)
-        values = await self._figures(scaler, "GetMetrics", request, _MAX_VALUES, meter)
+        values = await self._figures(scaler, "GetMetrics", request, EXTERNAL_VALUES, meter)
         if not values:
             raise SourceError(f"{self._address} gave no value for `{metric}`")
         # KEDA passes them all on, whatever they are called, and the HPA adds them up.
@@ -104,13 +103,13 @@ class ExternalConnection:
         return total
 
     async def _figures(
-        self, scaler: "External", method: str, request: bytes, most: int, meter: Meter
+        self, scaler: "External", method: str, request: bytes, limit: Limit, meter: Meter
     ) -> list[messages.Figure]:
         with self._worded(scaler, method):
             meter.request()
-            figures = messages.figures(await self._channel.call(method, request), most + 1)
-        if len(figures) > most:
-            raise SourceError(f"the reply to {method} from {self._address} has over {most:,} entries")
+            figures = messages.figures(await self._channel.call(method, request), limit.most + 1)
+        if len(figures) > limit.most:
+            raise LimitError(f"the reply to {method} from {self._address} {limit.fault()}")
         return figures
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""The child that parses one heavy reply. Its input is a line with the question, and then the reply."""
+"""The child that parses one heavy reply. Its input is a line with the question and limits, then the reply."""
 
 import gc
 import json
@@ -8,16 +8,14 @@ import sys
 
 from scalers.formats.lookup import look_up, named
 
-_SECONDS, _BYTES = 10, 256 * 2**20
-
 if __name__ == "__main__":
-    name, locations = json.loads(sys.stdin.buffer.readline())
+    name, locations, seconds, memory = json.loads(sys.stdin.buffer.readline())
     named(name)
     gc.disable()
     for limit, most in (
         (resource.RLIMIT_CORE, 0),
-        (resource.RLIMIT_CPU, _SECONDS),
-        (resource.RLIMIT_DATA, _BYTES),
+        (resource.RLIMIT_CPU, seconds),
+        (resource.RLIMIT_DATA, memory),
     ):
         resource.setrlimit(limit, (most, most))
     try:

@@ -12,6 +12,7 @@ from scalers.batch import fetch_distinct
 from scalers.contract import Meter, Reading, Result, SourceError
 from scalers.formats.lookup import Name
 from scalers.http import Count, origin
+from scalers.limits import LimitError
 from scalers.metricsapi.parsing import Parser
 from scalers.metricsapi.service import pod_urls
 from scalers.surroundings import Cluster
@@ -54,7 +55,7 @@ class Page(NamedTuple):
 
 class ApiConnection:
     def __init__(self, api: Api) -> None:
-        self._cluster, self._client, self._parser = api.cluster, WebClient(api), Parser()
+        self._cluster, self._client, self._parser = api.cluster, WebClient(api, any_elements=True), Parser()
         self._slots = asyncio.Semaphore(_CONCURRENCY)
 
     async def read(self, batch: Sequence["MetricsApi"], meter: Meter) -> list[Result]:
@@ -77,8 +78,9 @@ class ApiConnection:
             try:
                 return await get(url)
             except SourceError as error:
+                kind = LimitError if isinstance(error, LimitError) else SourceError
                 # Never an EndpointError, since one pod is not the Service.
-                return dict.fromkeys(locations, SourceError(str(error)))
+                return dict.fromkeys(locations, kind(str(error)))
 
         urls = await pod_urls(self._cluster, page.url)
         async with asyncio.TaskGroup() as pods:

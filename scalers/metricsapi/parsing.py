@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 from scalers import quantities
 from scalers.contract import SourceError
 from scalers.formats.lookup import Found, Name, is_light, look_up
+from scalers.limits import PARSE_MEMORY, PARSE_TIME, LimitError
 
 #: One child at a time keeps the pod within its memory.
 _turns: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakValueDictionary()
@@ -36,11 +37,15 @@ class Parser:
             found = look_up(name, body, locations)
         else:
             async with self._place, _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
-                found = await _in_child(name, body, locations)
+                try:
+                    found = await _in_child(address, name, body, locations)
+                except LimitError as error:
+                    return [error.with_traceback(None)] * len(locations)
         return [_number(address, *pair) for pair in zip(locations, found, strict=True)]
 
 
-async def _in_child(name: Name, body: bytes, locations: Sequence[str]) -> list[Found]:
+async def _in_child(address: str, name: Name, body: bytes, locations: Sequence[str]) -> list[Found]:
+    question = json.dumps([name, locations, PARSE_TIME.most, PARSE_MEMORY.most]).encode()
     search = os.pathsep.join(filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH"))))
     try:
         # Unlike the loop's own way, this starts a program without copying the daemon's page tables.
@@ -54,15 +59,13 @@ async def _in_child(name: Name, body: bytes, locations: Sequence[str]) -> list[F
     except OSError as error:
         raise SourceError(f"cannot start a process to parse a long reply: {error.strerror}") from None
     try:
-        output, _ = await asyncio.to_thread(
-            child.communicate, b"%b\n%b" % (json.dumps([name, locations]).encode(), body)
-        )
+        output, _ = await asyncio.to_thread(child.communicate, b"%b\n%b" % (question, body))
     finally:
         child.kill()
     if child.returncode > 0:
         raise SourceError(f"the process that parses long replies exited with status {child.returncode}")
     if child.returncode:
-        return [["takes too much time or memory to parse"]] * len(locations)
+        raise LimitError(f"the reply from {address} takes more than {PARSE_TIME.amount} or {PARSE_MEMORY}")
     return list(json.loads(output))
 
 

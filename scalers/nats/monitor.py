@@ -15,6 +15,7 @@ from yarl import URL
 from scalers.batch import fetch_distinct
 from scalers.contract import Meter, Reading, Result, SourceError
 from scalers.http import Count, parse_json
+from scalers.limits import LimitError
 from scalers.nats.report import Account, Consumer, Report, State, read_report
 from scalers.nats.roster import Get, Roster
 from scalers.web.client import DEFAULT_TIMEOUT, Site, WebClient
@@ -126,7 +127,8 @@ class MonitorConnection:
     def _judge(self, trigger: "JetStream", reports: Reports) -> Result:
         account, consumer = trigger.subject()
         if not (found := self._from_leader(consumer, reports)):
-            return SourceError(self._absence(account, consumer, reports))
+            oversized = next((each for each in reports.values() if isinstance(each, LimitError)), None)
+            return oversized or SourceError(self._absence(account, consumer, reports))
         waiting, held, _ = found[1]
         lag = waiting + held
         return Reading(lag, lag > trigger.activation_lag_threshold, in_flight=held, taken=held)

@@ -10,13 +10,13 @@ from yarl import URL
 
 from scalers.contract import SourceError
 from scalers.http import origin
+from scalers.limits import NATS_SERVERS
 
 #: Gets a path from an address, as JSON.
 Get = Callable[[str, str], Awaitable[Any]]
 
 #: Seconds from one search to the next.
 _PAUSE = 5
-_MAX_ADDRESSES = 100
 
 
 class Roster:
@@ -61,7 +61,7 @@ class Roster:
             for host in hosts:
                 with suppress(ValueError):
                     address = origin(self._seed.with_host(host))
-                    if address not in tried and len(tried) < _MAX_ADDRESSES:
+                    if address not in tried and len(tried) < NATS_SERVERS.most:
                         tried.add(address)
                         visits.create_task(visit(address))
 

@@ -6,16 +6,19 @@ No error quotes any of it.
 import re
 from urllib.parse import parse_qsl, unquote
 
+from scalers.limits import CONNINFO
+
 # Possessive, so that a string which doesn't match is not tried in many ways.
 _PAIR = re.compile(r"\s*+([\w.]++)\s*+=\s*+(?:'((?:[^'\\]|\\.)*+)'|(?!')((?:[^\s\\]|\\.)*+))", re.DOTALL)
 _URL = re.compile(r"postgres(?:ql)?://([^/?#]*)(?:/([^?#]*))?(?:\?([^#]*))?")
 _HOST = re.compile(r"(?:\[([^\]]*)\]|([^:]*))(?::(.*))?", re.DOTALL)
-_LONGEST = 16_384
 
 
 def parse(text: str) -> dict[str, str]:
     """libpq's keywords and their values. Empty ones are left out."""
-    if len(text) > _LONGEST or "\0" in text:
+    if len(text) > CONNINFO.most:
+        raise ValueError(f"connection {CONNINFO.fault(len(text))}")
+    if "\0" in text:
         raise ValueError("connection is not a connection string")
     options = _url(text) if re.match(r"[\w+]+(:\w+)?://", text) else _pairs(text)
     if "database" in options:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self, get_args
 
 from scalers.identity.renewal import Grant
+from scalers.limits import ITEMS
 from scalers.network import Address
 from scalers.tls import Tls
 
@@ -115,6 +116,8 @@ def _servers(hosts: str, ports: str) -> tuple[Address, ...]:
     if not hosts:
         raise ValueError("connection names no host")
     names, numbers = ([each.strip() for each in text.split(",")] for text in (hosts, ports))
+    if len(names) > ITEMS.most:
+        raise ValueError(f"host {ITEMS.fault(len(names))}")
     if any(name.startswith(("/", "@")) for name in names):
         raise ValueError("host is a Unix socket, and the daemon's own are never opened for a manifest")
     try:

@@ -8,7 +8,8 @@ from decimal import Decimal
 import asyncpg
 
 from scalers.contract import SourceError
-from scalers.postgresql.wire import Wire
+from scalers.limits import LimitError
+from scalers.postgresql.wire import OVERSIZED, Wire
 
 STATEMENT_TIMEOUT = 30
 #: Seconds for whatever is not the query, and for the server to report that it has timed out.
@@ -53,7 +54,8 @@ class Session(asyncpg.Connection):
             raise
         except FAILURES:
             if self.wire.fault:
-                raise SourceError(f"the query failed: the server {self.wire.fault}") from None
+                kind = LimitError if self.wire.fault == OVERSIZED else SourceError
+                raise kind(f"the query failed: the server {self.wire.fault}") from None
             raise
         finally:
             await self._end()

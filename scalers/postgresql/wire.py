@@ -11,9 +11,11 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-_MOST_BYTES = 1_000_000
+from scalers.limits import SQL_REPLY
+
 #: PostgreSQL's default is 4,096.
 _MOST_ITERATIONS = 200_000
+OVERSIZED = f"sent a reply that {SQL_REPLY.fault()}"
 _HEAD = struct.Struct("!cI")
 _SSL_REQUEST = struct.pack("!II", 8, 80877103)
 #: The kinds of an authentication message.
@@ -88,8 +90,8 @@ class _Checked(asyncio.Protocol):
             kind, length = _HEAD.unpack_from(self._buffer)
             if length < 4 or not (kind.isalnum() and length <= 2**30):
                 self._hang_up("speaks another protocol")
-            elif max(length, self._wire.received) > _MOST_BYTES:
-                self._hang_up(f"sent a reply of over {_MOST_BYTES // 10**6} MB")
+            elif max(length, self._wire.received) > SQL_REPLY.most:
+                self._hang_up(OVERSIZED)
             elif len(self._buffer) <= length:
                 return
             else:

@@ -14,6 +14,7 @@ from yarl import URL
 from scalers.batch import fetch_distinct
 from scalers.contract import Meter, Reading, Result, SourceError
 from scalers.http import StatusError, parse_json
+from scalers.limits import QUERY_RESULT, LimitError
 from scalers.web.client import Site, WebClient
 from scalers.web.partial import at_least
 from scalers.web.terms import Pairs
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 #: As many queries as Prometheus runs at once by default.
 _CONCURRENCY = 20
-#: No single series is as long, and parsing more would hold up the loop.
-_ONE_SERIES_BYTES = 500_000
 _AGGREGATE = "make one of them, as with sum() or max()"
 #: How Prometheus begins a complaint about a query's text. Anything else might quote the request's login.
 _SYNTAX = re.compile(r"(?:invalid parameter \W?query\W?: )?(\d+:\d+: parse error: [ -~]{1,200})")
@@ -53,7 +52,7 @@ class _Answer(NamedTuple):
 
 class PrometheusConnection:
     def __init__(self, server: Server) -> None:
-        self._address, self._client = server.address, WebClient(server)
+        self._address, self._client = server.address, WebClient(server, any_elements=True)
         self._slots = asyncio.Semaphore(_CONCURRENCY)
 
     async def read(self, batch: Sequence["Prometheus"], meter: Meter) -> list[Result]:
@@ -73,8 +72,11 @@ class PrometheusConnection:
                 body = await self._client.get(query.url, query.timeout, count, query.headers)
         except StatusError as error:
             raise SourceError(f"{error}{_reason(error)}") from None
-        if len(body) > _ONE_SERIES_BYTES:
-            raise SourceError(f"the reply from {self._address} is too long to be one series: {_AGGREGATE}")
+        if len(body) > QUERY_RESULT.most:
+            raise LimitError(
+                f"the reply from {self._address} {QUERY_RESULT.fault()}. "
+                f"If the query gives several series, {_AGGREGATE}"
+            )
         match document := parse_json(self._address, 200, body):
             case {"status": "success", "data": {"resultType": str(kind), "result": list() | None as result}}:
                 return _Answer(_value(kind, result or []), _is_partial(document))

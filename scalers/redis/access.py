@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from scalers.contract import From, Origin, Scaler
+from scalers.limits import ITEMS
 from scalers.network import Address
 from scalers.parameters import AuthSecret, reveal
 from scalers.redis.cluster import Cluster
@@ -163,7 +164,10 @@ class Sharded(Standalone):
 
 
 def _items(text: str | None) -> list[str]:
-    return [each.strip() for each in (text or "").split(",") if each.strip()]
+    items = [each.strip() for each in (text or "").split(",") if each.strip()]
+    if len(items) > ITEMS.most:
+        raise ValueError(f"the list of servers {ITEMS.fault(len(items))}")
+    return items
 
 
 def _address(host: str, port: str, form: str) -> Address:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from redis import exceptions
 
 from scalers.contract import EndpointError, Meter, SourceError
+from scalers.limits import LimitError
 from scalers.network import Address, describe
 from scalers.redis.terms import Command, Login, Reply
 from scalers.redis.wire import Wire
@@ -93,7 +94,11 @@ class Link:
             select: list[Command] = [("SELECT", database)] * (database != self._database)
             role: list[Command] = [("ROLE",)] * (self._role == b"slave")
             meter.request()
-            replies = await wire.exchange([*select, *commands, *role])
+            try:
+                replies = await wire.exchange([*select, *commands, *role])
+            except LimitError:
+                await self._drop(wire)
+                raise
             if select:
                 if isinstance(selected := replies.pop(0), exceptions.ResponseError):
                     raise self.refusal(select[0], selected)
@@ -117,7 +122,7 @@ class Link:
             async with asyncio.timeout(TIMEOUT):
                 await wire.open()
                 await self._greet(wire)
-        except _FAILURES as error:
+        except (*_FAILURES, LimitError) as error:
             await self._failed(wire, error)
         except asyncio.CancelledError:
             await self._drop(wire)
@@ -162,7 +167,7 @@ class Link:
 
     def _words(self, error: Exception) -> str:
         match error:
-            case EndpointError():
+            case EndpointError() | LimitError():
                 return str(error)
             case exceptions.AuthenticationError() if self._login.password:
                 return f"{self.address} refused the username or password"

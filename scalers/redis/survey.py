@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from redis.exceptions import AskError, MovedError, ResponseError
 
 from scalers.contract import Meter, Reading, SourceError
+from scalers.limits import LimitError
 from scalers.redis.counting import MalformedError, Steps, Subject
 from scalers.redis.link import Link
 from scalers.redis.terms import Command, Reply
@@ -41,6 +42,11 @@ class Survey:
             try:
                 replies = await self._ask(commands.values())
             except SourceError as error:
+                # Its traceback would keep what had been read.
+                error.__traceback__ = None
+                if isinstance(error, LimitError) and len(left := list(commands)) > 1:
+                    # Halving finds the keys whose replies are too large, and spares the others.
+                    return outcomes | await self.count(left[::2]) | await self.count(left[1::2])
                 return outcomes | dict.fromkeys(commands, error)
             asked, commands = commands, {}
             for (subject, command), reply in zip(asked.items(), replies, strict=True):

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from redis.asyncio import Connection
 from redis.exceptions import ResponseError
 
-from scalers.contract import EndpointError
-from scalers.http import MAX_REPLY_BYTES
+from scalers.limits import REPLY, LimitError
 from scalers.network import Address
 from scalers.redis.terms import Command, Reply
 
@@ -20,11 +19,10 @@ class _Reader(asyncio.StreamReader):
 
     def feed_data(self, data: bytes) -> None:  # type: ignore[override]
         self.received += len(data)
-        if self.received <= MAX_REPLY_BYTES:
+        if self.received <= REPLY.most:
             super().feed_data(data)
         else:
-            limit = MAX_REPLY_BYTES // 10**6
-            self.set_exception(EndpointError(f"the reply from {self.address} is over {limit} MB"))
+            self.set_exception(LimitError(f"the reply from {self.address} {REPLY.fault()}"))
 
 
 class Wire(Connection):

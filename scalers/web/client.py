@@ -13,6 +13,7 @@ from yarl import URL
 
 from scalers.contract import SourceError
 from scalers.http import Count, StatusError, new_session, origin, parse_url, round_trip
+from scalers.limits import LimitError
 from scalers.proxies import proxy_for
 from scalers.tls import Tls
 from scalers.web.login import Login
@@ -38,8 +39,8 @@ class Site:
 
 
 class WebClient:
-    def __init__(self, site: Site) -> None:
-        self._tls, self._login = site.tls, site.login
+    def __init__(self, site: Site, *, any_elements: bool = False) -> None:
+        self._tls, self._login, self._any_elements = site.tls, site.login, any_elements
         self._session: aiohttp.ClientSession | None = None
         self._contexts: dict[Tls, SSLContext] = {}
         self._building = asyncio.Lock()
@@ -54,7 +55,8 @@ class WebClient:
                 if origin(url) == home:
                     raise
                 # Never an EndpointError: other paths on the first server may be fine.
-                raise SourceError(f"{home} redirects to another server: {error}") from None
+                kind = LimitError if isinstance(error, LimitError) else SourceError
+                raise kind(f"{home} redirects to another server: {error}") from None
             if reply.status == HTTPStatus.OK:
                 return body
             if reply.status not in _REDIRECTS:
@@ -81,7 +83,8 @@ class WebClient:
         )
         clock = asyncio.get_running_loop().time
         deadline = clock() + timeout
-        return *await round_trip(origin(url), request, timeout, count), deadline - clock()
+        reply, body = await round_trip(origin(url), request, timeout, count, any_elements=self._any_elements)
+        return reply, body, deadline - clock()
 
     async def _context(self, tls: Tls) -> SSLContext:
         async with self._building:

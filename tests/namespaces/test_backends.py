@@ -1,8 +1,12 @@
 import asyncio
+from unittest.mock import AsyncMock
+
+import pytest
 
 from scaler.kube.resources import ENDPOINT_SLICES
 from scaler.namespaces.backends import ready_backends
 from scaler.namespaces.view import Namespaces
+from scalers.limits import LimitError
 from scalers.surroundings import Backend
 
 
@@ -20,6 +24,18 @@ def test_each_ready_pod_counts_once():
         {"addressType": "IPv4", "ports": None, "endpoints": None},
     ]
     assert ready_backends(slices) == [Backend("10.0.0.1", (8080,)), Backend("10.0.0.3", (80, 8080))]
+
+
+async def test_a_service_has_a_limit_on_its_ready_endpoints():
+    endpoints = [endpoint(f"10.0.{number // 256}.{number % 256}") for number in range(1001)]
+    client = AsyncMock()
+    client.get.return_value = {"items": [{"addressType": "IPv4", "endpoints": endpoints}]}
+    async with asyncio.TaskGroup() as tasks:
+        view = Namespaces(client, tasks).view("default")
+        with pytest.raises(LimitError, match="the Service shop/api is over 1,000 ready endpoints"):
+            await view.backends("shop", "api")
+        endpoints.pop()
+        assert len(await view.backends("shop", "api")) == 1000
 
 
 async def test_a_services_slices_are_read_in_its_own_namespace(cluster, client, name):

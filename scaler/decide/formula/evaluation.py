@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from scaler.decide.formula.operations import FUNCTIONS, LOOPS, OPERATORS, Operation
-from scaler.decide.formula.tree import MAX_ARRAY_DEPTH, MAX_STEPS, FormulaError, Kind, Node, Value, expect
+from scaler.decide.formula.tree import FormulaError, Kind, Node, Value, expect
+from scalers.limits import ARRAYS, STEPS
 
 _Scope = Mapping[str, Value]
 
@@ -89,8 +90,8 @@ class Evaluation:
     def _weighed(self, value: Value, depth: int = 1) -> Value:
         """An array is paid for in full wherever it goes: one that holds another twice is cheap to make."""
         if isinstance(value, tuple):
-            if depth > MAX_ARRAY_DEPTH:
-                raise FormulaError(f"arrays are nested more than {MAX_ARRAY_DEPTH} deep")
+            if depth > ARRAYS.most:
+                raise FormulaError(f"arrays are nested deeper than {ARRAYS}")
             self._spend(len(value))
             for element in value:
                 self._weighed(element, depth + 1)
@@ -98,8 +99,8 @@ class Evaluation:
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > MAX_STEPS:
-            raise FormulaError(f"it takes more than {MAX_STEPS:,} steps")
+        if self._steps > STEPS.most:
+            raise FormulaError(f"it takes more than {STEPS}")
 
 
 def _bounded(value: Value, node: Node) -> Value:

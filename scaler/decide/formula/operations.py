@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from scaler.decide.formula.tree import MAX_STEPS, FormulaError, Kind, Value
+from scaler.decide.formula.tree import FormulaError, Kind, Value
+from scalers.limits import STEPS
 
 _INT, _FLOAT, _NUMBER, _BOOL, _ARRAY, _ANY = (
     Kind.INT,
@@ -87,8 +88,8 @@ def _equal(left: Value, right: Value) -> bool:
 
 
 def _range(first: int, last: int) -> Value:
-    if last - first >= MAX_STEPS:
-        raise FormulaError(f"a range may have {MAX_STEPS:,} elements")
+    if last - first >= STEPS.most:
+        raise FormulaError(f"a range takes more than {STEPS}")
     return tuple(range(first, last + 1))
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
-from scaler.decide.formula.tree import MAX_DEPTH, MAX_LENGTH, FormulaError, Node, Value
+from scaler.decide.formula.tree import FormulaError, Node, Value
+from scalers.limits import FORMULA, FORMULA_DEPTH
 
 # From the loosest to the tightest. A rule with "!" keeps its punctuation, for the sake of its position.
 _GRAMMAR = r"""
@@ -66,8 +67,8 @@ _HINTS = {
 
 
 def parse(text: str) -> Node:
-    if len(text) > MAX_LENGTH:
-        raise FormulaError(f"it has {len(text):,} characters, and may have {MAX_LENGTH:,}")
+    if len(text) > FORMULA.most:
+        raise FormulaError(f"it {FORMULA.fault(len(text))}")
     try:
         tree: Any = _parser().parse(text)
     except UnexpectedCharacters as error:
@@ -92,8 +93,8 @@ def _node(form: str, token: Token, *parts: object, value: Value = None) -> Node:
     """Punctuation among `parts` is left out."""
     nodes = tuple(part for part in parts if isinstance(part, Node))
     depth, at = 1 + max((node.depth for node in nodes), default=0), token.start_pos or 0
-    if depth > MAX_DEPTH:
-        raise FormulaError(f"it is nested more than {MAX_DEPTH} deep", at)
+    if depth > FORMULA_DEPTH.most:
+        raise FormulaError(f"it is nested deeper than {FORMULA_DEPTH}", at)
     return Node(form, at, _SYNONYMS.get(token, str(token)), nodes, value, depth)
 
 

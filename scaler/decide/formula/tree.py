@@ -1,15 +1,8 @@
-"""What a parsed formula is made of, the values that it works on, and its limits."""
+"""What a parsed formula is made of, and the values that it works on."""
 
 from dataclasses import dataclass
 from enum import Flag, auto
 from typing import TypeAlias
-
-MAX_LENGTH = 4096
-#: Each operator of a chain is a level, and the sum of an object's 100 triggers must fit.
-MAX_DEPTH = 128
-#: For one evaluation. A step is an operation, or an element of an array that is built or passed on.
-MAX_STEPS = 10_000
-MAX_ARRAY_DEPTH = 8
 
 Value: TypeAlias = "int | float | bool | tuple[Value, ...] | None"
 

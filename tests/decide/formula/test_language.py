@@ -96,9 +96,9 @@ def test_a_formula_means_what_it_does_in_expr(text, expected):
         ("9" * 4000, "too large"),
         ("0x_", "no digits"),
         ("9 ** 9 ** 9 ** 9", "infinite"),
-        ("a" + " " * 4096, "4,097 characters, and may have 4,096"),
-        ("(" * 2000 + "a" + ")" * 2000, "nested more than 128 deep"),
-        ("-" * 4000 + "a", "nested more than 128 deep"),
+        ("a" + " " * 4096, "the limit for one formula: it has 4,097 characters"),
+        ("(" * 2000 + "a" + ")" * 2000, "nested deeper than 128 levels"),
+        ("-" * 4000 + "a", "nested deeper than 128 levels"),
     ],
     ids=lambda text: text[:30],
 )
@@ -126,10 +126,10 @@ DOUBLING = "".join(f"let x{n + 1} = [{', '.join([f'x{n}'] * 20)}];" for n in ran
         ("max([a, c])", "must hold numbers, not nil"),
         ("[a][int(a)]", "outside the array"),
         ("a > 1 ? true : 1", "not a boolean"),
-        ("len(0..int(a ** 20))", "a range may have 10,000 elements"),
+        ("len(0..int(a ** 20))", "a range takes more than 10,000 steps"),
         ("sum(1..99, sum(1..99, sum(1..99, a)))", "more than 10,000 steps"),
         (f"let x0 = a; {DOUBLING} max(x7)", "more than 10,000 steps"),
-        ("len(" + "[" * 9 + "a" + "]" * 9 + ")", "arrays are nested more than 8 deep"),
+        ("len(" + "[" * 9 + "a" + "]" * 9 + ")", "arrays are nested deeper than 8 levels"),
     ],
     ids=lambda text: text[:30],
 )
@@ -147,7 +147,7 @@ def test_a_result_that_is_no_finite_number_or_takes_too_much_work_is_an_error(te
 def test_the_deepest_formula_fits_on_the_stack(nest, times):
     text = reduce(lambda inner, _: nest.format(inner), range(times), "a")
     assert build(text, INPUTS).run(INPUTS) in (1, 7)
-    with pytest.raises(FormulaError, match="nested more than"):
+    with pytest.raises(FormulaError, match="nested deeper than"):
         build(nest.format(text), INPUTS)
 
 

@@ -7,6 +7,7 @@ import pytest
 from sandbox.external import Source, encode, figures
 from scalers.contract import EndpointError, SourceError
 from scalers.external import channel
+from scalers.limits import GRPC_REPLY, LimitError
 from scalers.pushing import PushingEndpoint
 from tests.scalers.external.triggers import external, recovered
 from tests.scalers.reading import Given, Tally, polling, read
@@ -53,13 +54,13 @@ async def test_values_add_up_and_activity_is_the_servers_to_say(server, source):
         ("GetMetricSpec", figures(("jobs", 0)), "target of `jobs`"),
         ("GetMetricSpec", figures(("jobs", math.inf)), "target of `jobs`"),
         ("GetMetricSpec", figures(("a\nb", 1)), "not printable"),
-        ("GetMetricSpec", figures(("jobs", 1)) * 21, "over 20 entries"),
+        ("GetMetricSpec", figures(("jobs", 1)) * 21, "over 20 metrics, the limit"),
         ("GetMetricSpec", b"\xff\xff", "malformed"),
         ("GetMetrics", b"", "gave no value for `jobs`"),
         ("GetMetrics", figures(("jobs", math.nan)), "not a finite number"),
         ("GetMetrics", figures(("jobs", 5))[:-1], "malformed"),
         ("GetMetrics", encode(1, encode(2, "5")), "malformed"),
-        ("GetMetrics", bytes(channel.MAX_REPLY_BYTES + 1), "RESOURCE_EXHAUSTED"),
+        ("GetMetrics", bytes(GRPC_REPLY.most + 1), "the limit for one gRPC reply"),
         ("IsActive", encode(1, "true"), "malformed"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -71,6 +72,7 @@ async def test_an_empty_or_malformed_reply_is_an_error_of_that_trigger_alone(
     server.sources["other"] = Source(values={"jobs": 4})
     error, other = await read(external(server.address), external(server.address, "other"))
     assert text in str(error)
+    assert isinstance(error, LimitError) == ("the limit" in text)
     assert not isinstance(error, EndpointError)
     assert other.value == 4
 

@@ -190,7 +190,7 @@ HOSTILE = {
     "deep json": ("json", lambda: "[" * 1_000_000, "nested too deeply"),
     "deep yaml": ("yaml", lambda: "[" * 500 + "]" * 500, "nested too deeply"),
     "merges": ("yaml", lambda: merges(60), "has nothing"),
-    "objects": ("json", lambda: "[" + '{"":{}},' * 1_200_000 + "0]", "too much time or memory"),
+    "objects": ("json", lambda: "[" + '{"":{}},' * 1_200_000 + "0]", "the limit for parsing one page"),
 }
 
 

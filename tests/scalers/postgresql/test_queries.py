@@ -6,6 +6,7 @@ import pytest
 
 from sandbox.proxy import Proxy
 from scalers.contract import EndpointError, Reading, SourceError
+from scalers.limits import LimitError
 from scalers.postgresql import pool, session
 from tests.scalers.postgresql.triggers import trigger
 from tests.scalers.reading import Tally, polling, read
@@ -79,7 +80,7 @@ async def test_what_is_no_number_is_an_error_of_that_trigger_alone(ask):
         "SELECT pg_terminate_backend(pg_backend_pid())::int": "",
     }.items():
         error = await ask(query)
-        assert type(error) is SourceError, (query, error)
+        assert type(error) is (LimitError if words == "over 1 MB" else SourceError), (query, error)
         assert words in str(error)
         assert "hunter2" not in str(error)
         assert (await ask("SELECT 7")).value == 7

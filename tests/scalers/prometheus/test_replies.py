@@ -58,7 +58,7 @@ async def test_a_malformed_reply_is_not_zero_even_with_ignore_null_values(server
 
 async def test_a_long_reply_is_not_parsed(server):
     server.reply = Reply(200, b"[" + b"[]," * 1_000_000)
-    assert "too long to be one series" in failure(await read(prometheus(server.url)))
+    assert "the limit for one Prometheus result" in failure(await read(prometheus(server.url)))
 
 
 @pytest.mark.parametrize("sign", [{"warnings": ["store a is down"]}, {"isPartial": True}])

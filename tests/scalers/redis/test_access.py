@@ -1,6 +1,7 @@
 """Logins, TLS, and servers that cannot be believed."""
 
 import asyncio
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from sandbox import LOOPBACK
 from sandbox.proxy import Proxy
 from sandbox.redis import PASSWORD, SENTINEL_PASSWORD, Server
-from scalers.contract import EndpointError, Reading, SourceError
+from scalers.contract import EndpointError, ParameterError, Reading, SourceError
+from scalers.limits import LimitError
 from scalers.redis import link
 from tests.scalers.reading import polling, read
 from tests.scalers.redis.triggers import TYPES, add, eventually, site, trigger
@@ -133,7 +135,8 @@ async def impostor(reply, honest):
         }
         while request := await reader.read(4096):
             command = request.split(b"\r\n")[2]
-            writer.write(known[command] if command in (b"PING", b"ROLE", *honest) else reply)
+            answer = reply(request) if callable(reply) else reply
+            writer.write(known[command] if command in (b"PING", b"ROLE", *honest) else answer)
         writer.close()
 
     async with await asyncio.start_server(serve, LOOPBACK) as server:
@@ -159,7 +162,26 @@ async def test_an_empty_or_malformed_reply_is_never_zero(kind):
 
 async def test_a_huge_reply_is_not_loaded():
     async with impostor(b"$900000000\r\n" + bytes(11_000_000), ()) as address:
-        assert str(await read(trigger(address, "jobs", auth={}))).endswith("is over 10 MB")
+        error = await read(trigger(address, "jobs", auth={}))
+    assert isinstance(error, LimitError)
+    assert str(error).endswith("is over 10 MB, the limit for one reply")
+
+
+async def test_a_huge_reply_fails_no_other_key_in_its_pipeline():
+    def reply(request):
+        keys = re.findall(rb"huge|small", request)
+        count = b"+list\r\n" if b"TYPE" in request else b":3\r\n"
+        return b"".join(b"$900000000\r\n" + bytes(11_000_000) if key == b"huge" else count for key in keys)
+
+    async with impostor(reply, ()) as address:
+        huge, small = await read(*(trigger(address, key, auth={}) for key in ("huge", "small")))
+    assert isinstance(huge, LimitError)
+    assert small.value == 3
+
+
+def test_a_list_of_addresses_has_a_limit():
+    with pytest.raises(ParameterError, match="the limit for one list in a parameter: it has 1,001 items"):
+        trigger("a:1," * 1001, "jobs", auth={})
 
 
 async def test_a_server_without_lags_says_which_version_has_them():
