@@ -10,7 +10,7 @@ from pathlib import Path
 from sandbox import SandboxError
 from sandbox.process import wait_for
 from sandbox.soak.faults import Faults
-from sandbox.soak.fleet import BUSY, JOBS, STREAM, Fleet
+from sandbox.soak.fleet import BUSY, DIALS, JOBS, STREAM, Fleet
 from sandbox.soak.history import History
 from sandbox.soak.record import Level, Record
 from sandbox.soak.recorder import Recorder
@@ -70,17 +70,36 @@ class Soak:
 
     def _warm_up(self) -> None:
         """The starting level is that of a daemon which has done each kind of work once."""
-        self.fleet.queues.give(BUSY, [2])
-        self.fleet.queues.give(JOBS, [0])
-        self._rest()
+        self._tempt()
+        if not self._rest():
+            raise SandboxError(f"without any fault, the fleet did not come to rest in {_PATIENCE} s")
         self.recorder.scrape()
         self.recorder.levels.append(self._level())
+
+    def _tempt(self) -> None:
+        """One plain case for each rule against scaling in. Among faults, a breach can have an excuse."""
+        queues = self.fleet.queues
+        self.fleet.topics.set("both-kafka", 2)
+        queues.give(BUSY, [7])
+        queues.give(JOBS, [0])
+        queues.set("amqp-amqp", 4)
+        queues.set("http-http", 4)
+        self._wait_until_right(*DIALS)
+        with self.faults.inflict(Place.KAFKA, "cut", random.Random()):
+            queues.set("amqp-amqp", 0)
+            queues.set("http-http", 2)
+            self._wait_until_right("amqp", "http")
+
+    def _wait_until_right(self, *names: str) -> None:
+        self.wait_for(lambda past: all(is_right(past, name, time.time()) for name in names), _PATIENCE)
 
     def _cool_down(self) -> None:
         if self.world.leader() is self.world.mortal:
             with self.world.mortal_down(grace=5):
                 self.world.wait_for_takeover(self.world.veteran)
-        self._rest()
+        if not self._rest():
+            self._say(f"The fleet did not come to rest in {_PATIENCE} s, so there is no level to compare")
+            return
         levels = self.recorder.levels
         levels.append(self._level())
 
@@ -91,7 +110,9 @@ class Soak:
         with suppress(SandboxError):
             wait_for(fallen, "the levels to fall", _PATIENCE)
 
-    def _rest(self) -> None:
+    def _rest(self) -> bool:
+        """Whether all work gets done, and each object right."""
+
         def rests(past: History) -> bool:
             now = time.time()
             idle = not any(past.backlog(name, now) for name in (BUSY, JOBS, STREAM))
@@ -99,8 +120,7 @@ class Soak:
             return idle and all(is_right(past, name, now) for name in list(past.editions))
 
         self.fleet.set_dials(2)
-        if not self.wait_for(rests, _PATIENCE):
-            self._say(f"The fleet has not come to rest in {_PATIENCE} s")
+        return self.wait_for(rests, _PATIENCE)
 
     def _level(self) -> Level:
         """The least of several, since a poll that is under way holds tasks."""

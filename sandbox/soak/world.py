@@ -33,8 +33,6 @@ _AUDIT: list[Json] = [
     },
     {"level": "Request", "users": [DAEMON_USER], "verbs": _WRITES},
     {"level": "Metadata", "users": [DAEMON_USER], "verbs": ["watch"]},
-    # A request with a revoked token has no user. The daemons are the only ones to come here.
-    {"level": "Metadata", "namespaces": [DAEMON_NAMESPACE]},
 ]
 
 
@@ -63,6 +61,8 @@ class World:
         self.issue_password()
         self._token_anchor = ""
         self.rotate_token()
+        self._first_token = self.token
+        self._command = daemon.as_in_a_pod(self.cluster, self.token, folder, self._api.port)
         #: It is never killed, so that whatever it leaks adds up. It leads first.
         self.veteran = self._start("veteran")
         self.mortal = self._start("mortal")
@@ -100,13 +100,18 @@ class World:
         issued = self.cluster.request("POST", f"{home}/serviceaccounts/event-scaler/token", {"spec": spec})
         self.token: str = issued["status"]["token"]
         self.secrets[self.token.rpartition(".")[2]] = "a token of the daemons"
-        written = self.cluster.write_kubeconfig(
-            self.folder / "next", {"token": self.token}, self._api.port, DAEMON_NAMESPACE
-        )
-        written.replace(self.folder / "kubeconfig")
+        # In one step, as the kubelet does it.
+        (self.folder / "next").write_text(self.token)
+        (self.folder / "next").replace(self.folder / "token")
         if self._token_anchor:
             self.cluster.request("DELETE", f"{home}/secrets/{self._token_anchor}")
         self._token_anchor = anchor
+
+    def refuses_first_token(self) -> bool:
+        headers = {"Authorization": f"Bearer {self._first_token}"}
+        return (
+            self.cluster.http.get(f"{self.cluster.url}/api", headers=headers, timeout=30).status_code == 401
+        )
 
     @contextmanager
     def mortal_down(self, grace: float = 0) -> Iterator[None]:
@@ -121,7 +126,7 @@ class World:
     def _start(self, name: str) -> "daemon.Daemon":
         (home := self.folder / name).mkdir(exist_ok=True)
         flags = "--leader-elect", f"--lease-duration={self.lease}", "--log-level=debug"
-        started = daemon.Daemon(home, "--kubeconfig", self.folder / "kubeconfig", *flags)
+        started = daemon.Daemon(home, *flags, command=self._command)
         self._owner.enter_context(started).wait_ready()
         return started
 

@@ -19,8 +19,6 @@ from scalers.contract import Reading
 
 R = TypeVar("R")
 
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-
 
 @dataclass(frozen=True, slots=True)
 class _Family(Generic[R]):
@@ -190,4 +188,8 @@ def _trigger_labels(report: Report, scaler: str, index: int, metric: str) -> str
 
 
 def _labels(**labels: str) -> str:
-    return ",".join([f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels.items()])
+    return ",".join([f'{name}="{_escaped(value)}"' for name, value in labels.items()])
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")

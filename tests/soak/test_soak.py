@@ -1,5 +1,6 @@
 """The soak's opening rounds, and then each rule broken: by a rogue client, or by one change to the record."""
 
+import logging
 import socket
 import time
 from base64 import b64encode
@@ -91,6 +92,8 @@ class Rogue:
 
 @pytest.fixture(scope="module")
 def records(kafka_jars, tmp_path_factory):
+    # It logs a traceback for each attempt on a broker that is down.
+    logging.getLogger("pika").setLevel(logging.CRITICAL)
     with open_soak(tmp_path_factory.mktemp("soak"), LEASE, print) as soak:
         clean = soak.run(SEED, 0)
         Rogue(soak).misbehave()
@@ -137,6 +140,12 @@ def test_a_workload_that_is_no_longer_scaled_is_caught(record):
     assert "amqp was not right within 32 s" in breaches(replace(record, writes=kept), "recovery")
 
 
+def test_a_scale_in_that_only_the_guard_kept_from_a_busy_pod_is_caught(record):
+    slept = next(change.at for change in History(record).changes[BUSY] if not change.new)
+    task = replace(record.tasks[0], pod=f"{BUSY}-pod", began=slept - 60, due=slept + 1)
+    assert "to 0, with 1 at work" in breaches(replace(record, tasks=[task]), "busy")
+
+
 def test_a_job_that_is_made_again_under_its_name_is_caught(record):
     made = next(write for write in record.writes if (write.resource, write.verb) == ("jobs", "create"))
     again = made.document | {"metadata": made.document["metadata"] | {"uid": "another"}}
@@ -169,5 +178,5 @@ def test_a_rule_that_had_nothing_to_judge_fails(record, resource, rules):
 
 
 def test_a_run_in_which_no_watch_expired_fails(record):
-    faults = [replace(fault, refused=0) if fault.place is Place.API else fault for fault in record.faults]
+    faults = [replace(fault, expired=0) for fault in record.faults]
     assert breaches(replace(record, faults=faults), "faults") == "no daemon met a 410"

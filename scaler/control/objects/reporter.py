@@ -21,12 +21,17 @@ _WARNINGS = 10
 
 
 class ObjectReporter(Reporter):
-    _model = ScaledObjectStatus
     _held = "replicas are left as they are"
     _counts = ("currentReplicas", "desiredReplicas")
 
-    def __init__(self, context: Context, latest: Callable[[], ScaledObject], original: Original) -> None:
-        super().__init__(context, latest)
+    def __init__(
+        self,
+        context: Context,
+        latest: Callable[[], ScaledObject],
+        stored: ScaledObjectStatus,
+        original: Original,
+    ) -> None:
+        super().__init__(context, latest, stored)
         self._original = original
         self._formula: Formula | None = None
 

@@ -50,6 +50,7 @@ class Scaling:
         context: Context,
         shared: Shared,
         latest: Callable[[], ScaledObject],
+        stored: ScaledObjectStatus,
         reporter: ObjectReporter,
         wake: Listener,
         *,
@@ -65,7 +66,6 @@ class Scaling:
         self._triggers = Triggers(context, manifest.subject, wake, reporter.warn)
         self._warned: tuple[str, ...] = ()
         self._state: State | None = None
-        stored = manifest.stored(ScaledObjectStatus)
         self._has_past = bool(stored.conditions or stored.last_active_time)
         self._stored_failures = {
             name.partition("-")[0]: h.number_of_failures for name, h in (stored.health or {}).items()
