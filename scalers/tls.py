@@ -22,17 +22,21 @@ class Tls:
     verify: bool = True
     #: What to offer by ALPN, for a server that insists on it.
     protocol: str | None = None
+    #: Whether the certificate must be for the host. If not, `ca` is trusted alone, since anyone can get a
+    #: certificate for some name from the system's CAs.
+    check_name: bool = True
 
     async def context(self) -> ssl.SSLContext:
         """Costs tens of milliseconds, so it is built off the loop and the caller keeps it."""
         return await asyncio.to_thread(_plain if self == Tls() else self._build)
 
     def _build(self) -> ssl.SSLContext:
-        context = ssl.create_default_context()
+        alone = self.ca and not self.check_name
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if alone else ssl.create_default_context()
         # Python 3.13 would refuse private CAs that lack optional extensions and that KEDA accepts.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.check_hostname = self.verify and self.check_name
         if not self.verify:
-            context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE
         if self.protocol:
             context.set_alpn_protocols([self.protocol])

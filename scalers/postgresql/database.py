@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
 from scalers.identity.renewal import Grant
@@ -66,6 +66,11 @@ class Database:
         if rest.get("sslrootcert") == "system":
             del rest["sslrootcert"]
             rest["sslmode"] = "verify-full"
+        if rest.get("channel_binding") == "require":
+            raise ValueError(
+                "channel_binding=require in connection is not supported: remove it, "
+                "and set sslmode=verify-full, which also proves who the server is"
+            )
         chosen = {name: _chosen(name, rest.pop(name, choices[0])) for name, choices in _CHOICES.items()}
         _refuse_the_unsupported(rest)
         servers = _servers(rest.pop("host", ""), rest.pop("port", ""))
@@ -83,7 +88,12 @@ class Database:
             user=user,
             password=password,
             sslmode=sslmode,
-            tls=Tls(tls.ca, tls.cert, tls.key, tls.key_password, sslmode.startswith("verify"), "postgresql"),
+            tls=replace(
+                tls,
+                verify=sslmode.startswith("verify"),
+                protocol="postgresql",
+                check_name=sslmode == "verify-full",
+            ),
             direct_tls=chosen["sslnegotiation"] == "direct",
             wanted=chosen["target_session_attrs"],
             connect_timeout=min(int(timeout) or _CONNECT_TIMEOUT, _LONGEST_CONNECT_TIMEOUT),

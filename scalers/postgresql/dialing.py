@@ -99,7 +99,6 @@ class Dialer:
         async with self._preparing:
             if not self._context:
                 self._context = await self._database.tls.context()
-                self._context.check_hostname = self._database.sslmode == "verify-full"
             return self._context
 
     def _words(self, server: Address, error: Exception) -> str:

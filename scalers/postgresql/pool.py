@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 LANES = 4
 #: Seconds after which a query leaves its lane to the next, and runs on beside the lanes.
 SLOW = 0.25
+#: How many may run there. A locked table makes every query slow, and they must not take all of the
+#: server's connections from its applications.
+BESIDE = 12
 #: Seconds after which a session that was not needed is closed.
 _SPARE_FOR = 60
 
@@ -48,7 +51,7 @@ class Pool:
         self._address, self._dialer = endpoint.address, Dialer(endpoint.database)
         #: Each with the time of its last use, the latest last.
         self._idle: list[tuple[Session, float]] = []
-        self._lanes = asyncio.Semaphore(LANES)
+        self._lanes, self._beside = asyncio.Semaphore(LANES), asyncio.Semaphore(BESIDE)
         #: By query, whether it was slow the last time.
         self._slow: LRUCache[str, bool] = LRUCache(1024)
 
@@ -83,15 +86,26 @@ class Pool:
     @asynccontextmanager
     async def _lane(self, query: str) -> AsyncIterator[None]:
         if self._slow.get(query):
-            yield
+            async with self._beside:
+                yield
             return
+        held = self._lanes
+
+        async def step_aside() -> None:
+            nonlocal held
+            await asyncio.sleep(SLOW)
+            await self._beside.acquire()
+            held = self._beside
+            self._lanes.release()
+
         await self._lanes.acquire()
-        lane = ExitStack()
-        lane.callback(self._lanes.release)
-        timer = asyncio.get_running_loop().call_later(SLOW, lane.close)
-        with lane:
-            lane.callback(timer.cancel)
+        stepping = asyncio.create_task(step_aside())
+        try:
             yield
+        finally:
+            stepping.cancel()
+            held.release()
+            await asyncio.wait([stepping])
 
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[Session]:

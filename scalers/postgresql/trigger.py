@@ -48,7 +48,9 @@ class PostgreSQL(Scaler):
     password: _Secret = None
     """The only one of the six that may be left out."""
     ca: AuthSecret = None
-    """PEM, trusted beside the system's CAs. With it, `require` acts as `verify-ca`."""
+    """PEM. `verify-ca` trusts it alone, and `verify-full` the system's CAs too.
+    With it, `require` acts as `verify-ca`.
+    """
     cert: AuthSecret = None
     """A client certificate, as PEM."""
     key: AuthSecret = None

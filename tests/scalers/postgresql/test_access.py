@@ -77,6 +77,16 @@ async def test_verify_ca_checks_the_issuer_and_verify_full_the_name_too(postgres
     assert "not trusted" in str(await attempt(LOOPBACK, "sslmode=require", trusted.ca))
 
 
+async def test_where_no_name_is_checked_a_given_ca_is_trusted_alone(postgres, trusted, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(postgres.pki.ca))
+
+    async def attempt(sslmode):
+        return await read(trigger(f"{postgres.url()}?sslmode={sslmode}", auth={"ca": trusted.ca.read_text()}))
+
+    assert "not trusted" in str(await attempt("verify-ca"))
+    assert (await attempt("verify-full")).value == 7
+
+
 async def test_a_server_without_tls_is_used_only_if_sslmode_allows(postgres):
     def switch(statement, state):
         postgres.sql(f"{statement}; SELECT pg_reload_conf()")
@@ -202,7 +212,7 @@ async def test_the_daemons_variables_and_files_are_never_used(postgres, tmp_path
         ("postgresql+psycopg2://b:hunter2@a/c", "no driver's name"),
         ("host=a user=b password='hunter2", "pairs such as"),
         ("host=a user=b sslmode=hunter2", "sslmode in connection is supported only as"),
-        ("host=a user=b channel_binding=require", "channel_binding in connection is supported only as"),
+        ("host=a user=b channel_binding=require", "remove it, and set sslmode=verify-full"),
         ("host=a user=b krbsrvname=hunter2", "krbsrvname in connection is not supported"),
         ("", "required: host, port, userName, dbName, sslmode"),
     ],

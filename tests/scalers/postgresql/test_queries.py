@@ -123,7 +123,7 @@ async def test_the_server_times_a_query_out_and_a_shorter_limit_stands(postgres)
     assert "statement timeout" in str(error)
 
 
-async def test_slow_queries_hold_up_no_other_however_many_they_are(postgres, table, ask):
+async def test_slow_queries_hold_up_no_other_though_they_outnumber_the_lanes(postgres, table, ask):
     """They wait for a row that comes only after the quick query has been answered."""
     wait = f"WHILE EXISTS (TABLE {table}) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN n;"
     postgres.sql(f"CREATE FUNCTION {table}(n int) RETURNS int AS 'BEGIN {wait} END' LANGUAGE plpgsql")
@@ -134,6 +134,13 @@ async def test_slow_queries_hold_up_no_other_however_many_they_are(postgres, tab
         assert not any(each.done() for each in slow)
         postgres.sql(f"DELETE FROM {table}")
     assert [each.result().value for each in slow] == list(numbers)
+
+
+async def test_slow_queries_take_only_so_many_sessions_whether_known_to_be_slow_or_not(ask, monkeypatch):
+    monkeypatch.setattr(pool, "SLOW", 0)
+    queries = [f"SELECT pg_backend_pid() FROM pg_sleep(0.05) -- {number}" for number in range(30)]
+    readings = [each for _ in range(2) for each in await asyncio.gather(*map(ask, queries))]
+    assert len({each.value for each in readings}) <= pool.LANES + pool.BESIDE
 
 
 async def test_many_quick_queries_share_a_few_sessions(ask, monkeypatch):
