@@ -17,7 +17,9 @@ from scalers.surroundings import Owner
 from scalers.tls import Tls
 
 _ADDRESS = re.compile(
-    r"(?:(?P<name>[\w.-]{1,253})|\[(?P<v6>[\da-fA-F:.]+)\])(?::(?P<port>\d{1,5}))?", re.ASCII
+    r"(?:(?:dns|passthrough):///)?"
+    r"(?:(?P<name>[\w.-]{1,253})|\[(?P<v6>[\da-fA-F:.]+)\])(?::(?P<port>\d{1,5}))?",
+    re.ASCII,
 )
 _DEFAULT_PORT = 443
 
@@ -29,7 +31,7 @@ class External(Scaler):
 
     # It is secret only so that no error quotes a URL with a password, given here by mistake.
     scaler_address: SecretStr
-    """The server, as `host:port`. Without a port, 443."""
+    """The server, as `host:port`, perhaps after `dns:///` or `passthrough:///`. Without a port, 443."""
     enable_tls: bool = Field(False, alias="enableTLS")
     """Use TLS. `caCert` or `tlsClientCert` turns it on too."""
     unsafe_ssl: bool = False
@@ -90,4 +92,4 @@ def _parse_address(text: str) -> tuple[str, int]:
             host = found["name"] or str(IPv6Address(found["v6"]))
             if 0 < (port := int(found["port"] or _DEFAULT_PORT)) < 2**16:
                 return host.lower(), port
-    raise ValueError("must be host:port, with no scheme such as dns:///, http:// or unix: in front")
+    raise ValueError("must be host:port, with no scheme such as http:// or unix: in front")

@@ -25,7 +25,8 @@ from scalers.tls import Tls
 _CONNECT_SECONDS = 5
 _CHUNK = 65536
 #: The kernel gives a silent peer up after 30 s. gRPC's own pings won't do: servers hang up on frequent ones.
-_KEEPALIVE = ((socket.TCP_KEEPIDLE, 15), (socket.TCP_KEEPINTVL, 5), (socket.TCP_KEEPCNT, 3))
+#: By name, since `scaler validate` imports this on systems that lack some of them.
+_KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 _BAD_CA = "caCert is not a PEM certificate"
 _BAD_PAIR = "tlsClientCert and tlsClientKey are not a matching PEM pair, or the key is encrypted"
 
@@ -126,8 +127,8 @@ async def _reach(url: URL, context: ssl.SSLContext | None = None) -> _Ends:
     reader, writer = await asyncio.open_connection(url.raw_host, url.port, ssl=context)
     raw = writer.get_extra_info("socket")
     raw.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in _KEEPALIVE:
-        raw.setsockopt(socket.IPPROTO_TCP, option, value)
+    for option, value in _KEEPALIVE.items():
+        raw.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
     return reader, writer
 
 

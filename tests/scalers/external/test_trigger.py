@@ -1,8 +1,11 @@
+import runpy
+import socket
+
 import pytest
 
 from scalers import registry
 from scalers.contract import ParameterError, SourceError
-from scalers.external import messages
+from scalers.external import messages, tunnel
 from scalers.parameters import UnsetError, ignored
 from tests.scalers.external.triggers import external
 from tests.scalers.reading import Given
@@ -56,6 +59,8 @@ def test_a_path_in_metadata_is_no_certificate():
     ("given", "address"),
     [
         ({"address": "Scaler.keda.svc:9090"}, "grpc://scaler.keda.svc:9090"),
+        ({"address": "dns:///a.b:1"}, "grpc://a.b:1"),
+        ({"address": "passthrough:///a:1"}, "grpc://a:1"),
         ({"address": "[::1]:80"}, "grpc://[::1]:80"),
         ({"address": "a", "enableTLS": "true"}, "grpcs://a:443"),
         ({"address": "a:1", "auth": {"caCert": "pem"}}, "grpcs://a:1"),
@@ -71,7 +76,7 @@ def test_tls_is_on_when_it_would_be_in_keda(given, address):
 
 @pytest.mark.parametrize(
     "address",
-    "unix:/a unix:///a unix:80 unix-abstract:a dns:///a:1 xds:///a ipv4:127.0.0.1:1 vsock:1:2 http://a:1 "  # noqa: SIM905
+    "unix:/a unix:///a unix:80 unix-abstract:a dns://b/a:1 xds:///a ipv4:127.0.0.1:1 vsock:1:2 http://a:1 "  # noqa: SIM905
     ":80 a:0 a:65536 a:1,b:2 [a]:1 a:1/b".split(),
 )
 def test_only_a_host_and_port_are_an_address(address):
@@ -82,3 +87,8 @@ def test_only_a_host_and_port_are_an_address(address):
 def test_half_a_client_certificate_is_refused_and_not_sent_in_plain():
     with pytest.raises(ParameterError, match="tlsClientCert and tlsClientKey must be given together"):
         external("a:1", auth={"tlsClientCert": "pem"})
+
+
+def test_it_can_be_imported_for_validation_without_linuxs_socket_options(monkeypatch):
+    monkeypatch.delattr(socket, "TCP_KEEPIDLE")
+    assert "Tunnel" in runpy.run_path(tunnel.__file__)
