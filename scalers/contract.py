@@ -153,6 +153,9 @@ class Meter(Protocol):
     def http_request(self, served: Iterable["Scaler"], status: int | None, seconds: float) -> None:
         """`status` is None when no reply came."""
 
+    def empty_result(self, scaler: "Scaler", *, as_zero: bool) -> None:
+        """The scaler's query matched nothing."""
+
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Goes around each request of a `RationedEndpoint`, and waits until its quota allows one."""
 

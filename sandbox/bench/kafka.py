@@ -37,6 +37,9 @@ class _Round:
     def http_request(self, served: Iterable[Scaler], status: int | None, seconds: float) -> None:
         self.request()
 
+    def empty_result(self, scaler: Scaler, *, as_zero: bool) -> None:
+        """Kafka has no queries."""
+
 
 def run(stack: Stack) -> bool:
     kafka, names = stack.kafka, [f"bench-{number}" for number in range(_GROUPS)]

@@ -32,6 +32,9 @@ class Subscription:
     errors: int = 0
     #: By HTTP status.
     http_requests: dict[str, int] = field(default_factory=dict)
+    #: Polls whose query matched nothing, and whether the trigger reads that as 0.
+    empty_results: int = 0
+    empty_is_zero: bool = False
     #: When the source last said, unasked, that the trigger is active.
     pushed_at: float = float("-inf")
 

@@ -60,3 +60,8 @@ class BatchMeter:
         for scaler in served:
             for subscription in self.subscribers[scaler]:
                 subscription.http_requests[code] = subscription.http_requests.get(code, 0) + 1
+
+    def empty_result(self, scaler: Scaler, *, as_zero: bool) -> None:
+        for subscription in self.subscribers[scaler]:
+            subscription.empty_is_zero = as_zero
+            subscription.empty_results += 1

@@ -102,6 +102,9 @@ _OF_POLLS: Sequence[_Family[Subscription]] = (
 _REQUESTS: _Family[int] = _Family(
     "keda_scaler_http_requests_total", "HTTP requests that served the trigger.", int, "counter"
 )
+_EMPTY: _Family[int] = _Family(
+    "keda_scaler_empty_upstream_responses_total", "Polls whose query matched nothing.", int, "counter"
+)
 
 
 def render(reports: Sequence[Report], names: Container[str]) -> Iterator[bytes]:
@@ -134,6 +137,7 @@ def render(reports: Sequence[Report], names: Container[str]) -> Iterator[bytes]:
     yield from written([_ACTIVE], triggers.active)
     yield from written(_OF_POLLS, triggers.polls)
     yield from written([_REQUESTS], list(triggers.requests.items()))
+    yield from written([_EMPTY], triggers.empty)
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +145,7 @@ class _TriggerRows:
     values: list[tuple[str, float]] = field(default_factory=list)
     active: list[tuple[str, bool]] = field(default_factory=list)
     polls: list[tuple[str, Subscription]] = field(default_factory=list)
+    empty: list[tuple[str, int]] = field(default_factory=list)
     #: These labels don't tell a ScaledJob from a ScaledObject of the same name, and no series may repeat.
     requests: Counter[str] = field(default_factory=Counter)
 
@@ -164,6 +169,16 @@ class _TriggerRows:
                 self.values.append((_trigger_labels(report, scaler, index, f"s{index}-{name}"), value))
             if not result.metrics and (result.load or not trigger.spec.is_resource):
                 self.values.append((labels, result.value))
+        if polls.empty_results:
+            labels = _labels(
+                ignoreNullValues=str(polls.empty_is_zero).lower(),
+                metricName=trigger.metric,
+                namespace=report.namespace,
+                resourceType=report.kind,
+                scaledResource=report.name,
+                triggerName=trigger.spec.name or "",
+            )
+            self.empty.append((labels, polls.empty_results))
         for status, count in polls.http_requests.copy().items():
             labels = _labels(
                 metric_name=trigger.metric,

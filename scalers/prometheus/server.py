@@ -57,6 +57,9 @@ class PrometheusConnection:
 
     async def read(self, batch: Sequence["Prometheus"], meter: Meter) -> list[Result]:
         answers = await fetch_distinct(batch, lambda trigger: trigger.request(), partial(self._ask, meter))
+        for trigger, answer in zip(batch, answers, strict=True):
+            if isinstance(answer, _Answer) and answer.value is None:
+                meter.empty_result(trigger, as_zero=trigger.ignore_null_values)
         return [
             answer if isinstance(answer, SourceError) else _judge(trigger, answer)
             for trigger, answer in zip(batch, answers, strict=True)

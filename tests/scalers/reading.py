@@ -35,6 +35,9 @@ class Tally:
     def http_request(self, served, status, seconds):
         self.request()
 
+    def empty_result(self, scaler, *, as_zero):
+        pass
+
 
 def rabbitmq(host="amqp://broker/", queue="orders", *, auth=None, env=None, identity=None, **metadata):
     return bind(
