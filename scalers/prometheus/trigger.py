@@ -1,6 +1,6 @@
 """The parameters of a `prometheus` trigger."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar
 
 from pydantic import Field, FiniteFloat, SecretStr
@@ -40,7 +40,7 @@ class _Asked(Scaler):
     query_parameters: Annotated[SecretStr | None, checked_by(terms.pairs)] = None
     """Further query parameters, as in `a=1,b=2`."""
     custom_headers: Annotated[SecretStr | None, checked_by(_headers)] = None
-    """Further headers, as in `X-Scope-OrgID=shop,X-Team=a`."""
+    """Further headers, as in `X-Scope-OrgID=shop,X-Team=a`. `Host` is ignored."""
 
 
 class Prometheus(ManagedAccess, _Asked):
@@ -71,6 +71,14 @@ class Prometheus(ManagedAccess, _Asked):
         arguments = ("query", self.query), *namespace, *terms.pairs(reveal(self.query_parameters) or "")
         base = self.url
         url = base.with_path(f"{base.raw_path.rstrip('/')}/api/v1/query", encoded=True, keep_query=True)
-        return Query(
-            terms.with_query(url, arguments), _headers(reveal(self.custom_headers) or ""), self.deadline
-        )
+        # Behind a shared proxy, another Host would take the daemon's identity past --identity-hosts.
+        headers = tuple(each for each in self._custom_headers() if each[0].lower() != "host")
+        return Query(terms.with_query(url, arguments), headers, self.deadline)
+
+    def warnings(self) -> Iterator[str]:
+        yield from super().warnings()
+        if any(name.lower() == "host" for name, _ in self._custom_headers()):
+            yield "Host in customHeaders is ignored: the host is that of serverAddress"
+
+    def _custom_headers(self) -> terms.Pairs:
+        return _headers(reveal(self.custom_headers) or "")

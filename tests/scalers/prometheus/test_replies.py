@@ -33,6 +33,14 @@ async def test_a_tenants_path_headers_and_parameters_are_sent_and_not_shared(ser
     assert server.requests[-1].headers["A"] == "b=="
 
 
+async def test_a_custom_header_cannot_choose_another_host(server):
+    server.reply = Reply(200, vector(7))
+    trigger = prometheus(server.url, customHeaders="host=other.test")
+    await read(trigger)
+    assert server.requests[-1].headers["Host"] == urlsplit(server.url).netloc
+    assert "Host in customHeaders is ignored" in next(trigger.warnings())
+
+
 @pytest.mark.parametrize(
     "content",
     [
