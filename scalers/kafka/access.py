@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, field_validator
 
 from scalers.contract import From, Origin, Scaler
 from scalers.http import parse_url
-from scalers.identity.aws import AwsIdentity, AwsKeys
+from scalers.identity.aws import AwsIdentity
+from scalers.identity.awskeys import AwsKeyed
 from scalers.identity.oauth import ClientCredentials
 from scalers.kafka.connection import Cluster
 from scalers.kafka.login import Bearer, Login, MskIam, Password
@@ -22,7 +23,6 @@ _MECHANISMS = {"plaintext": "PLAIN", "scram_sha256": "SCRAM-SHA-256", "scram_sha
 
 _GivenOrAuth = From(Origin.METADATA, Origin.AUTH)
 _Auth = Annotated[str, From(Origin.AUTH)]
-_AwsSecret = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)]
 
 
 def _uses_msk(given: Mapping[str, object]) -> bool:
@@ -38,7 +38,7 @@ def split(text: str) -> list[str]:
     return [entry for each in text.split(",") if (entry := each.strip())]
 
 
-class Access(Scaler):
+class _Given(Scaler):
     specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "awsRegion": ("eu-west-1",),
         "oauthExtensions": ("key=value",),
@@ -78,18 +78,6 @@ class Access(Scaler):
     """SASL extensions, as `key=value` with commas."""
     aws_region: Annotated[str, _GivenOrAuth] = ""
     """The MSK cluster's region."""
-    aws_access_key_id: Annotated[SecretStr | None, From(Origin.AUTH, Origin.METADATA, Origin.ENV)] = Field(
-        None, alias="awsAccessKeyID"
-    )
-    """For MSK, in place of `podIdentity`."""
-    aws_access_key_id_respelt: AuthSecret = Field(None, alias="awsAccessKeyId")
-    """Another spelling of it."""
-    aws_secret_access_key: _AwsSecret = None
-    """The access key's secret."""
-    aws_session_token: _AwsSecret = None
-    """For temporary keys."""
-    aws_role_arn: AuthSecret = None
-    """For MSK, a role for [the daemon's AWS identity](../credentials.md) to assume. It wins over keys."""
     keytab: AuthSecret = None
     """For `gssapi`, which is refused. With another login, ignored with a warning."""
     realm: AuthSecret = None
@@ -103,6 +91,8 @@ class Access(Scaler):
     aws_identity: Annotated[AwsIdentity | None, From(Origin.IDENTITY, only_with=_uses_msk)] = None
     oauth2: Annotated[ClientCredentials | None, From(Origin.IDENTITY, only_with=_uses_oauth)] = None
 
+
+class Access(AwsKeyed, _Given):
     def endpoint(self) -> Cluster:
         ca, cert, key, key_password = map(reveal, (self.ca, self.cert, self.key, self.key_password))
         tls = Tls(ca, cert, key, key_password, verify=not self.unsafe_ssl)
@@ -111,7 +101,7 @@ class Access(Scaler):
     def warnings(self) -> Iterator[str]:
         if self.tls == "disable" and (self.cert or (self.ca and self.sasl != "oauthbearer")):
             yield "the connection is not encrypted, and ca and cert are ignored: set tls to enable"
-        if self.sasl == "none" and (self.username or self.aws_role_arn or self._aws_key()):
+        if self.sasl == "none" and (self.username or self.aws_role_arn or self.aws_key_id()):
             yield "the login is ignored: set sasl"
         if self.oauth2 and (self.username or self.oauth_token_endpoint_uri or self.scopes):
             yield "username, password, oauthTokenEndpointUri and scopes are ignored: oauth2 has its own"
@@ -179,12 +169,8 @@ class Access(Scaler):
             raise ValueError("aws_msk_iam needs an awsRegion, such as eu-west-1")
         if self.aws_identity:
             return MskIam(self.aws_region, self.aws_identity)
-        key, secret = self._aws_key(), reveal(self.aws_secret_access_key)
-        if not (key and secret):
+        if not (keys := self.aws_keys()):
             raise ValueError(
                 "aws_msk_iam needs podIdentity aws, awsRoleArn, or awsAccessKeyID and awsSecretAccessKey"
             )
-        return MskIam(self.aws_region, AwsKeys(key, secret, reveal(self.aws_session_token)))
-
-    def _aws_key(self) -> str | None:
-        return reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)
+        return MskIam(self.aws_region, keys)

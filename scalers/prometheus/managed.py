@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field
 
 from scalers.contract import From, Origin, ParameterError
 from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
+from scalers.identity.awskeys import AwsKeyed, has_no_identity
 from scalers.identity.azure import CLOUDS, AzureIdentity, cloud_named, scope_of
 from scalers.identity.signing import Signer
-from scalers.parameters import AuthSecret, reveal
 from scalers.web.access import WebAccess
 from scalers.web.login import Login
 
@@ -23,14 +23,10 @@ _AZURE_RESOURCES = {
 
 
 def _is_operators(given: Mapping[str, object]) -> bool:
-    return given.get("identityOwner") == "operator" and not given.keys() & {
-        "podIdentity",
-        "authModes",
-        "authMode",
-    }
+    return given.get("identityOwner") == "operator" and not given.keys() & {"authModes", "authMode"}
 
 
-class ManagedAccess(WebAccess):
+class _Given(WebAccess):
     specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
         **WebAccess.specimens,
         "awsRegion": ("eu-west-1",),
@@ -39,27 +35,19 @@ class ManagedAccess(WebAccess):
 
     aws_region: Annotated[str | None, From(Origin.METADATA, Origin.AUTH)] = None
     """The region to sign for. Without it, the one in an `aps-workspaces` address."""
-    aws_access_key_id: Annotated[SecretStr | None, From(Origin.AUTH, Origin.METADATA, Origin.ENV)] = Field(
-        None, alias="awsAccessKeyID"
-    )
-    """Signs requests, if there is neither a mode nor an identity."""
-    aws_access_key_id_respelt: AuthSecret = Field(None, alias="awsAccessKeyId")
-    """The same as `awsAccessKeyID`."""
-    aws_secret_access_key: Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)] = None
-    """The secret of `awsAccessKeyID`."""
-    aws_session_token: AuthSecret = None
-    """For temporary keys."""
-    aws_role_arn: AuthSecret = None
-    """A role for [the daemon's AWS identity](../credentials.md) to assume. It wins over access keys."""
-    identity_owner: Literal["pod", "operator"] = "pod"
-    """`operator` signs with the daemon's own AWS role, without a TriggerAuthentication."""
     cloud: str = "AzurePublicCloud"
     """With `azure-workload`: this, `AzureUSGovernmentCloud`, `AzureChinaCloud` or `Private`."""
     azure_resource: str | None = Field(None, alias="azureManagedPrometheusResourceURL")
     """What tokens are asked for in a `Private` cloud."""
     pod_identity: Annotated[AzureIdentity | AwsIdentity | None, From(Origin.IDENTITY)] = None
+    identity_owner: Annotated[
+        Literal["pod", "operator"], From(Origin.METADATA, only_with=has_no_identity)
+    ] = "pod"
+    """`operator` signs with the daemon's own AWS role. Ignored beside an identity."""
     operator: Annotated[OperatorIdentity | None, From(Origin.IDENTITY, only_with=_is_operators)] = None
 
+
+class ManagedAccess(AwsKeyed, _Given):
     def login(self) -> Login:
         login = super().login()
         if self.modes:
@@ -68,7 +56,7 @@ class ManagedAccess(WebAccess):
             return login
         if isinstance(self.pod_identity, AzureIdentity):
             return replace(login, tokens=self.pod_identity.grant(scope_of(self._azure_resource()), self.url))
-        source = self.pod_identity or (self.operator.identity if self.operator else self._aws_keys())
+        source = self.pod_identity or (self.operator.identity if self.operator else self.aws_keys())
         return replace(login, signer=self._signer(source)) if source else login
 
     def _azure_resource(self) -> str:
@@ -80,15 +68,6 @@ class ManagedAccess(WebAccess):
             if cloud
             else "a Private cloud needs azureManagedPrometheusResourceURL"
         )
-
-    def _aws_keys(self) -> AwsKeys | None:
-        key = reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)
-        secret, token = reveal(self.aws_secret_access_key), reveal(self.aws_session_token)
-        if bool(key) != bool(secret):
-            raise ParameterError("awsAccessKeyID and awsSecretAccessKey must be given together")
-        if not f"{key}{token}".isprintable():
-            raise ParameterError("awsAccessKeyID and awsSessionToken must each be one line")
-        return AwsKeys(key, secret, token) if key and secret else None
 
     def _signer(self, source: AwsKeys | AwsIdentity) -> Signer:
         in_host = re.search(r"(?:^|\.)aps-workspaces(?:-fips)?\.([a-z0-9-]+)\.", self.url.host or "")

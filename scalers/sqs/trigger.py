@@ -10,25 +10,18 @@ from yarl import URL
 from scalers.contract import From, Origin, ParameterError, Reading, Result, Scaler, Signal, SourceError
 from scalers.http import parse_url
 from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
+from scalers.identity.awskeys import AwsKeyed, has_no_identity
 from scalers.identity.signing import Signer
 from scalers.names import metric_name
-from scalers.parameters import AuthSecret, reveal
+from scalers.parameters import reveal
 from scalers.sqs.queues import DELAYED, IN_FLIGHT, VISIBLE, SqsEndpoint
 
 
-def _needs_keys(given: Mapping[str, object]) -> bool:
-    return not given.keys() & {"podIdentity", "operator"}
-
-
 def _is_operators(given: Mapping[str, object]) -> bool:
-    return given.get("identityOwner") == "operator" and "podIdentity" not in given
+    return given.get("identityOwner") == "operator"
 
 
-_Secret = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV, only_with=_needs_keys)]
-
-
-class Sqs(Scaler):
-    label: ClassVar[str] = "awsSqsQueueScaler"
+class _Given(Scaler):
     specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "awsRegion": ("eu-west-1",),
         "awsEndpoint": ("https://host",),
@@ -48,22 +41,16 @@ class Sqs(Scaler):
     """The queue's region."""
     aws_endpoint: SecretStr | None = None
     """A URL to ask in place of the region's own. The host in `queueURL` is never asked."""
-    identity_owner: Literal["pod", "operator"] = "pod"
-    """`operator` uses the daemon's own role, without a TriggerAuthentication."""
-    aws_role_arn: AuthSecret = None
-    """A role for the daemon's identity to assume."""
     pod_identity: Annotated[AwsIdentity | None, From(Origin.IDENTITY)] = None
+    identity_owner: Annotated[
+        Literal["pod", "operator"], From(Origin.METADATA, only_with=has_no_identity)
+    ] = "pod"
+    """`operator` uses the daemon's own role, without a TriggerAuthentication. Ignored beside an identity."""
     operator: Annotated[OperatorIdentity | None, From(Origin.IDENTITY, only_with=_is_operators)] = None
-    aws_access_key_id: Annotated[
-        SecretStr | None, From(Origin.AUTH, Origin.METADATA, Origin.ENV, only_with=_needs_keys)
-    ] = Field(None, alias="awsAccessKeyID")
-    """An access key, used if there is no identity or role."""
-    aws_access_key_id_respelt: AuthSecret = Field(None, alias="awsAccessKeyId")
-    """Another spelling of it."""
-    aws_secret_access_key: _Secret = None
-    """The access key's secret."""
-    aws_session_token: _Secret = None
-    """For temporary keys."""
+
+
+class Sqs(AwsKeyed, _Given):
+    label: ClassVar[str] = "awsSqsQueueScaler"
 
     @property
     def queue_name(self) -> str:
@@ -121,12 +108,6 @@ class Sqs(Scaler):
         return self
 
     def _source(self) -> AwsKeys | AwsIdentity:
-        if identity := self.pod_identity or (self.operator and self.operator.identity):
-            return identity
-        key = reveal(self.aws_access_key_id or self.aws_access_key_id_respelt)
-        secret, token = reveal(self.aws_secret_access_key), reveal(self.aws_session_token)
-        if not (key and secret):
-            raise ValueError("give podIdentity aws, awsRoleArn, or awsAccessKeyID and awsSecretAccessKey")
-        if not re.fullmatch("[!-~]+", key + (token or "")):
-            raise ValueError("awsAccessKeyID and awsSessionToken must each be one word")
-        return AwsKeys(key, secret, token)
+        if source := self.pod_identity or (self.operator.identity if self.operator else self.aws_keys()):
+            return source
+        raise ValueError("give podIdentity aws, awsRoleArn, or awsAccessKeyID and awsSecretAccessKey")

@@ -97,6 +97,10 @@ def test_the_operators_role_is_used_only_when_the_metadata_asks_for_it(aws):
     assert not prometheus(AMAZON, identity=offered).login()
 
 
+def test_identity_owner_in_the_metadata_means_nothing_beside_a_pod_identity(aws):
+    assert prometheus(AMAZON, identity=aws, identityOwner="keda").login().signer.source == aws
+
+
 def test_what_cannot_log_in_is_refused(aws, azure):
     faults = {
         "cannot be combined with authModes": {"identity": aws, "authModes": "bearer", "auth": {"token": "a"}},

@@ -125,3 +125,9 @@ async def test_a_dead_server_or_an_empty_or_malformed_reply_is_never_zero():
                 assert isinstance(error := await poll(), SourceError), replies[-1]
                 assert "hunter2" not in str(error)
                 replies.pop()
+
+
+def test_identity_owner_in_the_metadata_means_nothing_beside_a_pod_identity():
+    identity = AwsIdentity(Hosts(), Path("token"), "arn:aws:iam::123456789012:role/scaler")
+    for owner in ("keda", "workload", "operator"):
+        assert trigger("", identity=identity, identityOwner=owner).endpoint().signer.source == identity
