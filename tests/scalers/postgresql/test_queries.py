@@ -140,7 +140,7 @@ async def test_slow_queries_take_only_so_many_sessions_whether_known_to_be_slow_
     monkeypatch.setattr(pool, "SLOW", 0)
     queries = [f"SELECT pg_backend_pid() FROM pg_sleep(0.05) -- {number}" for number in range(30)]
     readings = [each for _ in range(2) for each in await asyncio.gather(*map(ask, queries))]
-    assert len({each.value for each in readings}) <= pool.LANES + pool.BESIDE
+    assert len({each.value for each in readings}) <= 16
 
 
 async def test_many_quick_queries_share_a_few_sessions(ask, monkeypatch):
