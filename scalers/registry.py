@@ -1,6 +1,5 @@
 """Finds a scaler by its trigger type, importing it on first use."""
 
-import gc
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
@@ -107,6 +106,4 @@ def _load(trigger_type: str) -> type[Scaler]:
     scaler = entry.load()
     if not (isinstance(scaler, type) and issubclass(scaler, Scaler)):
         raise ImportError(f"{entry.value} is not a subclass of Scaler")
-    # Modules live for ever, yet each full collection would block the loop to walk their 100,000 objects.
-    gc.freeze()
     return scaler

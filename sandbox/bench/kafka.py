@@ -13,6 +13,7 @@ import uvloop
 
 from sandbox.proxy import Proxy
 from sandbox.stack import Stack
+from scaler.interpreter import tuned_after_imports
 from scalers import registry
 from scalers.contract import Reading, Scaler
 
@@ -72,7 +73,8 @@ def run(stack: Stack) -> bool:
 
 
 def _measure(servers: str, names: list[str]) -> list[_Round]:
-    kind = registry.find("kafka")
+    with tuned_after_imports():
+        kind = registry.find("kafka")
     triggers = [
         kind.model_validate({"bootstrapServers": servers, "topic": name, "consumerGroup": name})
         for name in names
