@@ -140,8 +140,28 @@ def _composite(
         return Composite(
             formula, Need(None, None, f"{subject} fails: {error}", blank), values, None, str(error)
         )
-    observation = _observed(value := _in_thousandths(value), subject, formula, inputs, now)
-    return Composite(formula, assess(observation, memory, rules, workload, now), values, value)
+    value, doubt = _in_thousandths(value), _doubt(program, values, inputs, now)
+    # What is not measured may be above activationTarget, and often only a running replica can show that.
+    active = bool(doubt) or value > float(formula.modifiers.activation_target or 0)
+    observation = _observed(Reading(value, active, unmeasured=doubt), subject, formula, inputs, now)
+    need = assess(observation, memory, rules, workload, now)
+    if doubt:
+        need = replace(need, basis=f"{subject} has no measure, since {doubt}")
+    return Composite(formula, need, values, value)
+
+
+def _doubt(
+    program: Program, values: Mapping[str, float | None], inputs: Sequence[_Input], now: float
+) -> str | None:
+    """If the result depends on a value that only stands in for a measure: why there is none."""
+    readings = ((each.trigger.name, each.observation.reading(now)) for each in inputs)
+    doubts = {name: reading.unmeasured for name, reading in readings if reading and reading.unmeasured}
+    if doubts:
+        try:
+            program.run({name: value for name, value in values.items() if name not in doubts})
+        except UnknownInputError as error:
+            return doubts[error.name]
+    return None
 
 
 def _value(source: _Input, now: float) -> float | None:
@@ -160,18 +180,13 @@ def _in_thousandths(value: float) -> float:
 
 
 def _observed(
-    value: float, subject: str, formula: Formula, inputs: Sequence[_Input], now: float
+    result: Reading, subject: str, formula: Formula, inputs: Sequence[_Input], now: float
 ) -> Observation:
     """The result as a trigger of its own, read when its newest input was."""
     modifiers = formula.modifiers
-    used = [
-        (each.observation, each.observation.reading(now)) for each in inputs if formula.uses(each.trigger)
-    ]
-    unmeasured = next((reading.unmeasured for _, reading in used if reading and reading.unmeasured), None)
-    active = value > float(modifiers.activation_target or 0)
-    at, interval = max(((seen.at, seen.interval) for seen, reading in used if reading), default=(now, 0))
+    used = (each.observation for each in inputs if formula.uses(each.trigger))
+    at, interval = max(((seen.at, seen.interval) for seen in used if seen.reading(now)), default=(now, 0))
     signal = Signal(float(modifiers.target or 1), f"from {subject}", COMPOSITE_METRIC, backlog=False)
-    result = Reading(value, active, unmeasured=unmeasured)
     return Observation(0, subject, signal, result, at, interval, modifiers.metric_type or "AverageValue")
 
 

@@ -118,8 +118,13 @@ def test_an_input_is_capped_by_its_partitions_and_leaves_out_stuck_ones():
     assert scene.decision.composite.value == 5
 
 
-def test_an_input_that_only_stands_in_for_a_measure_removes_no_replica():
-    assert world(replicas=4).poll(0, Reading(1, True, unmeasured="nothing is committed")) == 4
+@pytest.mark.parametrize(("replicas", "count"), [(4, 4), (0, 1)])
+def test_an_input_that_only_stands_in_for_a_measure_removes_no_replica_and_wakes_one(replicas, count):
+    stand_in = Reading(0, True, unmeasured="nothing is being delivered")
+    scene = world(replicas=replicas)
+    assert scene.polls(3, 0, stand_in) == [count] * 3
+    assert "the formula (a = 0; b = 0) has no measure, since nothing is" in scene.decision.sentence
+    assert world("a > 0 ? b : 0", replicas).poll(0, stand_in) == 0
 
 
 @pytest.mark.parametrize(
