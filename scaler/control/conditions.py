@@ -66,7 +66,7 @@ def of_decision(
     falling = [need.basis for need in needs if need.fallback]
     return {
         "Ready": ready,
-        "Active": _active(decision, overrides),
+        "Active": _active(decision, observations, overrides),
         "Fallback": Verdict("True", "FallbackExists", f"Using {falling[0]}") if falling else _NO_FALLBACK,
         "Paused": _paused(kind, overrides),
     }
@@ -84,13 +84,15 @@ def _ready(kind: str, observations: Sequence[Observation]) -> Verdict:
     return Verdict("False", "TriggerError", message)
 
 
-def _active(decision: Outcome, overrides: Overrides) -> Verdict:
+def _active(decision: Outcome, observations: Sequence[Observation], overrides: Overrides) -> Verdict:
     if overrides.paused:
         return Verdict("Unknown", "UnknownState", "No trigger is polled while the object is paused")
     if not decision.needs:
         return Verdict("Unknown", "UnknownState", "No trigger is polled while the object is being deleted")
     if overrides.forced_active:
         return Verdict("True", "ScalerActive", "The force-activation annotation is set")
+    if all(observation.resource for observation in observations):
+        return Verdict("True", "ScalerActive", "With only cpu and memory triggers, it is always active")
     active, unknown, idle = _OF_FORMULA if decision.composite else _OF_TRIGGERS
     if decision.active:
         return Verdict("True", "ScalerActive", active)

@@ -12,6 +12,7 @@ from sandbox import daemon
 from sandbox.process import free_port
 from sandbox.standin import run_standin
 from scaler.cli.views.story import story
+from scaler.cli.views.table import row_of
 from scaler.remote.answers import Answers, Explained
 from tests.cli.commands import on_terminal, scaler
 
@@ -74,6 +75,21 @@ def test_a_formula_says_whether_the_object_is_active_whatever_its_inputs_are():
     told = story(found, datetime(2030, 1, 1, tzinfo=UTC), None)
     assert told.startswith("ScaledObject shop/orders: Idle")
     assert told.endswith("9 ? a : 0\n  Result      0; not active\n  Needs       0: 0 from it")
+
+
+@pytest.mark.parametrize(
+    ("cpu", "others", "backlog", "word"),
+    [
+        ({"value": 20, "needs": 1}, 0, "20", "Active"),
+        ({"value": 90, "needs": 6}, 1, "90,0", "Active"),
+        ({"value": 20, "needs": 1}, 1, "20,0", "Idle"),
+        ({"value": 0, "unmeasured": "no pod is running"}, 1, "?,0", "Idle"),
+    ],
+)
+def test_a_load_that_decides_the_count_is_active_and_one_with_no_measure_is_not_0(cpu, others, backlog, word):
+    triggers = [{"type": "cpu", "active": False, **cpu}, *[{"type": "cron", "value": 0}] * others]
+    row = row_of(Explained.model_validate(explained(daemon="a", triggers=triggers, steps=[])))
+    assert (row.backlog, row.state) == (backlog, word)
 
 
 def test_a_watch_adds_what_changed_and_outlives_a_failure():

@@ -1,5 +1,6 @@
 """One object's condition, in a word and in a sentence."""
 
+from scaler.api.trigger import RESOURCE_TYPES
 from scaler.decide.decision import Stage
 from scaler.remote.answers import Explained
 
@@ -24,9 +25,17 @@ def state(found: Explained) -> str:
         "Paused": found.paused or (found.steps and found.steps[-1].stage == Stage.PAUSE),
         "Starting": found.ready is None,
         "Held": len(found.steps) > 1 and found.steps[-1].replicas != found.steps[0].replicas,
-        "Active": found.formula.active if found.formula else any(each.active for each in found.triggers),
+        "Active": _is_active(found),
     }
     return next((word for word, applies in words.items() if applies), "Idle")
+
+
+def _is_active(found: Explained) -> bool:
+    """CPU and memory have no threshold. They count if they are alone, or ask for more than the minimum."""
+    loads = [each.needs or 0 for each in found.triggers if each.type in RESOURCE_TYPES]
+    if loads and (len(loads) == len(found.triggers) or max(loads) > (found.min_replicas or 1)):
+        return True
+    return bool(found.formula.active) if found.formula else any(each.active for each in found.triggers)
 
 
 def failure(found: Explained) -> str | None:

@@ -78,7 +78,8 @@ def _reading(trigger: Trigger, formula: Formula | None) -> Iterator[_Fact]:
             else f"{figure(trigger.value)} {trigger.unit}"
         )
         in_flight = f", {trigger.in_flight} in flight" if trigger.in_flight else ""
-        yield "Reading", f"{value.rstrip()}{in_flight}; {'active' if trigger.active else 'not active'}", None
+        activity = "" if trigger.type in RESOURCE_TYPES else "; active" if trigger.active else "; not active"
+        yield "Reading", f"{value.rstrip()}{in_flight}{activity}", None
     if trigger.age_seconds is not None and trigger.interval_seconds is not None:
         yield (
             "Polled",

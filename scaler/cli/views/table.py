@@ -33,7 +33,10 @@ _HEADING = Row(*(name.upper() for name in Row._fields))
 
 
 def row_of(found: Explained) -> Row:
-    values = ["?" if each.value is None else figure(each.value).replace(",", "") for each in found.triggers]
+    values = [
+        "?" if each.value is None or each.unmeasured else figure(each.value).replace(",", "")
+        for each in found.triggers
+    ]
     backlog = ",".join(values[:_VALUES]) + (",..." if len(values) > _VALUES else "")
     counts = (found.current_replicas, found.desired_replicas, found.running_jobs, found.desired_jobs)
     replicas = "->".join(dict.fromkeys(str(count) for count in counts if count is not None))
