@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import ValidationInfo, field_validator
 
-from scalers.contract import From, Meter, Origin, Result, Scaler, Signal
+from scalers.contract import From, Meter, Origin, Reading, Result, Scaler, Signal
 from scalers.quantities import thousandths
 from scalers.surroundings import Cluster, Gauge, Owner, Workload
 
@@ -19,7 +19,8 @@ _MANY_CORES, _FEW_BYTES = 20_000, 1_000_000_000
 class _Metrics:
     """An endpoint and its connection in one, since the daemon holds whatever is open."""
 
-    cluster: Cluster
+    #: None for a ScaledJob, in which KEDA lets these triggers pass.
+    cluster: Cluster | None
     address = "metrics.k8s.io"
     cheap = False
 
@@ -27,6 +28,8 @@ class _Metrics:
         return self
 
     async def read(self, batch: Sequence["_Resource"], meter: Meter) -> Sequence[Result]:
+        if self.cluster is None:
+            return [Reading(0, False, unmeasured="a ScaledJob has no workload")] * len(batch)
         return await self.cluster.measure([scaler.gauge for scaler in batch], meter)
 
     async def close(self) -> None:
@@ -77,7 +80,7 @@ class _Resource(Scaler):
         )
 
     def endpoint(self) -> _Metrics:
-        return _Metrics(self.cluster)
+        return _Metrics(None if self.owner.kind == "ScaledJob" else self.cluster)
 
 
 class Cpu(_Resource):

@@ -106,6 +106,8 @@ class ScaledJobSpec(Model):
             yield "rolloutStrategy is deprecated: use rollout.strategy"
         if self.standing < self.min_replica_count:
             yield f"minReplicaCount is lowered to maxReplicaCount, {self.max_replica_count}"
+        if any(trigger.is_resource for trigger in self.triggers):
+            yield "triggers of the types cpu and memory have no effect in a ScaledJob"
 
     @field_validator("job_target_ref")
     @classmethod
@@ -123,8 +125,8 @@ class ScaledJobSpec(Model):
     def _consistent(self) -> Self:
         if names_repeat(self.triggers):
             raise ValueError(NAMES_REPEAT)
-        if any(trigger.is_resource for trigger in self.triggers):
-            raise ValueError("a ScaledJob cannot have a cpu or memory trigger: use a ScaledObject")
-        if any(trigger.metric_type != "AverageValue" for trigger in self.triggers):
+        if all(trigger.is_resource for trigger in self.triggers):
+            raise ValueError("a ScaledJob needs a trigger other than cpu and memory, which start no Job")
+        if any(each.metric_type != "AverageValue" and not each.is_resource for each in self.triggers):
             raise ValueError(_METRIC_TYPE)
         return self

@@ -12,7 +12,6 @@ from scaler.api.trigger import MAX_TRIGGERS, NAMES_REPEAT, UNIQUE_NAMES, Trigger
 
 _MIN_ABOVE_MAX = "minReplicaCount must not be above maxReplicaCount (100 by default)"
 _IDLE_NOT_BELOW_MIN = "idleReplicaCount must be below minReplicaCount"
-_NOTHING_WAKES = "minReplicaCount must be at least 1, since cpu and memory triggers cannot wake a workload"
 
 
 class ScaleTargetRef(Model):
@@ -102,26 +101,22 @@ class ScaledObjectSpec(Model):
     def _inputs_need_no_target(cls, data: object) -> object:
         return with_input_targets(data)
 
-    @property
-    def only_resources(self) -> bool:
-        return all(trigger.is_resource for trigger in self.triggers)
-
     def warnings(self) -> Iterator[str]:
-        if self.fallback and self.only_resources:
+        if not all(trigger.is_resource for trigger in self.triggers):
+            return
+        if self.idle_replica_count is not None:
+            yield "idleReplicaCount has no effect, since cpu and memory triggers cannot wake a workload"
+        elif not self.min_replica_count:
+            yield "minReplicaCount is taken as 1, since cpu and memory triggers cannot wake a workload"
+        if self.fallback:
             yield "fallback has no effect, since cpu and memory triggers never fall back"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        # KEDA lets other kinds pass, and keeps them at one replica.
-        built_in = self.scale_target_ref.api_version == "apps/v1" and self.scale_target_ref.kind in (
-            "Deployment",
-            "StatefulSet",
-        )
         by_formula = self.fallback is not None and self.fallback.behavior == "scalingModifiers"
         faults = {
             _MIN_ABOVE_MAX: self.min_replica_count > self.max_replica_count,
             _IDLE_NOT_BELOW_MIN: (self.idle_replica_count or 0) >= max(1, self.min_replica_count),
-            _NOTHING_WAKES: built_in and self.only_resources and not self.min_replica_count,
             NAMES_REPEAT: names_repeat(self.triggers),
             "fallback.behavior scalingModifiers needs advanced.scalingModifiers.formula": (
                 by_formula and not self.advanced.scaling_modifiers.formula

@@ -181,6 +181,8 @@ def _keep_awake(trail: Trail, rules: Rules, cooldown: Step | None) -> None:
         trail.at_least(rules.lowest, Stage.BOUNDS, "held by minReplicaCount")
     elif rules.overrides.forced_active:
         trail.at_least(rules.lowest, Stage.WAKE, "kept awake by the force-activation annotation")
+    elif all(trigger.is_resource for trigger in rules.spec.triggers):
+        trail.at_least(rules.lowest, Stage.WAKE, "kept awake, since no trigger could wake it")
     else:
         trail.at_least(rules.lowest, Stage.WAKE, "kept awake while a trigger is active")
 

@@ -43,7 +43,7 @@ def workload(scene, name, replicas, *triggers, **spec):
     """Its Deployment is paused, and so makes no pods."""
     deployment = manifests.deployment(name, replicas)
     deployment["spec"]["paused"] = True
-    scene.create(deployment, manifests.scaled_object(name, *triggers, **EAGER, **spec))
+    scene.create(deployment, manifests.scaled_object(name, *triggers, **EAGER | spec))
 
 
 def pod(scene, name, app, server=None):
@@ -72,14 +72,19 @@ def test_a_load_holds_the_count_until_it_can_be_read_and_allows_zero_beside_anot
     fallback = {"failureThreshold": 0, "replicas": 9}
     workload(scene, "worker", 2, CPU, MEMORY, minReplicaCount=1, pollingInterval=1, fallback=fallback)
     workload(scene, "sleeper", 0, CPU, counting("app=guest"), pollingInterval=1)
-    workload(scene, "alone", 2, CPU)
+    workload(scene, "alone", 0, CPU, pollingInterval=1)
+    modifiers = EAGER["advanced"] | {"scalingModifiers": {"formula": "guests * 2", "target": "1"}}
+    guests = counting("app=guest") | {"name": "guests"}
+    workload(scene, "mixed", 0, CPU, guests, pollingInterval=1, advanced=modifiers)
     pod(scene, "worker-0", "worker")
     scene.start()
 
-    scene.wait_condition("Ready", "False", "minReplicaCount must be at least 1", "alone")
+    scene.wait_replicas(1, "alone")
+    scene.wait_condition("Active", "True", "only cpu and memory", "alone")
     scene.wait_condition("Ready", "True", name="sleeper")
     scene.wait_condition("Ready", "False", "the cluster has no metrics.k8s.io API: install metrics-server")
-    assert "fallback has no effect" in scene.wait_event("KEDAScalerInfo")[0]["message"]
+    for warning in ("fallback has no effect", "minReplicaCount is taken as 1"):
+        wait_for(lambda text=warning: text in str(scene.events("KEDAScalerInfo")), warning)
     server = scene.enter_context(run_metrics_server(scene.cluster))
     scene.wait_condition("Ready", "False", "the metrics API has no cpu figure for any running pod")
     server.instead = 200, {"kind": "Status"}
@@ -105,10 +110,19 @@ def test_a_load_holds_the_count_until_it_can_be_read_and_allows_zero_beside_anot
     wait_for(lambda: scene.explain("sleeper")["triggers"][0].get("value") == 150, "the sleeper's load")
     assert scene.counts("sleeper") == [0]
     pod(scene, "guest", "guest")
+    scene.wait_replicas(1, "mixed")
+    new = Pod(age=5, changed=1)
+    new.create(scene.cluster, scene.namespace, "mixed-0", "mixed", time.time())
+    wait_for(lambda: "starting" in scene.explain("mixed")["triggers"][0].get("unmeasured", ""), "its new pod")
+    assert scene.explain("mixed")["ready"]["status"] == "True"
+    pod(scene, "mixed-1", "mixed", server)
     scene.wait_replicas(3, "sleeper")
+    scene.wait_replicas(3, "mixed")
+    assert scene.explain("mixed")["formula"]["value"] == 2
     scene.delete("Pod", "guest")
     scene.wait_replicas(0, "sleeper")
-    assert (scene.counts(), scene.counts("alone")) == ([2, 3], [2])
+    scene.wait_replicas(0, "mixed")
+    assert (scene.counts(), scene.counts("alone")) == ([2, 3], [0, 1])
 
     scene.cluster.install_crds(HERDS)
     where, resources = ("-n", scene.namespace), "--resource=herds.load.invalid,herds.load.invalid/scale"

@@ -24,7 +24,8 @@ def test_schedules_and_formulas_scale_and_say_why(scene):
 
     scene.workload(window(-1, 1, 6), name="open", messages=None)
     scene.workload(window(1, 2, 6), name="closed", replicas=2, messages=None, **EAGER)
-    scene.create(manifests.scaled_job("nightly", manifests.job(), window(-1, 1, 2)))
+    idle = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
+    scene.create(manifests.scaled_job("nightly", manifests.job(), window(-1, 1, 2), idle))
     formula("sum", "queue + office * 10", window(-1, 1, 2), messages=10)
     formula("ratio", "queue / office", window(1, 2, 2), messages=0, replicas=2)
     formula("typo", "queue + ofice", window(-1, 1, 2), messages=90, replicas=2)
@@ -36,6 +37,9 @@ def test_schedules_and_formulas_scale_and_say_why(scene):
         scene.wait_replicas(replicas, name)
     assert scene.counts("open") == [0, 6]
     wait_for(lambda: scene.explain("nightly").get("runningJobs") == 2, "the schedule's Jobs")
+    wait_for(lambda: scene.explain("nightly").get("ready"), "both of its triggers")
+    assert scene.explain("nightly")["ready"]["status"] == "True"
+    assert scene.explain("nightly")["triggers"][1]["needs"] == 0
     scene.wait_condition("Fallback", "True", name="spare")
     scene.wait_condition("Ready", "False", "formula: the result is not a number", name="ratio")
     scene.wait_condition(
@@ -60,5 +64,5 @@ def test_schedules_and_formulas_scale_and_say_why(scene):
     scene.patch("ScaledObject", {"spec": {"advanced": {"scalingModifiers": {"formula": "queue"}}}}, "ratio")
     scene.wait_replicas(0, "ratio")
     scene.wait_condition("Ready", "True", name="ratio")
-    warned = scene.wait_event("KEDAScalerInfo")
+    warned = wait_for(lambda: [e for e in scene.events("KEDAScalerInfo") if "formula" in e["message"]], "one")
     assert ["trigger 1 (cron) is not in the formula" in each["message"] for each in warned] == [True]

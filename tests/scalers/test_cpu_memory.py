@@ -70,10 +70,9 @@ def test_validate_names_what_is_wrong_with_a_trigger(bad, remark):
 
 def test_a_minimum_of_zero_needs_a_trigger_that_can_wake_the_workload():
     both = trigger(), trigger("memory")
-    assert_says(said(*both, minReplicaCount=0), "error minReplicaCount must be at least 1")
+    assert_says(said(*both, minReplicaCount=0), "warning minReplicaCount is taken as 1")
     assert said(*both, QUEUE, minReplicaCount=0) == []
-    rollout = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "web"}
-    assert said(*both, minReplicaCount=0, scaleTargetRef=rollout) == []
+    assert_says(said(*both, idleReplicaCount=0), "warning idleReplicaCount has no effect")
 
 
 def test_a_fallback_that_can_never_apply_is_pointed_out():
@@ -83,6 +82,8 @@ def test_a_fallback_that_can_never_apply_is_pointed_out():
 
 
 @pytest.mark.parametrize("kind", ["cpu", "memory"])
-def test_a_scaled_job_cannot_have_them(kind):
+def test_a_scaled_job_may_have_them_only_beside_another_trigger(kind):
     found = remarks(manifests.scaled_job("batch", manifests.job(), trigger(kind), QUEUE))
-    assert_says(found, " ... error a ScaledJob cannot have a cpu or memory trigger")
+    assert_says(found, " ... warning triggers of the types cpu and memory have no effect")
+    found = remarks(manifests.scaled_job("batch", manifests.job(), trigger(kind)))
+    assert_says(found, " ... error a ScaledJob needs a trigger other than cpu and memory")

@@ -38,6 +38,8 @@ def ask(
     spec: ScaledJobSpec, observation: Observation, stalled: stalls.Stalls, now: float, *, served: bool
 ) -> Ask:
     """`served` says whether any Job is at work."""
+    if observation.resource:
+        return Ask(0, False, f"{observation.title} has no effect in a ScaledJob")
     reading, signal = observation.reading(now), observation.signal
     if reading is None or signal is None:
         return Ask(None, None, absence(observation))

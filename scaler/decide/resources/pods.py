@@ -12,6 +12,8 @@ Amounts = Mapping[str, int]
 
 #: The defaults of the HPA's cpu-initialization-period and initial-readiness-delay, in seconds.
 _CPU_INITIALIZATION, _READINESS_DELAY = 300, 30
+#: metrics-server has a pod's figures after two scrapes, which by default are a minute apart.
+_FIRST_SAMPLE = 180
 
 
 class Role(Enum):
@@ -81,6 +83,12 @@ def is_warming_up(pod: Pod, sample: Sample, now: float) -> bool:
         return pod.ready == "False" or sample.at < pod.ready_changed + sample.window
     # Later on, only a pod that has never been ready is left out. Another may be unready from its load.
     return pod.ready == "False" and pod.ready_changed < pod.started + _READINESS_DELAY
+
+
+def is_overdue(pod: Pod, now: float) -> bool:
+    """Whether a working metrics server would have measured it by now."""
+    # Its containers may have started long after it did, once their images were pulled.
+    return pod.phase == "Running" and now >= max(pod.started or now, pod.ready_changed) + _FIRST_SAMPLE
 
 
 def _peak(pod: Pod, resource: str) -> int | None:

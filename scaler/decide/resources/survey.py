@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from scaler.decide.resources.pods import Pod, Sample, is_warming_up, request
+from scaler.decide.resources.pods import Pod, Sample, is_overdue, is_warming_up, request
 from scalers.contract import Load, Reading, SourceError
 from scalers.surroundings import Gauge
 
@@ -19,7 +19,7 @@ def survey(gauge: Gauge, pods: Sequence[Pod], samples: Mapping[str, Sample], now
     """
     resource, container = gauge.resource, gauge.container
     started = [pod for pod in pods if has_started(pod)]
-    if not started:
+    if all(pod.phase == "Succeeded" for pod in started):
         return Reading(0, True, unmeasured="no pod is running")
     if container and not any(each.name == container for pod in started for each in pod.containers):
         raise SourceError(f"no running pod has a container `{container}`: correct containerName")
@@ -36,10 +36,10 @@ def survey(gauge: Gauge, pods: Sequence[Pod], samples: Mapping[str, Sample], now
             unready.append(requests[pod.name])
         else:
             usage[pod.name] = used
-    if len(missing) == len(started):
+    if len(missing) == len(started) and any(is_overdue(pod, now) for pod in started):
         raise SourceError(
-            f"the metrics API has no {resource} figure for any running pod; "
-            "unless they have only just started, check metrics-server"
+            f"the metrics API has no {resource} figure for any running pod: "
+            "check that their containers stay up, and then metrics-server"
         )
     if not usage:
         return Reading(0, True, unmeasured="its pods are still starting")

@@ -12,7 +12,7 @@ from scalers.contract import ParameterError, SourceError
 from scalers.parameters import bind
 from scalers.surroundings import NOWHERE
 from tests.decide.world import DOWN, NO_WINDOW, World
-from tests.loads import COLD, HOT, PENDING, SCENARIOS, Pod, Scenario
+from tests.loads import COLD, HOT, PENDING, SCENARIOS, YOUNG, Pod, Scenario
 from tests.scalers.reading import Given
 
 NOW = 1_800_000_000
@@ -94,6 +94,18 @@ def test_what_will_not_pass_by_itself_is_an_error_with_its_cause(name, cause):
     assert cause in str(result)
 
 
+@pytest.mark.parametrize(
+    "pod",
+    [Pod(**YOUNG), Pod(ready="False", **YOUNG), Pod(age=900, changed=20), Pod(phase="Succeeded")],
+    ids=["new", "unready", "after a slow pull", "finished"],
+)
+def test_a_pod_that_cannot_have_been_measured_holds_the_count_and_is_no_fault(pod):
+    scenario = Scenario([pod] * 2, None)
+    assert not observation(scenario).failed
+    assert decision(scenario).replicas == 2
+    assert observation(Scenario([pod, Pod()], None)).failed
+
+
 def test_a_pod_level_request_takes_in_the_overhead_and_one_from_containers_does_not():
     overhead = {"overhead": {"cpu": "100m"}}
     whole = {"resources": {"requests": {"cpu": "100m"}}}
@@ -132,8 +144,9 @@ def test_a_misconfigured_load_trigger_holds_the_count_like_any_other():
     assert Loaded(3, cooldownPeriod=0).polls(3, 0, ("cpu", ParameterError("bad"))) == [3] * 3
 
 
-def test_loads_alone_never_let_a_workload_sleep():
-    options = {"idleReplicaCount": 0, "minReplicaCount": 1, "cooldownPeriod": 0, "down": NO_WINDOW}
+@pytest.mark.parametrize("bounds", [{}, {"idleReplicaCount": 0, "minReplicaCount": 1}])
+def test_loads_alone_never_let_a_workload_sleep(bounds):
+    options = {"cooldownPeriod": 0, "down": NO_WINDOW, **bounds}
     assert Loaded(3, **options).polls(40, [Pod("0")])[-1] == 1
     assert Loaded(0, **options).poll([PENDING]) == 1
 
