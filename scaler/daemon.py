@@ -32,11 +32,12 @@ from scaler.kube.events import Recorder
 from scaler.kube.gate import Gate
 from scaler.kube.informer import Informer
 from scaler.kube.keda import Lookout
-from scaler.kube.selector import Selector
 from scaler.kube.status import StatusWriter
+from scaler.namespaces.view import Namespaces
 from scaler.polling.poller import Poller
 from scaler.telemetry.board import Board
 from scaler.telemetry.server import beat, serve
+from scalers.selector import Selector
 
 #: CRDs and RBAC that were applied along with the daemon take a moment to come into force.
 _PATIENCE = 3
@@ -200,6 +201,7 @@ def _context(client: Client, board: Board, settings: Settings, tasks: asyncio.Ta
         events=events,
         statuses=StatusWriter(client),
         sources=sources,
+        namespaces=Namespaces(client, tasks),
         poller=Poller(tasks, board.traffic, settings.endpoint_budget, quotas),
         board=board,
         mandate=mandate,

@@ -40,6 +40,21 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Load:
+    """What a workload's own pods use of a resource, in thousandths of a core or a byte."""
+
+    resource: str
+    container: str | None
+    #: The pods that were measured, and what they use and request between them.
+    pods: int
+    used: int
+    requested: int
+    #: The request of each pod that is still starting, and of each that has no metrics.
+    unready: tuple[int, ...] = ()
+    missing: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     value: float
     active: bool
@@ -60,6 +75,14 @@ class Reading:
     lag: float = 0
     #: Whether a consumer must run even at a `value` of 0, since work that arrives would otherwise be skipped.
     needs_consumer: bool = False
+    #: For `cpu` and `memory`, what `value` was made from.
+    load: Load | None = None
+    #: Takes the place of the scaler's own signal from now on, for a source that sets the target itself.
+    signal: "Signal | None" = None
+    #: By name, the value of every metric, where the source names them. `value` is the one that decides.
+    metrics: Mapping[str, float] | None = None
+    #: Seconds after which the value may be another, if that is known. The next poll comes no later.
+    changes_in: float | None = None
 
 
 Result = Reading | ScalerError
@@ -70,6 +93,7 @@ class Signal:
     """What a trigger's readings mean."""
 
     #: The value that one replica handles, or with `metricType: Value` the value to hold.
+    #: 0 if every reading brings a signal of its own.
     target: float
     #: Follows the value in a sentence: "500 messages in `orders`".
     unit: str
@@ -85,6 +109,8 @@ class Signal:
     replica_per_part: bool = False
     #: Whether its endpoint is `scalers.tracing.Traceable`.
     traceable: bool = False
+    #: Whether the value is a count that someone chose, and so has neither noise to tolerate nor spikes.
+    exact: bool = False
 
 
 class Origin(Enum):
@@ -95,6 +121,8 @@ class Origin(Enum):
     ENV = "the workload's environment"
     #: For a field whose type is one or more kinds of `Identity`.
     IDENTITY = "a TriggerAuthentication's identity"
+    #: For `metricType`, if the scaler's parameters depend on it.
+    TRIGGER = "the trigger"
 
 
 #: An earlier parameter that must be given, or a test of the earlier ones as they were written.
@@ -124,6 +152,9 @@ class Meter(Protocol):
 
     def http_request(self, served: Iterable["Scaler"], status: int | None, seconds: float) -> None:
         """`status` is None when no reply came."""
+
+    def empty_result(self, scaler: "Scaler", *, as_zero: bool) -> None:
+        """The scaler's query matched nothing."""
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Goes around each request of a `RationedEndpoint`, and waits until its quota allows one."""

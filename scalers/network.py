@@ -1,13 +1,41 @@
-"""Network failures: telling them from a cancellation, and putting them in words."""
+"""Addresses, and network failures: telling them from a cancellation, and putting them in words."""
 
 import asyncio
 import os
+import re
 import socket
 import ssl
 from collections.abc import Awaitable
-from typing import TypeVar
+from ipaddress import IPv6Address
+from typing import NamedTuple, Self, TypeVar
 
 T = TypeVar("T")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @classmethod
+    def of(cls, host: str, port: str | int) -> Self:
+        """Raises a ValueError that quotes nothing."""
+        if not _is_host(host) or not _is_port(str(port)):
+            raise ValueError
+        return cls(host, int(port))
+
+
+def _is_host(text: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"[\w.-]{1,253}", text) or IPv6Address(text))
+    except ValueError:
+        return False
+
+
+def _is_port(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 65536
 
 
 async def unless_lost(call: Awaitable[T]) -> T:

@@ -1,6 +1,7 @@
 """Gathers a scaler's parameters from their origins, as leniently as KEDA, and words what is wrong."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -10,9 +11,11 @@ from typing import Annotated, Protocol, get_args
 from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
-from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler
+from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler, SourceError
+from scalers.surroundings import NOWHERE, Cluster, Owner, Surroundings, Workload
 
 _LIKENESS = 0.6
+_MEMBERS: Mapping[object, str] = {Owner: "owner", Cluster: "cluster", Workload: "workload"}
 
 #: A credential that only a TriggerAuthentication may give.
 AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
@@ -29,6 +32,20 @@ class BindError(ParameterError):
         self.faults = faults
 
 
+class UnsetError(SourceError):
+    """The workload has no such variable, as opposed to one that cannot be read."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Metadata:
+    """A field of this type gets all of the trigger's metadata, for a source that reads it itself."""
+
+    #: As they were written, except that a key ending in FromEnv has its variable's value.
+    entries: tuple[tuple[str, str], ...]
+    #: The keys that are left out, since their variables are empty or not set.
+    unset: tuple[str, ...]
+
+
 class Credentials(Protocol):
     """Values from outside the trigger. They are asked for one by one, so that none is fetched in vain."""
 
@@ -36,7 +53,7 @@ class Credentials(Protocol):
         """The TriggerAuthentication's value, if it sets this parameter."""
 
     def variable(self, name: str) -> str:
-        """The workload's environment variable. Raises a ScalerError if it is not set."""
+        """The workload's environment variable. Raises a ScalerError: an UnsetError if it is not set."""
 
     def identity(self, kind: type[Identity]) -> Identity | None:
         """The TriggerAuthentication's identity of this kind, if it has one."""
@@ -64,13 +81,38 @@ def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
     """The scaler's parameters, by their names in a manifest."""
     parameters = {}
     for name, field in scaler.model_fields.items():
+        if (field.alias or name) in (*_handed_in(scaler), *_forwarded(scaler)):
+            continue
         mark = next((each for each in field.metadata if isinstance(each, From)), From(Origin.METADATA))
         types = get_args(field.annotation) or (field.annotation,)
         parameters[field.alias or name] = _Declared(mark.origins, mark.only_with, types)
     return parameters
 
 
-def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credentials) -> Scaler:
+@cache
+def _handed_in(scaler: type[Scaler]) -> Mapping[str, str]:
+    """For each field that is no parameter, the member of `Surroundings` that it gets."""
+    return {
+        field.alias or name: member
+        for name, field in scaler.model_fields.items()
+        for kind, member in _MEMBERS.items()
+        if field.annotation is kind
+    }
+
+
+@cache
+def _forwarded(scaler: type[Scaler]) -> Sequence[str]:
+    return [
+        field.alias or name for name, field in scaler.model_fields.items() if field.annotation is Metadata
+    ]
+
+
+def bind(
+    scaler: type[Scaler],
+    metadata: Mapping[str, str],
+    credentials: Credentials,
+    surroundings: Surroundings = NOWHERE,
+) -> Scaler:
     """Raises a ParameterError that lists every fault at once."""
     for name, advice in scaler.unsupported.items():
         if metadata.get(name, "").strip() or credentials.parameter(name):
@@ -81,13 +123,15 @@ def bind(scaler: type[Scaler], metadata: Mapping[str, str], credentials: Credent
         if not parameter.applies(values):
             continue
         for origin in parameter.origins:
-            if value := _look_up(name, parameter, origin, metadata, credentials):
+            if value := _look_up(name, parameter, origin, metadata, credentials, surroundings):
                 values[name] = value
                 if origin is Origin.METADATA and SecretStr not in parameter.types:
                     quotable.add(name)
                 break
+    handed_in = {name: getattr(surroundings, member) for name, member in _handed_in(scaler).items()}
+    handed_in |= {name: _whole(metadata, credentials) for name in _forwarded(scaler)}
     try:
-        return scaler.model_validate(values)
+        return scaler.model_validate(values | handed_in)
     except ValidationError as error:
         faults = [
             (str(detail["loc"][0]) if detail["loc"] else None, _fault(scaler, detail, quotable))
@@ -110,7 +154,7 @@ def ignored_keys(
     for key in sorted(metadata.keys() - {*keys, *scaler.unsupported}):
         if key in parameters:
             yield key, f'metadata key "{key}" is ignored: set it {_places(key, parameters[key])}'
-        else:
+        elif not _forwarded(scaler):
             hint = suggestion(key, (each for each in keys if not metadata.get(each)), likeness)
             yield key, f'unknown metadata key "{key[:64]}" is ignored{hint}'
 
@@ -127,7 +171,12 @@ def suggestion(word: str, choices: Iterable[str], likeness: float = _LIKENESS) -
 
 
 def _look_up(
-    name: str, parameter: _Declared, origin: Origin, metadata: Mapping[str, str], credentials: Credentials
+    name: str,
+    parameter: _Declared,
+    origin: Origin,
+    metadata: Mapping[str, str],
+    credentials: Credentials,
+    surroundings: Surroundings,
 ) -> str | Identity | None:
     match origin:
         case Origin.METADATA:
@@ -139,13 +188,25 @@ def _look_up(
             return credentials.variable(variable).strip() if variable else None
         case Origin.IDENTITY:
             return next(filter(None, map(credentials.identity, parameter.identities)), None)
+        case Origin.TRIGGER:
+            return surroundings.metric_type
+
+
+def _whole(metadata: Mapping[str, str], credentials: Credentials) -> Metadata:
+    entries = {}
+    for key, text in sorted(metadata.items()):
+        if not key.endswith("FromEnv"):
+            entries[key] = text
+            continue
+        with suppress(UnsetError):
+            if value := text.strip() and credentials.variable(text.strip()):
+                entries[key] = value
+    return Metadata(tuple(entries.items()), tuple(sorted(metadata.keys() - entries.keys())))
 
 
 def _places(name: str, parameter: _Declared) -> str:
-    return " or ".join(
-        f"with {name}FromEnv" if origin is Origin.ENV else f"in {origin.value}"
-        for origin in parameter.origins
-    )
+    special = {Origin.ENV: f"with {name}FromEnv", Origin.TRIGGER: "beside the trigger's type"}
+    return " or ".join(special.get(origin, f"in {origin.value}") for origin in parameter.origins)
 
 
 def _fault(scaler: type[Scaler], detail: ErrorDetails, quotable: set[str]) -> str:

@@ -17,8 +17,10 @@ _shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 _MARKS = b",[{<="
 
 
-async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
-    """The limits are on what it unpacks to, if it is compressed."""
+async def read_capped(
+    address: str, reply: aiohttp.ClientResponse, *, any_elements: bool = False
+) -> bytearray:
+    """The limits are on what it unpacks to. `any_elements` is for a caller that bounds its own parsing."""
     subject, body = f"the reply from {address}", bytearray()
     REPLY.check(subject, reply.content_length or 0, varies=True)
     try:
@@ -27,7 +29,8 @@ async def read_capped(address: str, reply: aiohttp.ClientResponse) -> bytearray:
             async with share, _large(asyncio.get_running_loop()):
                 if not await _fill(body, reply, REPLY.most):
                     raise LimitError(f"{subject} {REPLY.fault()}")
-            ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)
+            if not any_elements:
+                ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)
     except BaseException:
         # The error is kept as a trigger's result, and with its traceback this frame.
         body.clear()

@@ -9,9 +9,14 @@ from sandbox import SandboxError, daemon, java, neutral_environment, prometheus,
 from sandbox.cluster import run_cluster
 from sandbox.issuer import run_issuer
 from sandbox.kafka import run_kafka
+from sandbox.nats import install as install_nats
+from sandbox.nats import run_nats
 from sandbox.pki import Pki
+from sandbox.postgresql import run_postgresql
 from sandbox.proxy import Proxy
 from sandbox.rabbitmq import run_rabbitmq
+from sandbox.redis import Server, run_sentinels, run_shards
+from sandbox.sqs import run_moto
 from sandbox.vault import run_vault
 from scaler.kube.client import Client
 from tests.scene import Scene
@@ -68,6 +73,17 @@ def promtool():
 
 
 @pytest.fixture(scope="session")
+def nats_server():
+    return _installed("nats-server", install_nats)
+
+
+@pytest.fixture(scope="session")
+def nats(nats_server, tmp_path_factory):
+    with run_nats(nats_server, tmp_path_factory.mktemp("servers") / "nats") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def kafka_jars():
     return _installed("Kafka", java.install)
 
@@ -82,6 +98,42 @@ def kafka(kafka_jars, tmp_path_factory):
 @pytest.fixture(scope="session")
 def vault(tmp_path_factory):
     with run_vault(tools.install(), tmp_path_factory.mktemp("servers") / "vault") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def redis_pki(tmp_path_factory):
+    return Pki(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture(scope="session")
+def redis(tmp_path_factory, redis_pki):
+    with Server(tmp_path_factory.mktemp("servers"), pki=redis_pki) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def sentinels(tmp_path_factory):
+    with run_sentinels(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shards(tmp_path_factory):
+    with run_shards(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with run_postgresql(tmp_path_factory.mktemp("postgresql")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def moto(tmp_path_factory):
+    """Mark its users with xdist_group("stores"), like those of Redis and PostgreSQL."""
+    with run_moto(tmp_path_factory.mktemp("moto")) as running:
         yield running
 
 

@@ -5,7 +5,7 @@ import platform
 import secrets
 import sys
 
-from sandbox.bench import burst, failover, kafka, protection, soak
+from sandbox.bench import burst, failover, formula, kafka, protection, soak
 from sandbox.bench.fleet import large, thousand, waking
 from sandbox.stack import as_program, run_stack
 
@@ -20,8 +20,8 @@ BENCHMARKS = {
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
 _WITHOUT_CONTROLLERS = ("large",)
-#: The soak starts servers of its own, which it can restart.
-_NAMES = (*BENCHMARKS, "soak")
+#: The fuzzer needs no servers. The soak starts its own, which it can restart.
+_NAMES = (*BENCHMARKS, "formula", "soak")
 
 parser = argparse.ArgumentParser("make bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; default: all")
@@ -40,6 +40,8 @@ def meets_targets(name: str) -> bool:
     print()
     if name == "soak":
         return soak.run(given.seed, given.minutes)
+    if name == "formula":
+        return formula.run()
     with run_stack(print, controllers=name not in _WITHOUT_CONTROLLERS) as stack:
         return BENCHMARKS[name](stack)
 

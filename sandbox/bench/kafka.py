@@ -13,6 +13,7 @@ import uvloop
 
 from sandbox.proxy import Proxy
 from sandbox.stack import Stack
+from scaler.interpreter import tuned_after_imports
 from scalers import registry
 from scalers.contract import Reading, Scaler
 
@@ -36,6 +37,9 @@ class _Round:
 
     def http_request(self, served: Iterable[Scaler], status: int | None, seconds: float) -> None:
         self.request()
+
+    def empty_result(self, scaler: Scaler, *, as_zero: bool) -> None:
+        """Kafka has no queries."""
 
 
 def run(stack: Stack) -> bool:
@@ -69,7 +73,8 @@ def run(stack: Stack) -> bool:
 
 
 def _measure(servers: str, names: list[str]) -> list[_Round]:
-    kind = registry.find("kafka")
+    with tuned_after_imports():
+        kind = registry.find("kafka")
     triggers = [
         kind.model_validate({"bootstrapServers": servers, "topic": name, "consumerGroup": name})
         for name in names

@@ -63,7 +63,7 @@ class Status(_Status):
     last_active_time: Timestamp | None = None
     """When a trigger was last active, as of this status."""
     external_metric_names: tuple[str, ...] | None = None
-    """Each trigger's `metric` label at /metrics."""
+    """Each trigger's `metric` label at /metrics, apart from cpu and memory."""
     triggers_activity: dict[str, Activity] | None = None
     """Each trigger's activity, by its name or else its metric name."""
     triggers_types: str | None = None
@@ -81,6 +81,8 @@ class ScaledObjectStatus(Status):
     """The count last decided."""
     busy_pods: tuple[str, ...] | None = None
     """The pods that hold a scale-in, or the first 20 of them."""
+    resource_metric_names: tuple[str, ...] | None = None
+    """The resource of each cpu or memory trigger that measures whole pods."""
     original_target: str | None = None
     """The kind and name of the workload that originalReplicaCount belongs to."""
     scale_target_kind: str | None = None
@@ -91,6 +93,8 @@ class ScaledObjectStatus(Status):
     """The workload's count before this object first scaled it."""
     paused_replica_count: Count | None = None
     """The count that the paused-replicas annotation holds."""
+    composite_scaler_name: str | None = None
+    """The `metric` label of the formula's result at /metrics, if there is a formula."""
     health: dict[str, Health] | None = None
     """Each trigger's failures, by metric name, if fallback is set."""
 

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -14,7 +14,9 @@ from scaler.cli.options import entries, namespace_names
 from scaler.decide.pace import Pace
 from scaler.interpreter import tuned_after_imports
 from scaler.kube.allowance import BURST, RATE
-from scaler.kube.selector import Selector
+
+if TYPE_CHECKING:
+    from scalers.selector import Selector
 
 T = TypeVar("T")
 
@@ -213,6 +215,8 @@ def run(
     namespaces = namespace_names(namespace or [], "--namespace")
     namespace_names([cluster_object_namespace or ""], "--cluster-object-namespace")
     released = namespace_names(released_by_keda or [], "--released-by-keda")
+    from scalers.selector import Selector
+
     try:
         chosen = Selector.parse(selector)
     except ValueError as error:
@@ -257,7 +261,7 @@ def run(
         sys.exit(f"scaler: {error}")
 
 
-def default_lease_name(namespaces: list[str], selector: Selector) -> str:
+def default_lease_name(namespaces: list[str], selector: "Selector") -> str:
     """Releases that split a fleet must not stand by for each other."""
     if not namespaces and not selector:
         return "event-scaler"

@@ -11,6 +11,7 @@ from scaler.credentials.documents import Lookup, Reference, read, read_key
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICES
 from scalers.contract import ParameterError, ScalerError, SourceError
 from scalers.limits import DEPTH, DOCUMENTS, ENVIRONMENT, PARAMETER, LimitError
+from scalers.parameters import UnsetError
 
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)$]*)\))")
 _SERVICE_LINK = re.compile(r"([A-Z][A-Z0-9_]*)_SERVICE_(HOST|PORT(?:_[A-Z0-9_]+)?)")
@@ -66,7 +67,7 @@ def variable(
         raise type(parsed)(f"cannot read the variable {name}: {parsed}")
     value = _Environment(parsed, namespace, lookup, budget).get(name, len(parsed.env), 0)
     if value is None:
-        raise SourceError(f"the variable {name} is not set in container `{parsed.name}`")
+        raise UnsetError(f"the variable {name} is not set in container `{parsed.name}`")
     return value
 
 

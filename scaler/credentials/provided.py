@@ -16,7 +16,7 @@ from scaler.credentials.identities import url_of
 from scaler.credentials.scope import Scope
 from scaler.kube.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
 from scalers.contract import Identity, SourceError
-from scalers.identity.aws import AwsIdentity
+from scalers.identity.aws import AwsIdentity, OperatorIdentity
 from scalers.identity.azure import AzureIdentity
 from scalers.identity.oauth import ClientCredentials
 from scalers.limits import PARAMETER
@@ -26,7 +26,7 @@ E = TypeVar("E", BoundToken, KeyVaultSecret, VaultSecret, KeyRef, EnvRef)
 
 @dataclass(frozen=True, slots=True)
 class Pod:
-    """The workload's pod template, as far as credentials need it."""
+    """The workload's pod template, as far as triggers need it."""
 
     namespace: str
     containers: bytes
@@ -34,6 +34,8 @@ class Pod:
     source_container: str | None
     #: None for the namespace's default.
     service_account: str | None = None
+    #: Finds the pods that are made from it.
+    selector: str | None = None
 
 
 class Provided:
@@ -52,6 +54,8 @@ class Provided:
 
     def identity(self, kind: type[Identity]) -> Identity | None:
         self._asked.add(kind)
+        if kind is OperatorIdentity:
+            return OperatorIdentity(self._scope.sources.identities.aws(None, None, self._scope.tenant))
         build = self._identities().get(kind)
         if kind is AwsIdentity and not build and self.parameter("awsRoleArn"):
             build = self._aws

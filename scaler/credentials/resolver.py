@@ -1,7 +1,7 @@
 """Turns one object's triggers into scalers, and keeps track of everything that they were made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from scaler.api.authentication import AuthenticationSpec
@@ -17,6 +17,7 @@ from scalers.contract import ParameterError, Scaler, ScalerError
 from scalers.identity.renewal import Grant
 from scalers.limits import size_of
 from scalers.parameters import bind
+from scalers.surroundings import NOWHERE, Surroundings, Workload
 
 __all__ = ["Pod", "Resolver", "Sources"]
 
@@ -42,11 +43,15 @@ class Resolver:
         self._sources, self._listener = sources, listener
         self._held = _Held()
 
-    def resolve(self, triggers: Sequence[Trigger], pod: Pod) -> list[Scaler | ScalerError | None]:
+    def resolve(
+        self, triggers: Sequence[Trigger], pod: Pod, surroundings: Surroundings = NOWHERE
+    ) -> list[Scaler | ScalerError | None]:
         """None stands for a trigger whose credentials are still being fetched."""
         before, self._held, self.unused = self._held, _Held(), {}
         try:
-            return [self._attempt(index, trigger, pod) for index, trigger in enumerate(triggers)]
+            return [
+                self._attempt(index, trigger, pod, surroundings) for index, trigger in enumerate(triggers)
+            ]
         finally:
             self._let_go(before)
 
@@ -60,13 +65,18 @@ class Resolver:
         for key in before.authentications - self._held.authentications:
             self._sources.authentications.listeners.remove(key, self._listener)
 
-    def _attempt(self, index: int, trigger: Trigger, pod: Pod) -> Scaler | ScalerError | None:
+    def _attempt(
+        self, index: int, trigger: Trigger, pod: Pod, surroundings: Surroundings
+    ) -> Scaler | ScalerError | None:
         try:
             kind = registry.find(trigger.type)
-            if trigger.metric_type == "Utilization":
-                raise ParameterError("metricType must be AverageValue or Value")
+            if misfit := trigger.misfit():
+                raise ParameterError(misfit[1])
             provided = self._provided(trigger, pod)
-            scaler = bind(kind, trigger.metadata, provided)
+            own = replace(
+                surroundings, workload=Workload(pod.selector), metric_type=trigger.stated_metric_type
+            )
+            scaler = bind(kind, trigger.metadata, provided, own)
         except PendingError:
             return None
         except ScalerError as error:

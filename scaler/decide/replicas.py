@@ -10,6 +10,7 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
+from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
 from scaler.decide.timing import JITTER
@@ -28,16 +29,15 @@ def decide(
         # Nothing was polled meanwhile, so the end of a pause is like a restart.
         state = State.starting(current, now, has_past=state.last_active is not None)
 
-    needs = tuple(
+    alone = tuple(
         assess(observation, state.triggers.get(observation.key, _NO_MEMORY), rules, workload, now)
         for observation in observations
     )
+    composite, own, needs = compose(rules, observations, alone, workload, state.composite, now)
     unknown = next((need for need in needs if need.replicas is None), None)
-    active = (
-        rules.overrides.forced_active or any(need.active for need in needs) or (None if unknown else False)
-    )
+    active = _active(rules, needs, observations)
     if unknown:
-        state = _with_waits_stopped(state, now)
+        state = _with_waits_stopped(state, now, cooldown=any(need.active is None for need in needs))
     if current == state.asked > state.seen:
         state = replace(state, grew_at=state.asked_at)
     last_active = now if active else state.last_active
@@ -65,9 +65,18 @@ def decide(
     if rules.overrides.scale_out_paused:
         trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
 
-    memories = {seen.key: need.memory for seen, need in zip(observations, needs, strict=True)}
-    state = State(history, current, trail.replicas, now, last_active, memories, grew_at=state.grew_at)
-    return Decision(tuple(trail.steps), needs, active, state)
+    memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
+    state = State(
+        history,
+        current,
+        trail.replicas,
+        now,
+        last_active,
+        memories,
+        grew_at=state.grew_at,
+        composite=composite,
+    )
+    return Decision(tuple(trail.steps), own, active, state)
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
@@ -77,7 +86,7 @@ def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
         Step(Stage.PAUSE, current if count is None else count, f"held by the {annotation} annotation")
     )
     _limit(trail, workload)
-    state = replace(state, seen=current, asked=trail.replicas, paused=True)
+    state = replace(state, seen=current, asked=trail.replicas, paused=True, composite=None)
     return Decision(tuple(trail.steps), (), None, state)
 
 
@@ -86,11 +95,20 @@ def _limit(trail: Trail, workload: Workload) -> None:
         trail.at_most(workload.limit[0], Stage.BOUNDS, workload.limit[1])
 
 
-def _with_waits_stopped(state: State, now: float) -> State:
+def _active(rules: Rules, needs: Sequence[Need], observations: Sequence[Observation]) -> bool | None:
+    # With CPU and memory alone, nothing could wake the workload again.
+    unwakeable = all(observation.resource for observation in observations)
+    woken = rules.overrides.forced_active or any(observation.pushed for observation in observations)
+    if woken or unwakeable or any(need.active for need in needs):
+        return True
+    return None if any(need.active is None for need in needs) else False
+
+
+def _with_waits_stopped(state: State, now: float, *, cooldown: bool) -> State:
     """Time without a reading is not quiet time: the cooldown and the scale-down window stand still."""
     lost = now - state.asked_at
     peaks = tuple((at + lost, need) for at, need in state.history.peaks)
-    last_active = None if state.last_active is None else state.last_active + lost
+    last_active = None if state.last_active is None else state.last_active + lost * cooldown
     return replace(state, history=replace(state.history, peaks=peaks), last_active=last_active)
 
 
@@ -132,11 +150,16 @@ def _cooldown(rules: Rules, last_active: float | None) -> Step | None:
 def _has_passed(cooldown: Step | None, observations: Sequence[Observation]) -> bool:
     """By the readings' clock: work may have come since a reading that is older than the cooldown's end."""
     until = cooldown.until if cooldown else None
-    return until is None or all(observation.at >= until for observation in observations)
+    return until is None or all(each.at >= until for each in observations if not each.resource)
 
 
 def _rest(trail: Trail, rules: Rules) -> None:
-    trail.at_most(rules.resting, Stage.INACTIVE, "no trigger is above its activation threshold")
+    cause = (
+        "the formula is not above activationTarget"
+        if rules.spec.advanced.scaling_modifiers.formula
+        else "no trigger is above its activation threshold"
+    )
+    trail.at_most(rules.resting, Stage.INACTIVE, cause)
     trail.at_least(rules.resting, Stage.BOUNDS, "held by idleReplicaCount")
 
 
@@ -158,6 +181,8 @@ def _keep_awake(trail: Trail, rules: Rules, cooldown: Step | None) -> None:
         trail.at_least(rules.lowest, Stage.BOUNDS, "held by minReplicaCount")
     elif rules.overrides.forced_active:
         trail.at_least(rules.lowest, Stage.WAKE, "kept awake by the force-activation annotation")
+    elif all(trigger.is_resource for trigger in rules.spec.triggers):
+        trail.at_least(rules.lowest, Stage.WAKE, "kept awake, since no trigger could wake it")
     else:
         trail.at_least(rules.lowest, Stage.WAKE, "kept awake while a trigger is active")
 

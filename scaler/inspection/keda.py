@@ -2,23 +2,6 @@
 
 OLD_GROUP = "keda.k8s.io"
 
-TRIGGER_TYPES = frozenset(
-    """
-    activemq apache-kafka arangodb artemis-queue aws-cloudwatch aws-dynamodb aws-dynamodb-streams
-    aws-kinesis-stream aws-sqs-queue azure-app-insights azure-blob azure-data-explorer azure-eventhub
-    azure-log-analytics azure-monitor azure-pipelines azure-queue azure-servicebus beanstalkd cassandra
-    clickhouse couchdb cpu cron datadog dynatrace elastic-forecast elasticsearch etcd external external-push
-    forgejo-runner gcp-cloudtasks gcp-pubsub gcp-spanner gcp-stackdriver gcp-storage github-runner graphite
-    huawei-cloudeye ibmmq influxdb kafka kubernetes-resource kubernetes-workload liiklus loki memory
-    metrics-api mongodb mssql mysql nats-jetstream new-relic nsq opensearch openstack-metric openstack-swift
-    postgresql predictkube prometheus pulsar rabbitmq redis redis-cluster redis-cluster-streams
-    redis-sentinel redis-sentinel-streams redis-streams selenium-grid solace-direct-messaging
-    solace-event-queue solarwinds solr splunk splunk-observability sumologic temporal
-    """.split()  # noqa: SIM905
-)
-
-REMOVED_TYPES = {"stan": "was removed in KEDA 2.19, along with NATS Streaming: move to another source"}
-
 #: By kind, and the path in its spec. The second item is the field that took its place.
 REMOVED_FIELDS: dict[tuple[str, str], tuple[str, str | None]] = {
     ("ScaledObject", "scaleTargetRef.deploymentName"): ("rename it to name", "name"),
@@ -29,7 +12,7 @@ REMOVED_FIELDS: dict[tuple[str, str], tuple[str, str | None]] = {
     ("ScaledJob", "cooldownPeriod"): ("remove it, since a Job ends by itself", None),
 }
 
-_METRIC_TYPE = "2.18", "use the trigger's metricType"
+_CERT_FILE = "2.17", "give caCert in a TriggerAuthentication"
 _FROM_ENV = {
     "aws-cloudwatch": ["awsSecretAccessKey"],
     "aws-kinesis-stream": ["awsSecretAccessKey"],
@@ -47,15 +30,14 @@ _FROM_ENV = {
 _REMOVED_KEYS = {
     ("azure-data-explorer", "clientSecret"): ("2.13", "use clientSecretFromEnv or a TriggerAuthentication"),
     ("azure-servicebus", "queueLength"): ("2.0", "rename it to messageCount"),
-    ("cpu", "type"): _METRIC_TYPE,
-    ("external", "tlsCertFile"): ("2.17", "give caCert in a TriggerAuthentication"),
+    ("external", "tlsCertFile"): _CERT_FILE,
+    ("external-push", "tlsCertFile"): _CERT_FILE,
     ("gcp-pubsub", "subscriptionSize"): ("2.20", "use mode and value"),
     ("huawei-cloudeye", "minMetricValue"): ("2.20", "use activationTargetMetricValue"),
     ("ibmmq", "tls"): ("2.18", "use unsafeSsl"),
     ("influxdb", "authToken"): ("2.20", "use authTokenFromEnv or a TriggerAuthentication"),
     ("kafka", "authMode"): ("2.0", "use sasl and tls"),
     ("kafka", "brokerList"): ("2.0", "rename it to bootstrapServers"),
-    ("memory", "type"): _METRIC_TYPE,
     ("prometheus", "cortexOrgID"): ("2.15", "use customHeaders"),
     ("pulsar", "msgBacklog"): ("2.16", "rename it to msgBacklogThreshold"),
     ("rabbitmq", "apiHost"): ("2.0", "give the http:// or https:// address as host"),

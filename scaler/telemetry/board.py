@@ -32,6 +32,8 @@ class TriggerReport:
 
     @property
     def metric(self) -> str:
+        if self.spec.is_resource:
+            return self.spec.type
         return METRIC.clip(f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}")
 
 

@@ -4,6 +4,7 @@ import time
 
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.decide.decision import Outcome, Step
+from scaler.decide.formula.stage import Composite
 from scaler.decide.inputs import Workload
 from scaler.decide.jobs.count import JobDecision
 from scaler.decide.needs import Need
@@ -36,6 +37,8 @@ def _object(report: Report, now: float) -> Json:
             "triggers": [_trigger(trigger, need, now) for trigger, need in needs],
             "steps": [_step(step, now) for step in decision.steps],
         }
+        if decision.composite:
+            document["formula"] = _formula(decision.composite)
     return document | _settings(report)
 
 
@@ -61,19 +64,28 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
     document |= {"basis": need.basis, "fallback": need.fallback}
     result = trigger.subscription.result if trigger.subscription else trigger.fault
     if isinstance(result, Reading):
-        document |= {"value": result.value, "active": result.active, "inFlight": result.in_flight}
+        active = result.active and not trigger.spec.is_resource
+        document |= {"value": result.value, "active": active, "inFlight": result.in_flight}
         document["unmeasured"] = result.unmeasured
     elif result:
         document |= {"error": str(result), "failures": need.memory.failures.count}
     if trigger.signal:
         document |= {
-            "target": trigger.signal.target,
+            "target": trigger.signal.target or None,
             "unit": trigger.signal.unit,
             "note": trigger.signal.note,
         }
     if trigger.subscription and result:
         polls = trigger.subscription
         document |= {"ageSeconds": round(max(0, now - polls.at), 3), "intervalSeconds": polls.interval}
+    return {key: value for key, value in document.items() if value is not None}
+
+
+def _formula(composite: Composite) -> Json:
+    need = composite.need
+    document: Json = {"text": composite.formula.modifiers.formula, "inputs": composite.inputs}
+    document |= {"value": composite.value, "active": need.active, "error": composite.fault}
+    document |= {"needs": need.replicas, "basis": need.basis}
     return {key: value for key, value in document.items() if value is not None}
 
 

@@ -7,13 +7,14 @@ fleet has hundreds of thousands.
 import time
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from scaler.api.modifiers import COMPOSITE_METRIC
 from scaler.decide.jobs.count import JobDecision
 from scaler.kube.resources import SCALED_JOBS
 from scaler.polling.subscription import Subscription
-from scaler.telemetry.board import Report
+from scaler.telemetry.board import Report, TriggerReport
 from scalers.contract import Reading
 
 R = TypeVar("R")
@@ -32,29 +33,22 @@ def _lateness(report: Report) -> float | None:
     return max((each.subscription.lateness for each in report.triggers if each.subscription), default=None)
 
 
-def _setting(name: str, text: str, field: str) -> _Family[Report]:
-    return _Family(name, text, lambda report: getattr(report.spec, field) if report.spec else None)
+def _setting(name: str, text: str, attribute: str) -> _Family[Report]:
+    return _Family(name, text, lambda report: getattr(report.spec, attribute) if report.spec else None)
 
 
-def _replicas(name: str, text: str, part: str, field: str) -> _Family[Report]:
+def _replicas(name: str, text: str, part: str, attribute: str) -> _Family[Report]:
     def value(report: Report) -> float | None:
-        return getattr(getattr(report, part), field) if report.decision and report.workload else None
+        return getattr(getattr(report, part), attribute) if report.decision and report.workload else None
 
     return _Family(f"eventscaler_{name}_replicas", text, value)
 
 
-def _jobs(name: str, text: str, field: str) -> _Family[Report]:
+def _jobs(name: str, text: str, attribute: str) -> _Family[Report]:
     def value(report: Report) -> float | None:
-        return getattr(report.decision, field) if isinstance(report.decision, JobDecision) else None
+        return getattr(report.decision, attribute) if isinstance(report.decision, JobDecision) else None
 
     return _Family(f"eventscaler_{name}_jobs", text, value)
-
-
-def _reading(name: str, text: str, field: str) -> _Family[Subscription]:
-    def value(polls: Subscription) -> float | None:
-        return getattr(result, field) if isinstance(result := polls.result, Reading) else None
-
-    return _Family(name, f"{text}; absent while unknown.", value)
 
 
 _NOT_READY = "Attempts to decide that found it not Ready."
@@ -88,9 +82,13 @@ _OF_JOBS: Sequence[_Family[Report]] = (
     _setting("eventscaler_min_jobs", "minReplicaCount.", "min_replica_count"),
     _setting("eventscaler_max_jobs", "maxReplicaCount.", "max_replica_count"),
 )
-_OF_TRIGGERS: Sequence[_Family[Subscription]] = (
-    _reading("keda_scaler_metrics_value", "The last reading", "value"),
-    _reading("keda_scaler_active", "1 if the last reading was active", "active"),
+_VALUE: _Family[float] = _Family(
+    "keda_scaler_metrics_value", "The last reading; absent while unknown.", float
+)
+_ACTIVE: _Family[bool] = _Family(
+    "keda_scaler_active", "1 if the last reading was active; absent while unknown.", float
+)
+_OF_POLLS: Sequence[_Family[Subscription]] = (
     _Family(
         "keda_scaler_metrics_latency_seconds", "How long the last poll took.", lambda polls: polls.latency
     ),
@@ -103,6 +101,9 @@ _OF_TRIGGERS: Sequence[_Family[Subscription]] = (
 )
 _REQUESTS: _Family[int] = _Family(
     "keda_scaler_http_requests_total", "HTTP requests that served the trigger.", int, "counter"
+)
+_EMPTY: _Family[int] = _Family(
+    "keda_scaler_empty_upstream_responses_total", "Polls whose query matched nothing.", int, "counter"
 )
 
 
@@ -125,43 +126,80 @@ def render(reports: Sequence[Report], names: Container[str]) -> Iterator[bytes]:
         else:
             objects.append((_labels(namespace=report.namespace, scaledObject=report.name), report))
     loops = [(_labels(namespace=r.namespace, resource=r.name, type=r.kind.lower()), r) for r in reports]
-    triggers, requests = _triggers(reports)
+    triggers = _TriggerRows()
+    for report in reports:
+        triggers.add(report)
     yield from written([_LATENESS], loops)
     yield from written([_READY], objects + jobs)
     yield from written(_OF_OBJECTS, objects)
     yield from written(_OF_JOBS, jobs)
-    yield from written(_OF_TRIGGERS, triggers)
-    yield from written([_REQUESTS], list(requests.items()))
+    yield from written([_VALUE], triggers.values)
+    yield from written([_ACTIVE], triggers.active)
+    yield from written(_OF_POLLS, triggers.polls)
+    yield from written([_REQUESTS], list(triggers.requests.items()))
+    yield from written([_EMPTY], triggers.empty)
 
 
-def _triggers(reports: Sequence[Report]) -> tuple[list[tuple[str, Subscription]], Counter[str]]:
-    polled = []
-    # These labels don't tell a ScaledJob from a ScaledObject of the same name, and no series may repeat.
-    requests: Counter[str] = Counter()
-    for report in reports:
+@dataclass(frozen=True, slots=True)
+class _TriggerRows:
+    values: list[tuple[str, float]] = field(default_factory=list)
+    active: list[tuple[str, bool]] = field(default_factory=list)
+    polls: list[tuple[str, Subscription]] = field(default_factory=list)
+    empty: list[tuple[str, int]] = field(default_factory=list)
+    #: These labels don't tell a ScaledJob from a ScaledObject of the same name, and no series may repeat.
+    requests: Counter[str] = field(default_factory=Counter)
+
+    def add(self, report: Report) -> None:
+        composite = report.decision.composite if report.decision else None
+        if composite and composite.value is not None:
+            labels = _trigger_labels(report, COMPOSITE_METRIC, 0, COMPOSITE_METRIC)
+            self.values.append((labels, composite.value))
+            self.active.append((labels, bool(composite.need.active)))
         for trigger in report.triggers:
-            if (polls := trigger.subscription) is None or polls.result is None:
-                continue
+            if (polls := trigger.subscription) and polls.result is not None:
+                self._add_trigger(report, trigger, polls)
+
+    def _add_trigger(self, report: Report, trigger: TriggerReport, polls: Subscription) -> None:
+        scaler, index = trigger.spec.name or polls.scaler.label, trigger.index
+        labels = _trigger_labels(report, scaler, index, trigger.metric)
+        self.polls.append((labels, polls))
+        if isinstance(result := polls.result, Reading):
+            self.active.append((labels, result.active))
+            for name, value in (result.metrics or {}).items():
+                self.values.append((_trigger_labels(report, scaler, index, f"s{index}-{name}"), value))
+            if not result.metrics and (result.load or not trigger.spec.is_resource):
+                self.values.append((labels, result.value))
+        if polls.empty_results:
             labels = _labels(
-                metric=trigger.metric,
+                ignoreNullValues=str(polls.empty_is_zero).lower(),
+                metricName=trigger.metric,
                 namespace=report.namespace,
-                scaledObject=report.name,
-                scaler=trigger.spec.name or polls.scaler.label,
-                triggerIndex=str(trigger.index),
-                type=report.kind.lower(),
+                resourceType=report.kind,
+                scaledResource=report.name,
+                triggerName=trigger.spec.name or "",
             )
-            polled.append((labels, polls))
-            for status, count in polls.http_requests.copy().items():
-                labels = _labels(
-                    metric_name=trigger.metric,
-                    namespace=report.namespace,
-                    scaled_resource=report.name,
-                    scaler=trigger.spec.type,
-                    status_code=status,
-                    trigger_name=trigger.spec.name or "",
-                )
-                requests[labels] += count
-    return polled, requests
+            self.empty.append((labels, polls.empty_results))
+        for status, count in polls.http_requests.copy().items():
+            labels = _labels(
+                metric_name=trigger.metric,
+                namespace=report.namespace,
+                scaled_resource=report.name,
+                scaler=trigger.spec.type,
+                status_code=status,
+                trigger_name=trigger.spec.name or "",
+            )
+            self.requests[labels] += count
+
+
+def _trigger_labels(report: Report, scaler: str, index: int, metric: str) -> str:
+    return _labels(
+        metric=metric,
+        namespace=report.namespace,
+        scaledObject=report.name,
+        scaler=scaler,
+        triggerIndex=str(index),
+        type=report.kind.lower(),
+    )
 
 
 def _labels(**labels: str) -> str:

@@ -60,7 +60,8 @@ class Scaling:
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, cluster_clock.now() - manifest.created - 1)
-        self._triggers = Triggers(context, wake, reporter.warn)
+        self._triggers = Triggers(context, manifest.subject, wake, reporter.warn)
+        self._warned: tuple[str, ...] = ()
         self._state: State | None = None
         self._has_past = bool(stored.conditions or stored.last_active_time)
         self._stored_failures = {
@@ -165,6 +166,10 @@ class Scaling:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
             return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
 
+        if (warnings := tuple(rules.spec.warnings())) != self._warned:
+            self._warned = warnings
+            for warning in warnings:
+                self._reporter.warn(warning)
         if rules.overrides.paused:
             self._triggers.stop()
             return []
@@ -227,7 +232,9 @@ def _locate(
 ) -> tuple[WorkloadKey, Pod]:
     """The workload, and the pod that its triggers take their parameters from."""
     namespace = manifest.subject.namespace
-    pod = Pod(namespace, seen.containers, reference.env_source_container_name, seen.service_account)
+    pod = Pod(
+        namespace, seen.containers, reference.env_source_container_name, seen.service_account, seen.selector
+    )
     return (namespace, target.resource.kind, reference.name), pod
 
 

@@ -129,14 +129,16 @@ spec:
                       type: object
                       description: Where the parameters that are credentials come from.
                     metricType:
-                      description: AverageValue (the default) makes the target a share per replica; Value, a level
-                        to hold.
                       enum:
                       - AverageValue
                       - Value
                       - Utilization
                       - ''
                       type: string
+                      description: 'AverageValue (the default) makes the target a share per replica; Value, a level
+                        to hold.
+
+                        A cpu or memory trigger must state Utilization or AverageValue.'
                     useCachedMetrics:
                       description: Keep to pollingInterval while the workload runs, instead of polling at least
                         every 15 s.
@@ -192,8 +194,10 @@ spec:
                     type: integer
                     format: int32
                   behavior:
-                    description: Whether to ask for `replicas` (static, the default), the current count, or the
+                    description: 'Whether to ask for `replicas` (static, the default), the current count, or the
                       higher or lower one.
+
+                      With scalingModifiers, the trigger is nil in the formula.'
                     enum:
                     - static
                     - currentReplicas
@@ -340,15 +344,15 @@ spec:
                         description: The target for the formula's result.
                       activationTarget:
                         type: string
-                        description: The result above which the object is active.
+                        description: 'The result above which the object is active. Default: 0.'
                       metricType:
                         enum:
                         - AverageValue
                         - Value
                         type: string
-                        description: How the result is compared with the target.
+                        description: 'How the result is compared with the target. Default: AverageValue.'
                     type: object
-                    description: 'Not supported: an object that sets it is not Ready, and its replicas hold.'
+                    description: Scale on a formula over the triggers, in place of each trigger by itself.
                 type: object
                 description: Scaling speed, and what happens on deletion.
             required:
@@ -408,7 +412,7 @@ spec:
                 items:
                   type: string
                 type: array
-                description: Each trigger's `metric` label at /metrics.
+                description: Each trigger's `metric` label at /metrics, apart from cpu and memory.
               triggersActivity:
                 additionalProperties:
                   properties:
@@ -439,6 +443,11 @@ spec:
                   type: string
                 type: array
                 description: The pods that hold a scale-in, or the first 20 of them.
+              resourceMetricNames:
+                items:
+                  type: string
+                type: array
+                description: The resource of each cpu or memory trigger that measures whole pods.
               originalTarget:
                 type: string
                 description: The kind and name of the workload that originalReplicaCount belongs to.
@@ -471,6 +480,9 @@ spec:
                 type: integer
                 description: The count that the paused-replicas annotation holds.
                 format: int32
+              compositeScalerName:
+                type: string
+                description: The `metric` label of the formula's result at /metrics, if there is a formula.
               health:
                 additionalProperties:
                   properties:

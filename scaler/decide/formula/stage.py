@@ -1,0 +1,196 @@
+"""Puts a formula's one need in the place of those of its inputs."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from scaler.api.modifiers import COMPOSITE_METRIC, ScalingModifiers
+from scaler.api.trigger import Trigger
+from scaler.decide import stalls
+from scaler.decide.formula.evaluation import UnknownInputError
+from scaler.decide.formula.program import Program, build
+from scaler.decide.formula.tree import FormulaError
+from scaler.decide.inputs import Observation, Rules, Workload
+from scaler.decide.needs import Memory, Need, assess, figure
+from scalers.contract import Reading, Signal
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """An object's formula, read once for as long as it and the triggers stay the same."""
+
+    modifiers: ScalingModifiers
+    triggers: tuple[Trigger, ...]
+    #: Or what is wrong with it.
+    program: Program | str
+
+    @staticmethod
+    def of(modifiers: ScalingModifiers, triggers: tuple[Trigger, ...]) -> "Formula":
+        inputs = {each.name for each in triggers if each.name and not each.is_resource}
+        others = {each.name for each in triggers if each.name} - inputs
+        try:
+            return Formula(modifiers, triggers, build(modifiers.formula or "", inputs, others))
+        except FormulaError as error:
+            return Formula(modifiers, triggers, str(error))
+
+    def uses(self, trigger: Trigger) -> bool:
+        return isinstance(self.program, str) or trigger.name in self.program.used
+
+    def unused(self) -> Iterator[tuple[int, str]]:
+        """A warning for each trigger that asks for nothing, with its index."""
+        for index, trigger in enumerate(self.triggers):
+            if not trigger.is_resource and not self.uses(trigger):
+                cause = "is not in the formula, so it adds no replicas, though its failures hold them"
+                yield index, f"trigger {index} ({trigger.type}) {cause}: name it there, or remove it"
+
+
+@dataclass(frozen=True, slots=True)
+class Composite:
+    """What came of the formula in one decision."""
+
+    formula: Formula
+    need: Need
+    #: The inputs that are known, by name. None is nil.
+    inputs: Mapping[str, float | None]
+    #: None unless the formula gave a number.
+    value: float | None = None
+    #: Why it gave none, if that is not the fault of a trigger.
+    fault: str | None = None
+
+
+class _Input(NamedTuple):
+    trigger: Trigger
+    observation: Observation
+    need: Need
+
+
+class Composed(NamedTuple):
+    composite: Composite | None
+    #: One for each trigger, to be shown and remembered.
+    own: tuple[Need, ...]
+    #: Those that decide the count.
+    deciding: tuple[Need, ...]
+
+
+def compose(
+    rules: Rules,
+    observations: Sequence[Observation],
+    needs: tuple[Need, ...],
+    workload: Workload,
+    before: Composite | None,
+    now: float,
+) -> Composed:
+    """`needs` are what each trigger would ask for by itself."""
+    modifiers, triggers = rules.spec.advanced.scaling_modifiers, rules.spec.triggers
+    if not modifiers.formula:
+        return Composed(None, needs, needs)
+    if before and (before.formula.modifiers, before.formula.triggers) == (modifiers, triggers):
+        formula, memory = before.formula, before.need.memory
+    else:
+        formula, memory = Formula.of(modifiers, triggers), Memory()
+
+    every = [_Input(*each) for each in zip(triggers, observations, needs, strict=True)]
+    inputs = [each for each in every if not each.trigger.is_resource]
+    composite = _composite(formula, inputs, memory, rules, workload, now)
+    own = tuple(each.need if each.trigger.is_resource else _as_input(each, formula) for each in every)
+    # A trigger that the result can do without is still unknown, and so keeps replicas from being removed.
+    beside = (each.need for each in every if each.trigger.is_resource or each.need.replicas is None)
+    return Composed(composite, own, (composite.need, *beside))
+
+
+def _as_input(source: _Input, formula: Formula) -> Need:
+    if source.need.replicas is None or source.need.fallback:
+        return replace(source.need, replicas=None)
+    basis = "an input of the formula" if formula.uses(source.trigger) else "not in the formula"
+    return Need(None, source.need.active, basis, source.need.memory)
+
+
+def _composite(
+    formula: Formula, inputs: Sequence[_Input], memory: Memory, rules: Rules, workload: Workload, now: float
+) -> Composite:
+    # While it has no value, its next step comes no nearer, and what it last needed is forgotten.
+    blank, program, fallback = Memory(paced_at=memory.paced_at), formula.program, rules.spec.fallback
+    if isinstance(program, str):
+        return Composite(
+            formula, Need(None, None, f"the formula is not valid: {program}", blank), {}, None, program
+        )
+    named = {each.trigger.name: each for each in inputs}
+    values = {
+        name: _value(named[name], now) for name in program.used if named[name].need.replicas is not None
+    }
+    falling = next((each.need for each in inputs if each.need.fallback), None)
+    if falling and fallback and fallback.behavior != "scalingModifiers":
+        return Composite(formula, replace(falling, memory=blank, direct=False), values)
+
+    subject = f"the formula{_listed(values)}"
+    try:
+        if (value := program.run(values)) is None:
+            if fallback is None:
+                raise FormulaError("the result is nil, and no fallback is set")
+            count, basis = fallback.replicas, f"fallback, since {subject} gives nil"
+            return Composite(
+                formula, Need(count, not rules.asleep(count), basis, blank, fallback=True), values
+            )
+    except UnknownInputError as error:
+        return Composite(formula, Need(None, None, named[error.name].need.basis, blank), values)
+    except FormulaError as error:
+        return Composite(
+            formula, Need(None, None, f"{subject} fails: {error}", blank), values, None, str(error)
+        )
+    value, doubt = _in_thousandths(value), _doubt(program, values, inputs, now)
+    # What is not measured may be above activationTarget, and often only a running replica can show that.
+    active = bool(doubt) or value > float(formula.modifiers.activation_target or 0)
+    observation = _observed(Reading(value, active, unmeasured=doubt), subject, formula, inputs, now)
+    need = assess(observation, memory, rules, workload, now)
+    if doubt:
+        need = replace(need, basis=f"{subject} has no measure, since {doubt}")
+    return Composite(formula, need, values, value)
+
+
+def _doubt(
+    program: Program, values: Mapping[str, float | None], inputs: Sequence[_Input], now: float
+) -> str | None:
+    """If the result depends on a value that only stands in for a measure: why there is none."""
+    readings = ((each.trigger.name, each.observation.reading(now)) for each in inputs)
+    doubts = {name: reading.unmeasured for name, reading in readings if reading and reading.unmeasured}
+    if doubts:
+        try:
+            program.run({name: value for name, value in values.items() if name not in doubts})
+        except UnknownInputError as error:
+            return doubts[error.name]
+    return None
+
+
+def _value(source: _Input, now: float) -> float | None:
+    """As KEDA's scaler would report it. None, for nil, once it has failed too often."""
+    reading, signal = source.observation.reading(now), source.observation.signal
+    if reading is None or signal is None:
+        return None
+    reading = stalls.discount(reading, signal, source.need.memory.stalled, source.observation.at)
+    # No count can be capped on behalf of one input, so here partitions cap the lag: 12 at 10 each, to 120.
+    return min(reading.value, reading.useful[0][-1] * signal.target) if reading.useful else reading.value
+
+
+def _in_thousandths(value: float) -> float:
+    """Rounded toward zero, as in KEDA, so that 0.1 + 0.2 is not above 0.3."""
+    return math.trunc(round(value * 1000, 6)) / 1000 if abs(value) < 1e12 else value
+
+
+def _observed(
+    result: Reading, subject: str, formula: Formula, inputs: Sequence[_Input], now: float
+) -> Observation:
+    """The result as a trigger of its own, read when its newest input was."""
+    modifiers = formula.modifiers
+    used = (each.observation for each in inputs if formula.uses(each.trigger))
+    at, interval = max(((seen.at, seen.interval) for seen in used if seen.reading(now)), default=(now, 0))
+    signal = Signal(float(modifiers.target or 1), f"from {subject}", COMPOSITE_METRIC, backlog=False)
+    return Observation(0, subject, signal, result, at, interval, modifiers.metric_type or "AverageValue")
+
+
+def _listed(values: Mapping[str, float | None]) -> str:
+    pairs = [f"{name} = {'nil' if value is None else figure(value)}" for name, value in values.items()]
+    more = f"; {len(pairs) - _SHOWN} more" if len(pairs) > _SHOWN else ""
+    return f" ({'; '.join(pairs[:_SHOWN])}{more})" if pairs else ""
