@@ -7,13 +7,14 @@ again. At ten thousand objects that stops the loop for half a second each time.
 import gc
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 #: New containers after which the collector starts by itself. Only a burst gets there between two sweeps.
 _BURST = 100_000
-#: How far the heap may grow from one full collection to the next.
-_GROWTH = 1.25
+#: A full collection follows some growth of the heap if it takes at most this share of the time, or else much.
+_SOME_GROWTH, _SHARE, _MUCH_GROWTH = 1.02, 0.001, 1.25
 
 
 @contextmanager
@@ -36,11 +37,14 @@ class Sweeper:
 
     def __init__(self) -> None:
         self._least = sys.getallocatedblocks()
+        self._affordable_at = 0.0
 
     def sweep(self) -> None:
         gc.collect(1)
-        if (blocks := sys.getallocatedblocks()) > self._least * _GROWTH:
+        blocks, started = sys.getallocatedblocks(), time.monotonic()
+        if blocks > self._least * (_SOME_GROWTH if started >= self._affordable_at else _MUCH_GROWTH):
             gc.collect()
             self._least = sys.getallocatedblocks()
+            self._affordable_at = started + (time.monotonic() - started) / _SHARE
         else:
             self._least = min(self._least, blocks)

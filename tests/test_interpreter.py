@@ -20,15 +20,30 @@ def sweeper():
     gc.enable()
 
 
-def test_young_garbage_goes_at_once_and_old_garbage_when_the_heap_has_grown(sweeper):
-    young, kept = weakref.ref(Cycle()), Cycle()
-    old = weakref.ref(kept)
+def old_garbage(sweeper):
+    kept = Cycle()
     sweeper.sweep()
-    del kept
+    return weakref.ref(kept)
+
+
+def growth(share):
+    return [object() for _ in range(int(sys.getallocatedblocks() * share))]
+
+
+def test_young_garbage_goes_at_once_and_old_garbage_when_the_heap_has_grown(sweeper):
+    old, young = old_garbage(sweeper), weakref.ref(Cycle())
     sweeper.sweep()
     assert (young(), old() is not None) == (None, True)
 
-    growth = [object() for _ in range(sys.getallocatedblocks() // 3)]
+    held = growth(0.05)
     sweeper.sweep()
     assert old() is None
-    del growth
+
+    # So soon after a full collection, only much growth is worth another.
+    old = old_garbage(sweeper)
+    held += growth(0.05)
+    sweeper.sweep()
+    assert old() is not None
+    held += growth(0.3)
+    sweeper.sweep()
+    assert old() is None

@@ -11,16 +11,14 @@ PROGRAM = """
 import gc
 from scalers import registry
 
-kind = registry.find("kafka")
-young = []
+alive = []
 registry.find("kafka")
-walked = {id(each) for each in gc.get_objects()}
-print(id(kind) in walked, id(young) in walked)
+print(any(each is alive for each in gc.get_objects()))
 """
 
 
-def test_collections_skip_what_was_imported_for_a_scaler_and_nothing_later():
-    assert subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split() == ["False", "True"]
+def test_what_is_alive_when_a_scaler_is_imported_can_still_be_collected():
+    assert subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split() == ["True"]
 
 
 @pytest.mark.parametrize(
