@@ -49,7 +49,8 @@ _EXTRAS = {
 @cache
 def _known() -> dict[str, EntryPoint]:
     built_in = (EntryPoint(name, target, GROUP) for name, target in _BUILT_IN.items())
-    return {entry.name: entry for entry in (*entry_points(group=GROUP), *built_in)}
+    # A package's scaler wins, so that it keeps working when a release gains a type of the same name.
+    return {entry.name: entry for entry in (*built_in, *entry_points(group=GROUP))}
 
 
 def types() -> list[str]:
@@ -59,7 +60,8 @@ def types() -> list[str]:
 def extra_of(trigger_type: str) -> str | None:
     """The extra that a built-in trigger type needs."""
     needed = (extra for extra, (_, users) in _EXTRAS.items() if trigger_type in users.split())
-    return next(needed, None) if trigger_type in _BUILT_IN else None
+    built_in = trigger_type in _BUILT_IN and _known()[trigger_type].value == _BUILT_IN[trigger_type]
+    return next(needed, None) if built_in else None
 
 
 def find(trigger_type: str) -> type[Scaler]:

@@ -40,3 +40,11 @@ def test_a_package_that_cannot_be_loaded_is_a_fault_of_its_triggers(tmp_path, mo
     with pytest.raises(ParameterError, match=f"cannot be loaded: {text}"):
         registry.find("broken")
     sys.modules.pop("broken", None)
+
+
+def test_a_package_keeps_its_type_when_one_of_that_name_is_built_in(monkeypatch):
+    own = EntryPoint("redis", "theirs:Redis", registry.GROUP)
+    monkeypatch.setattr(registry, "entry_points", lambda group: [own])
+    monkeypatch.setattr(registry, "_known", registry._known.__wrapped__)
+    assert registry._known()["redis"] is own
+    assert (registry.extra_of("redis"), registry.extra_of("redis-streams")) == (None, "redis")
