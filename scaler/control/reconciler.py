@@ -78,22 +78,24 @@ class Reconciler(ABC, Generic[M]):
             return None
         except (ManifestError, TargetError) as error:
             self._stop()
-            self._reporter.blocked(manifest, str(error))
+            self._block(manifest, error)
             # The cure will wake us. This keeps the error counter rising meanwhile, for alerts on its rate.
             return KEDA_INTERVAL
         except (ConflictError, UnreachableError):
             return self._backoff.next()
-        except KubeError as error:
-            self._reporter.blocked(manifest, str(error))
-            return self._backoff.next()
         except Exception as error:
-            subject = manifest.subject
-            self._reporter.blocked(
-                manifest, log_defect(error, namespace=subject.namespace, name=subject.name)
-            )
+            self._block(manifest, error)
             return self._backoff.next()
         self._backoff.reset()
         return delay
+
+    def _block(self, manifest: M, error: Exception) -> None:
+        where = {"namespace": manifest.subject.namespace, "name": manifest.subject.name}
+        foreseen = isinstance(error, ManifestError | TargetError | KubeError)
+        try:
+            self._reporter.blocked(manifest, str(error) if foreseen else log_defect(error, **where))
+        except Exception as defect:
+            log_defect(defect, **where)
 
     async def _act(self, manifest: M) -> float | None:
         if not manifest.deleting:

@@ -1,0 +1,27 @@
+import asyncio
+from unittest.mock import MagicMock
+
+import pytest
+
+from scaler.control.reconciler import Reconciler
+from scaler.control.turnstile import Turnstile
+from scaler.kube.errors import KubeError
+
+
+class Refused(Reconciler):
+    _finalize = _stop = _let_go = MagicMock()
+
+    async def _reconcile(self, manifest):
+        raise KubeError("refused")
+
+
+@pytest.mark.looptime
+async def test_a_failure_that_cannot_be_reported_ends_neither_the_object_nor_the_daemon():
+    reconciler = Refused(lambda: MagicMock(deleting=False))
+    reconciler._reporter = MagicMock(**{"blocked.side_effect": [TypeError, None, None, None]})
+    task = asyncio.create_task(reconciler.run(Turnstile()))
+    await asyncio.sleep(1)
+    assert not task.done()
+    assert [call.args[1] for call in reconciler._reporter.blocked.call_args_list] == ["refused"] * 2
+    task.cancel()
+    await asyncio.wait([task])
