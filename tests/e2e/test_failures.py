@@ -231,8 +231,11 @@ def test_absurdly_nested_objects_hurt_only_themselves(scene, depth):
     kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "TriggerAuthentication"}
     create({**kind, "metadata": {"name": "broker"}, "spec": {"awsSecretManager": "NESTED"}})
     scene.workload(scene.authenticated_trigger())
-    scene.wait_condition("Ready", "False", "uses awsSecretManager")
+    # What is too deep to be parsed at all is cut off, and then fails like any other wrong value.
+    too_deep = "spec is nested deeper than 254 levels" if depth == 900 else None
+    scene.wait_condition("Ready", "False", too_deep or "uses awsSecretManager")
 
     scene.restart()
-    assert "tolerance" in wait_for(lambda: scene.explain("deep").get("ready"), "a verdict")["message"]
+    verdict = wait_for(lambda: scene.explain("deep").get("ready"), "a verdict")
+    assert (too_deep or "tolerance") in verdict["message"]
     assert_held_while_a_neighbour_scales(scene, 0)
