@@ -1,8 +1,8 @@
 """Waiting lines that take turns, so that a namespace with thousands of objects keeps no other waiting."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -39,18 +39,36 @@ class Turns(Generic[T]):
         return item
 
 
-class FairQueue(asyncio.Queue[tuple[str, T]]):
-    """Of a namespace and an item each."""
+class Backlog(Turns[T]):
+    """Work for a few workers, of which a namespace whose work hangs can occupy only some."""
 
-    def _init(self, maxsize: int) -> None:
-        self._queue: Turns[T] = Turns()
+    def __init__(self, workers: int, per_namespace: int) -> None:
+        super().__init__()
+        self._workers, self._per_namespace = workers, per_namespace
+        self._under_way: Counter[str] = Counter()
+        self._added, self._finished = asyncio.Event(), asyncio.Event()
 
-    def _put(self, entry: tuple[str, T]) -> None:
-        self._queue.add(*entry)
+    def put(self, namespace: str, item: T) -> None:
+        self.add(namespace, item)
+        self._added.set()
 
-    def _get(self) -> tuple[str, T]:
-        namespace = self._queue.next() or ""
-        return namespace, self._queue.take(namespace)
+    async def run(self, work: Callable[[T], Awaitable[None]]) -> None:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(self._workers):
+                workers.create_task(self._serve(work))
 
-    def waiting(self, namespace: str) -> int:
-        return self._queue.waiting(namespace)
+    async def drain(self) -> None:
+        while self or self._under_way:
+            self._finished.clear()
+            await self._finished.wait()
+
+    async def _serve(self, work: Callable[[T], Awaitable[None]]) -> None:
+        while True:
+            while (namespace := self.next(lambda each: self._under_way[each] < self._per_namespace)) is None:
+                self._added.clear()
+                await self._added.wait()
+            share = Counter([namespace])
+            self._under_way += share
+            await work(self.take(namespace))
+            self._under_way -= share
+            self._finished.set()

@@ -1,6 +1,5 @@
 """Kubernetes Events: queued, deduplicated, limited per object, and dropped rather than waited for."""
 
-import asyncio
 import hashlib
 import time
 from collections import OrderedDict
@@ -15,11 +14,13 @@ from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.errors import FencedError, KubeError, NotFoundError
 from scaler.kube.gate import Lane
 from scaler.kube.resources import EVENTS, Json, Resource
-from scaler.turns import FairQueue
+from scaler.turns import Backlog
 from scalers.limits import EVENT, MESSAGE
 
 #: Events that may wait, in all and of one namespace.
 _QUEUE_SIZE, _NAMESPACE_SHARE = 10_000, 5000
+#: One for each namespace at a time, which keeps an object's Events in order.
+_WORKERS = 4
 _REMEMBERED = 4096
 #: As in client-go: 25 Events at once, then one every five minutes. Here each reason has its own allowance.
 _BURST, _REFILL_SECONDS = 25, 300
@@ -66,7 +67,7 @@ def timestamp(seconds: float) -> str:
 class Recorder:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._queue: FairQueue[tuple[Subject, Event, float]] = FairQueue(_QUEUE_SIZE)
+        self._queue: Backlog[tuple[Subject, Event, float]] = Backlog(_WORKERS, 1)
         self._series: OrderedDict[tuple[str, str], _Series] = OrderedDict()
 
     def record(self, subject: Subject, event: Event) -> None:
@@ -79,23 +80,23 @@ class Recorder:
             namespace=subject.namespace,
             name=subject.name,
         )
-        with suppress(asyncio.QueueFull, FencedError):
+        with suppress(FencedError):
             self._client.fence(subject.namespace)
-            if self._queue.waiting(subject.namespace) < _NAMESPACE_SHARE:
-                self._queue.put_nowait((subject.namespace, (subject, event, time.time())))
+            if len(self._queue) < _QUEUE_SIZE and self._queue.waiting(subject.namespace) < _NAMESPACE_SHARE:
+                self._queue.put(subject.namespace, (subject, event, time.time()))
 
     async def run(self) -> None:
-        while True:
-            _, (subject, event, at) = await self._queue.get()
-            try:
-                await self._send(subject, event, timestamp(at))
-            except KubeError as error:
-                log.debug("dropped an Event", reason=event.reason, cause=str(error))
-            finally:
-                self._queue.task_done()
+        await self._queue.run(self._work)
 
     async def drain(self) -> None:
-        await self._queue.join()
+        await self._queue.drain()
+
+    async def _work(self, entry: tuple[Subject, Event, float]) -> None:
+        subject, event, at = entry
+        try:
+            await self._send(subject, event, timestamp(at))
+        except KubeError as error:
+            log.debug("dropped an Event", reason=event.reason, cause=str(error))
 
     async def _send(self, subject: Subject, event: Event, at: str) -> None:
         key = subject.uid, event.reason

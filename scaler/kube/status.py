@@ -14,9 +14,9 @@ from scaler.kube.errors import ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Subject
 from scaler.kube.gate import Lane
 from scaler.kube.resources import Json, is_newer
-from scaler.turns import FairQueue
+from scaler.turns import Backlog
 
-_WORKERS = 8
+_WORKERS, _PER_NAMESPACE = 20, 8
 #: Seconds between two writes to one object.
 _GAP = 1
 #: Minor changes, such as a trigger that is active at every other poll, get 5 writes and then one per 15 s.
@@ -49,7 +49,7 @@ class StatusWriter:
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._slots: dict[str, _Slot] = {}
-        self._ready: FairQueue[_Slot] = FairQueue()
+        self._ready: Backlog[_Slot] = Backlog(_WORKERS, _PER_NAMESPACE)
 
     def track(self, subject: Subject, stored: bytes, version: Callable[[], str]) -> None:
         self._slots[subject.uid] = _Slot(subject, stored, version)
@@ -72,16 +72,14 @@ class StatusWriter:
         self._schedule(slot)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(_WORKERS):
-                workers.create_task(self._work())
+        await self._ready.run(self._work)
 
     async def drain(self) -> None:
         """Writes what is waiting, now."""
         for slot in self._slots.values():
             if slot.timer:
                 self._enqueue(slot)
-        await self._ready.join()
+        await self._ready.drain()
 
     def _schedule(self, slot: _Slot) -> None:
         if slot.timer:
@@ -93,19 +91,16 @@ class StatusWriter:
         if slot.timer:
             slot.timer.cancel()
         slot.timer, slot.busy = None, True
-        self._ready.put_nowait((slot.subject.namespace, slot))
+        self._ready.put(slot.subject.namespace, slot)
 
-    async def _work(self) -> None:
-        while True:
-            _, slot = await self._ready.get()
-            status, slot.wanted = slot.wanted, None
-            if status is not None:
-                await self._write(slot, status)
-            slot.busy = False
-            if slot.wanted is not None and self._slots.get(slot.subject.uid) is slot:
-                slot.due = max(slot.due, slot.written_at + _GAP)
-                self._schedule(slot)
-            self._ready.task_done()
+    async def _work(self, slot: _Slot) -> None:
+        status, slot.wanted = slot.wanted, None
+        if status is not None:
+            await self._write(slot, status)
+        slot.busy = False
+        if slot.wanted is not None and self._slots.get(slot.subject.uid) is slot:
+            slot.due = max(slot.due, slot.written_at + _GAP)
+            self._schedule(slot)
 
     async def _write(self, slot: _Slot, status: bytes) -> None:
         subject = slot.subject

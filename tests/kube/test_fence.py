@@ -8,7 +8,7 @@ import pytest
 from sandbox import manifests
 from scaler.kube.errors import FencedError
 from scaler.kube.events import Subject
-from scaler.kube.resources import CONFIG_MAPS, SCALED_OBJECTS
+from scaler.kube.resources import CONFIG_MAPS, SCALED_OBJECTS, packed
 from scaler.kube.status import StatusWriter
 
 
@@ -35,8 +35,8 @@ async def test_a_status_that_arrives_late_does_not_replace_a_newer_one(cluster, 
     manifest = manifests.scaled_object("worker", manifests.queue_trigger(None, "queue"))
     metadata = cluster.request("POST", SCALED_OBJECTS.path(name), manifest)["metadata"]
     subject, writer = Subject(SCALED_OBJECTS, name, "worker", metadata["uid"]), StatusWriter(client)
-    writer.track(subject, {}, lambda: metadata["resourceVersion"])
-    writer.submit(subject, {"desiredReplicas": 1}, minor=False)
+    writer.track(subject, b"{}", lambda: metadata["resourceVersion"])
+    writer.submit(subject, packed({"desiredReplicas": 1}), minor=False)
     cluster.request("PATCH", subject.path("status"), {"status": {"desiredReplicas": 9}})
     task = asyncio.create_task(writer.run())
     await writer.drain()

@@ -91,3 +91,21 @@ async def test_a_small_namespace_does_not_wait_for_a_large_one(parts):
         writer.submit(subject, packed({"of": namespace}), minor=False)
     await writer.drain()
     assert client.written.index({"of": "small"}) == 1
+
+
+async def test_a_namespace_whose_writes_hang_holds_up_no_other(parts):
+    writer, client = parts
+    answer = client.patch
+
+    async def patch(path, *rest):
+        await asyncio.sleep(1000 if "/hanging/" in path else 0)
+        return await answer(path, *rest)
+
+    client.patch = patch
+    for number in range(100):
+        subject = Subject(SCALED_OBJECTS, "hanging", "worker", str(number))
+        writer.track(subject, b"{}", lambda: "1")
+        writer.submit(subject, b"{}", minor=False)
+    await asyncio.sleep(1)
+    await submit_many(writer, 1, 1, minor=False)
+    assert client.written == [{"n": 0}]
