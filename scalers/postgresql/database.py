@@ -59,6 +59,12 @@ class Database:
         """Whether it never connects without TLS."""
         return self.sslmode in ("require", "verify-ca", "verify-full")
 
+    def verified(self) -> Self:
+        """With verify-full in place of any other mode that may use TLS."""
+        if self.sslmode == "disable":
+            return self
+        return replace(self, sslmode="verify-full", tls=replace(self.tls, verify=True, check_name=True))
+
     @classmethod
     def of(cls, keywords: Mapping[str, str], tls: Tls) -> Self:
         """Raises a ValueError that quotes no value."""

@@ -69,7 +69,8 @@ class PostgreSQL(Scaler):
         scheme = "https" if database.encrypted else "http"
         recipients = (URL.build(scheme=scheme, host=server.host) for server in database.servers)
         (tokens,) = {self.pod_identity.grant(_ENTRA_SCOPE, each) for each in recipients}
-        return DatabaseEndpoint(replace(database, password=tokens))
+        # The token is the daemon's own, and is for an allowed host, not for whoever answers in its name.
+        return DatabaseEndpoint(replace(database.verified(), password=tokens))
 
     def warnings(self) -> Iterator[str]:
         given = [name for name, value in self._parts().items() if value]
@@ -77,10 +78,9 @@ class PostgreSQL(Scaler):
             yield f"connection is used, so these are ignored: {', '.join(given)}"
         elif self.connection and not self._uses_string():
             yield "connection is ignored: with podIdentity, host comes first"
-        database = self._database()
-        if self.pod_identity and database.password:
+        if self.pod_identity and self._database().password:
             yield "the password is ignored: the login is by token"
-        if self.ca and not database.tls.verify:
+        if self.ca and not self.endpoint().database.tls.verify:
             yield "ca is ignored: set sslmode to verify-full"
 
     @field_validator("query")

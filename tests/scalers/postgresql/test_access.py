@@ -1,5 +1,7 @@
 """Connection strings, TLS and logins."""
 
+from dataclasses import replace
+
 import pytest
 from yarl import URL
 
@@ -106,17 +108,24 @@ async def test_a_client_certificate_logs_in(postgres):
     assert (await read(trigger("", auth=auth, **parts(LOOPBACK, postgres.port, "certified")))).value == 7
 
 
-async def test_a_workload_identitys_token_is_the_password(postgres, tmp_path):
+async def test_a_workload_identitys_token_is_the_password_for_a_server_that_is_verified(postgres, tmp_path):
     (tmp_path / "token").write_text("assertion")
     with run_issuer() as entra:
         entra.clients["app"] = "assertion"
         identity = AzureIdentity(URL(entra.url), "app", tmp_path / "token", Hosts(listed=(LOOPBACK,)))
-        scaler = trigger("", identity=identity, **parts(LOOPBACK, postgres.port, "entra"))
+        given = {"identity": identity, **parts(LOOPBACK, postgres.port, "entra")}
+        scaler = trigger("", auth={"ca": postgres.pki.ca.read_text()}, **given)
         tokens = renewing(scaler.endpoint().database.password)
         token = await tokens.get()
         assert entra.issued[token].form["scope"] == "https://ossrdbms-aad.database.windows.net/.default"
         postgres.sql(f"ALTER ROLE entra PASSWORD '{token}'")
         assert (await read(scaler)).value == 7
+        for sslmode in ("allow", "prefer", "require"):
+            assert "not trusted" in str(await read(trigger("", **given | {"sslmode": sslmode})))
+        # The same address, under a name that the certificate lacks.
+        alias = {"host": "127.1", "identity": replace(identity, hosts=Hosts(listed=("127.1",)))}
+        misnamed = trigger("", auth={"ca": postgres.pki.ca.read_text()}, **given | alias)
+        assert "not trusted" in str(await read(misnamed))
         postgres.sql("ALTER ROLE entra PASSWORD 'another'")
         assert "refused the user or password" in str(await read(scaler))
         assert tokens.due_in <= 5
