@@ -1,7 +1,7 @@
 """Logging in to Amazon's and Azure's managed Prometheus."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
@@ -12,6 +12,7 @@ from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
 from scalers.identity.awskeys import AwsKeyed, has_no_identity
 from scalers.identity.azure import CLOUDS, AzureIdentity, cloud_named, scope_of
 from scalers.identity.signing import Signer
+from scalers.tls import Tls
 from scalers.web.access import WebAccess
 from scalers.web.login import Login
 
@@ -58,6 +59,18 @@ class ManagedAccess(AwsKeyed, _Given):
             return replace(login, tokens=self.pod_identity.grant(scope_of(self._azure_resource()), self.url))
         source = self.pod_identity or (self.operator.identity if self.operator else self.aws_keys())
         return replace(login, signer=self._signer(source)) if source else login
+
+    def tls(self) -> Tls:
+        # The daemon's identity is for an allowed host, not for whoever answers in its name.
+        return replace(super().tls(), verify=True) if self._acts_as_daemon() else super().tls()
+
+    def warnings(self) -> Iterator[str]:
+        yield from super().warnings()
+        if self.unsafe_ssl and self._acts_as_daemon():
+            yield "unsafeSsl is ignored with the daemon's identity: give a private CA in ca"
+
+    def _acts_as_daemon(self) -> bool:
+        return bool(self.pod_identity or self.operator)
 
     def _azure_resource(self) -> str:
         cloud = cloud_named("cloud", self.cloud)

@@ -1,11 +1,13 @@
 """Amazon's and Azure's services, on stand-ins that check the signature and the token."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from yarl import URL
 
 from sandbox.issuer import run_issuer
+from sandbox.pki import Pki
 from sandbox.standin import Reply
 from sandbox.sts import run_sts, signed_with
 from scalers.contract import ParameterError
@@ -89,6 +91,22 @@ def test_an_identity_goes_to_the_official_hosts_only(aws, azure):
         for url in (official.replace(".com", ".com.example.com"), official.replace("https", "http")):
             with pytest.raises(ParameterError, match="--identity-hosts"):
                 prometheus(url, identity=identity)
+
+
+async def test_an_identity_goes_to_a_verified_server_only_whatever_unsafe_ssl_says(aws, azure, tmp_path):
+    with run_sts() as sts, run_issuer() as issuer, site(pki=(pki := Pki(tmp_path))) as server:
+        sts.trusts[ROLE] = issuer.clients["me"] = "proof"
+        role = replace(aws, hosts=LOCAL, sts_url=URL(sts.url))
+        unsafe = partial(prometheus, server.url, unsafeSsl="true", awsRegion="eu-west-1")
+        for given in (
+            {"identity": role},
+            {"identity": OperatorIdentity(role), "identityOwner": "operator"},
+            {"identity": replace(azure, token_url=URL(issuer.url), hosts=LOCAL)},
+        ):
+            assert "not trusted" in failure(await read(unsafe(**given)))
+            assert "unsafeSsl is ignored" in next(unsafe(**given).warnings())
+            assert (await read(unsafe(auth={"ca": pki.ca.read_text()}, **given))).value == 7
+        assert (await read(unsafe(auth={"awsAccessKeyID": "id", "awsSecretAccessKey": "hush"}))).value == 7
 
 
 def test_the_operators_role_is_used_only_when_the_metadata_asks_for_it(aws):
