@@ -232,6 +232,12 @@ def test_a_connection_that_cannot_be_honoured_is_refused_by_name_and_never_quote
     assert "hunter2" not in str(raised.value)
 
 
+def test_a_list_of_hosts_has_a_limit():
+    assert len(trigger(f"user=b host={'a,' * 999}a").endpoint().database.servers) == 1000
+    with pytest.raises(ParameterError, match=r"host is over 1,000 items, .*: it has 1,001 items"):
+        trigger(f"user=b host={'a,' * 1000}a")
+
+
 def test_parameters_that_a_connection_string_overrides_are_warned_of():
     scaler = trigger("host=a user=b", sslmode="require", auth={"password": "x"})
     assert list(scaler.warnings()) == ["connection is used, so these are ignored: sslmode, password"]

@@ -110,3 +110,10 @@ def test_a_fault_is_named(metadata, fault):
     with pytest.raises(ParameterError, match=fault) as caught:
         prometheus(**metadata)
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["customHeaders", "queryParameters"])
+def test_a_list_of_pairs_has_a_limit(name):
+    prometheus(**{name: "a=1," * 1000})
+    with pytest.raises(ParameterError, match=f"{name} is over 1,000 items, .*: it has 1,001 items"):
+        prometheus(**{name: "a=1," * 1001})
