@@ -121,6 +121,11 @@ EVENT = Limit(1024, "characters", "an Event")
 METRIC = Limit(1000, "characters", "a trigger's metric name")
 
 
+def validate_list(text: str) -> None:
+    """For a parameter whose items have commas between them, before it is split."""
+    ITEMS.validate(text.strip(",").count(",") + 1)
+
+
 def size_of(subject: str, document: object) -> int:
     """Its bytes as JSON. What JSON can't hold counts as nothing: only a file can have that."""
     try:

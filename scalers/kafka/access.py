@@ -15,7 +15,7 @@ from scalers.identity.oauth import ClientCredentials
 from scalers.kafka.connection import Cluster
 from scalers.kafka.login import Bearer, Login, MskIam, Password
 from scalers.kafka.terms import Address
-from scalers.limits import ITEMS
+from scalers.limits import validate_list
 from scalers.parameters import AuthSecret, reveal
 from scalers.tls import Tls
 
@@ -126,7 +126,7 @@ class Access(AwsKeyed, _Given):
     @field_validator("bootstrap_servers", mode="before")
     @classmethod
     def _addresses(cls, text: str) -> list[Address]:
-        ITEMS.validate(text.strip(",").count(",") + 1)
+        validate_list(text)
         return sorted({Address.parse(entry) for entry in split(text) or [text]})
 
     @field_validator("sasl", mode="before")

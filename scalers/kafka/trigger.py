@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from scalers.contract import From, Origin, Scaler, Signal
 from scalers.kafka.access import Access, split
-from scalers.limits import ITEMS
+from scalers.limits import validate_list
 from scalers.names import metric_name
 
 _GivenOrEnv = From(Origin.METADATA, Origin.ENV)
@@ -57,7 +57,7 @@ class _Parameters(Scaler):
     @field_validator("topic")
     @classmethod
     def _topics(cls, text: str) -> str:
-        ITEMS.validate(text.strip(",").count(",") + 1)
+        validate_list(text)
         return text
 
     @field_validator("partition_limitation", mode="before")
@@ -65,7 +65,7 @@ class _Parameters(Scaler):
     def _ranges(cls, text: str) -> list[tuple[int, int]]:
         """In order and apart, so that a partition is found by bisection."""
         ranges = []
-        ITEMS.validate(text.strip(",").count(",") + 1)
+        validate_list(text)
         for entry in split(text):
             bounds = re.fullmatch(r"([0-9]{1,10})(?:\s*-\s*([0-9]{1,10}))?", entry)
             if not bounds or (first := int(bounds[1])) > (last := int(bounds[2] or first)):

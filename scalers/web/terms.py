@@ -11,7 +11,7 @@ from yarl import URL
 
 from scalers.durations import in_seconds
 from scalers.http import parse_url
-from scalers.limits import ITEMS
+from scalers.limits import validate_list
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -30,7 +30,7 @@ def seconds(text: str) -> float:
 
 def pairs(text: str) -> Pairs:
     """Of `a=1,b=2`."""
-    ITEMS.validate(text.strip(",").count(",") + 1)
+    validate_list(text)
     found = [entry.partition("=") for entry in text.split(",") if entry.strip()]
     if not all(name.strip() and equals for name, equals, _ in found):
         raise ValueError("must be name=value pairs, separated by commas")
