@@ -1,6 +1,6 @@
 """Gathers a scaler's parameters from their origins, as leniently as KEDA, and words what is wrong."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import Annotated, Protocol, get_args
 
-from pydantic import SecretStr, ValidationError
+from pydantic import AfterValidator, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
 from scalers.contract import Condition, From, Identity, Origin, ParameterError, Scaler, SourceError
@@ -23,6 +23,16 @@ AuthSecret = Annotated[SecretStr | None, From(Origin.AUTH)]
 
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
+
+
+def checked_by(check: Callable[[str], object]) -> AfterValidator:
+    """Has a secret's text pass `check`, which raises a ValueError."""
+
+    def validate(secret: SecretStr) -> SecretStr:
+        check(secret.get_secret_value())
+        return secret
+
+    return AfterValidator(validate)
 
 
 class BindError(ParameterError):

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from ipaddress import IPv6Address
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, model_validator
 
 from scalers.contract import Scaler, Signal
 from scalers.external import messages
 from scalers.external.channel import Server
 from scalers.external.connection import ExternalEndpoint
-from scalers.parameters import AuthSecret, Metadata, reveal
+from scalers.parameters import AuthSecret, Metadata, checked_by, reveal
 from scalers.surroundings import Owner
 from scalers.tls import Tls
 
@@ -24,13 +24,23 @@ _ADDRESS = re.compile(
 _DEFAULT_PORT = 443
 
 
+def _parse_address(text: str) -> tuple[str, int]:
+    found = _ADDRESS.fullmatch(text)
+    if found and found["name"] not in ("unix", "unix-abstract"):
+        with suppress(ValueError):
+            host = found["name"] or str(IPv6Address(found["v6"]))
+            if 0 < (port := int(found["port"] or _DEFAULT_PORT)) < 2**16:
+                return host.lower(), port
+    raise ValueError("must be host:port, with no scheme such as http:// or unix: in front")
+
+
 class External(Scaler):
     label: ClassVar[str] = "externalScaler"
     specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {"scalerAddress": ("host:9090",)}
     pushed: ClassVar[bool] = False
 
     # It is secret only so that no error quotes a URL with a password, given here by mistake.
-    scaler_address: SecretStr
+    scaler_address: Annotated[SecretStr, checked_by(_parse_address)]
     """The server, as `host:port`, perhaps after `dns:///` or `passthrough:///`. Without a port, 443."""
     enable_tls: bool = Field(False, alias="enableTLS")
     """Use TLS. `caCert` or `tlsClientCert` turns it on too."""
@@ -62,12 +72,6 @@ class External(Scaler):
         for key in self.metadata.unset:
             yield f"{key} is not passed on, since the workload's variable is empty or not set"
 
-    @field_validator("scaler_address")
-    @classmethod
-    def _host_and_port(cls, address: SecretStr) -> SecretStr:
-        _parse_address(address.get_secret_value())
-        return address
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if bool(self.tls_client_cert) != bool(self.tls_client_key):
@@ -83,13 +87,3 @@ class External(Scaler):
 class ExternalPush(External):
     label: ClassVar[str] = "externalPushScaler"
     pushed: ClassVar[bool] = True
-
-
-def _parse_address(text: str) -> tuple[str, int]:
-    found = _ADDRESS.fullmatch(text)
-    if found and found["name"] not in ("unix", "unix-abstract"):
-        with suppress(ValueError):
-            host = found["name"] or str(IPv6Address(found["v6"]))
-            if 0 < (port := int(found["port"] or _DEFAULT_PORT)) < 2**16:
-                return host.lower(), port
-    raise ValueError("must be host:port, with no scheme such as http:// or unix: in front")

@@ -12,7 +12,7 @@ from scalers.http import origin, parse_url
 from scalers.names import metric_name
 from scalers.nats.monitor import Monitor
 from scalers.nats.report import Account, Consumer
-from scalers.web.access import checked_by
+from scalers.parameters import checked_by
 
 _AUTH_FIRST = From(Origin.AUTH, Origin.METADATA)
 

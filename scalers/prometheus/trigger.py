@@ -7,11 +7,11 @@ from pydantic import Field, FiniteFloat, SecretStr
 
 from scalers.contract import Endpoint, Scaler, Signal
 from scalers.http import origin
-from scalers.parameters import reveal
+from scalers.parameters import checked_by, reveal
 from scalers.prometheus.managed import ManagedAccess
 from scalers.prometheus.server import Query, Server
 from scalers.web import terms
-from scalers.web.access import Address, checked_by
+from scalers.web.access import Address
 
 _NO_GOOGLE = "Google's credentials cannot be used: query through a proxy that adds them"
 #: Characters of a query that a sentence shows.

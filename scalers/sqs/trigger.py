@@ -13,7 +13,7 @@ from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
 from scalers.identity.awskeys import AwsKeyed, has_no_identity
 from scalers.identity.signing import Signer
 from scalers.names import metric_name
-from scalers.parameters import reveal
+from scalers.parameters import checked_by, reveal
 from scalers.sqs.queues import DELAYED, IN_FLIGHT, VISIBLE, SqsEndpoint
 
 
@@ -39,7 +39,7 @@ class _Given(Scaler):
     """Count messages that are delayed."""
     aws_region: Annotated[str, From(Origin.METADATA, Origin.AUTH)]
     """The queue's region."""
-    aws_endpoint: SecretStr | None = None
+    aws_endpoint: Annotated[SecretStr | None, checked_by(parse_url)] = None
     """A URL to ask in place of the region's own. The host in `queueURL` is never asked."""
     pod_identity: Annotated[AwsIdentity | None, From(Origin.IDENTITY)] = None
     identity_owner: Annotated[
@@ -91,12 +91,6 @@ class Sqs(AwsKeyed, _Given):
     def _names_a_queue(cls, text: str) -> str:
         if not re.fullmatch(r"([!-~]{1,1000}/)?[A-Za-z0-9_.-]{1,80}", text):
             raise ValueError("must be a queue's name, or a URL that ends in one")
-        return text
-
-    @field_validator("aws_endpoint")
-    @classmethod
-    def _is_url(cls, text: SecretStr) -> SecretStr:
-        parse_url(text.get_secret_value())
         return text
 
     @model_validator(mode="after")

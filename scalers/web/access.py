@@ -2,18 +2,18 @@
 
 from abc import abstractmethod
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import parse_qsl
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 from yarl import URL
 
 from scalers.contract import From, Origin, ParameterError, Scaler
 from scalers.http import parse_url
 from scalers.identity.oauth import ClientCredentials
-from scalers.parameters import reveal
+from scalers.parameters import checked_by, reveal
 from scalers.tls import Tls
 from scalers.web import terms
 from scalers.web.client import DEFAULT_TIMEOUT
@@ -41,16 +41,6 @@ def _for(mode: str, *origins: Origin) -> From:
         return mode in _split(str(given.get("authModes") or given.get("authMode", "")))
 
     return From(*origins or (Origin.AUTH,), only_with=applies)
-
-
-def checked_by(check: Callable[[str], object]) -> AfterValidator:
-    """Has a secret's text pass `check`, which raises a ValueError."""
-
-    def validate(secret: SecretStr) -> SecretStr:
-        check(secret.get_secret_value())
-        return secret
-
-    return AfterValidator(validate)
 
 
 _ANYWHERE = Origin.METADATA, Origin.AUTH
