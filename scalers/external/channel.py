@@ -11,7 +11,7 @@ from grpc import StatusCode
 from scalers.contract import EndpointError, SourceError
 from scalers.external.tunnel import Tunnel
 from scalers.limits import GRPC_REPLY, LimitError
-from scalers.network import describe, unless_lost
+from scalers.network import Address, describe, unless_lost
 from scalers.tls import Tls
 
 DEADLINE = 10
@@ -27,7 +27,7 @@ class Server:
 
     @property
     def authority(self) -> str:
-        return f"{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        return str(Address(self.host, self.port))
 
     @property
     def address(self) -> str:

@@ -3,8 +3,9 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from scalers import network
 from scalers.contract import SourceError
 
 T = TypeVar("T")
@@ -34,9 +35,8 @@ def known(value: T | SourceError) -> T:
     return value
 
 
-class Address(NamedTuple):
-    host: str
-    port: int
+class Address(network.Address):
+    __slots__ = ()
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -45,9 +45,6 @@ class Address(NamedTuple):
         if not parts or not 0 < (port := int(parts[3] or _DEFAULT_PORT)) < 65536:
             raise ValueError("must be a list of host:port, separated by commas")
         return cls(parts[1] or parts[2], port)
-
-    def __str__(self) -> str:
-        return f"{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
 #: A topic and a number.
