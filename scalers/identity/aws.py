@@ -47,8 +47,7 @@ class AwsIdentity(Identity):
     def grant(self, region: str) -> Grant[AwsKeys]:
         """Raises a ParameterError for a bad region, an STS that is not allowed, or a missing extra."""
         check_region(region)
-        suffix = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
-        url = self.sts_url or URL(f"https://sts.{region}.{suffix}/")
+        url = self.sts_url or URL(f"https://sts.{region}.{domain_of(region)}/")
         if self.role_arn or isinstance(self.own, str):
             self.hosts.check_url(url)
         return _Role(self, region, url)
@@ -68,6 +67,10 @@ def check_region(region: str, *, any_region: bool = False) -> None:
     _botocore("auth")
     if not (_ANY_REGION if any_region else _REGION).fullmatch(region):
         raise ParameterError("the AWS region must be a name such as eu-west-1")
+
+
+def domain_of(region: str) -> str:
+    return "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
 
 
 def presign(keys: AwsKeys, service: str, region: str, url: str, seconds: int) -> str:

@@ -9,7 +9,7 @@ from yarl import URL
 
 from scalers.contract import From, Origin, ParameterError, Reading, Result, Scaler, Signal, SourceError
 from scalers.http import parse_url
-from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity
+from scalers.identity.aws import AwsIdentity, AwsKeys, OperatorIdentity, domain_of
 from scalers.identity.awskeys import AwsKeyed, has_no_identity
 from scalers.identity.signing import Signer
 from scalers.names import metric_name
@@ -68,8 +68,7 @@ class Sqs(AwsKeyed, _Given):
     def endpoint(self) -> SqsEndpoint:
         # Other services that speak SQS have regions such as fr-par.
         signer = Signer(self._source(), "sqs", self.aws_region, any_region=bool(self.aws_endpoint))
-        suffix = "amazonaws.com.cn" if self.aws_region.startswith("cn-") else "amazonaws.com"
-        url = URL(reveal(self.aws_endpoint) or f"https://sqs.{self.aws_region}.{suffix}")
+        url = URL(reveal(self.aws_endpoint) or f"https://sqs.{self.aws_region}.{domain_of(self.aws_region)}")
         signer.check(url)
         return SqsEndpoint(url.with_path(url.raw_path, encoded=True), signer)
 
