@@ -22,8 +22,9 @@ _RESERVED = 0.8
 #: Once the other lanes have stood still for so many seconds, one of theirs follows so many urgent requests.
 _PATIENCE, _URGENT_IN_A_ROW = 10, 4
 
-#: Is called when a request's turn has come, which can be long after it was made. May raise OutdatedError.
-Confirm = Callable[[], None]
+#: Is asked when a request's turn has come, which can be long after it was made. False withdraws the
+#: request, with an OutdatedError.
+Confirm = Callable[[], bool]
 
 
 class Lane(StrEnum):
@@ -88,12 +89,10 @@ class Gate:
                 self._admit()
 
     def _confirm(self, confirm: Confirm, task: asyncio.Task[object]) -> None:
-        try:
-            confirm()
-        except OutdatedError:
+        if not confirm():
             self._allowance.refund()
             self._withdrawn.add(task)
-            raise
+            raise OutdatedError
         self._withdrawn.discard(task)
 
     def _admit(self) -> None:

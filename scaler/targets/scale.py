@@ -96,7 +96,7 @@ class _Workload:
         self._latest = await self._completed(watched)
         return self._latest
 
-    async def apply(self, replicas: int, seen: Observed, confirm: Confirm = lambda: None) -> None:
+    async def apply(self, replicas: int, seen: Observed, confirm: Confirm = lambda: True) -> None:
         client, path = self._targets.client, self.resource.path(*self._key)
         try:
             written = await (self._flip if self._switch else self._scale)(path, replicas, seen, confirm)

@@ -122,8 +122,7 @@ async def test_writes_that_go_out_of_date_sooner_than_the_line_moves_all_get_thr
         while True:
 
             def confirm(made=clock()):  # noqa: B008
-                if clock() > made + 1:
-                    raise OutdatedError
+                return clock() <= made + 1
 
             with suppress(OutdatedError):
                 async with gate.turn(Lane.URGENT, "a", confirm):

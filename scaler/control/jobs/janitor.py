@@ -1,7 +1,7 @@
 """Deletes the Jobs that a rollout replaces, and those past the history limits."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.backoff import Backoff, Retry
@@ -27,14 +27,9 @@ class Janitor:
         self._retry = Retry[ApiError](Backoff(1, KEDA_INTERVAL))
 
     async def sweep(
-        self, spec: ScaledJobSpec, revision: Revision, jobs: Sequence[Job], stands: Callable[[], bool]
+        self, spec: ScaledJobSpec, revision: Revision, jobs: Sequence[Job], confirm: Confirm
     ) -> None:
-        """`stands` tells whether the ScaledJob is still as it was."""
-
-        def confirm() -> None:
-            if not stands():
-                raise OutdatedError
-
+        """`confirm` tells whether the ScaledJob is still as it was."""
         if self._clock() < self._retry.not_before:
             return
         replaced = outdated(spec, revision, jobs)

@@ -59,9 +59,8 @@ class Launcher:
             self._reporter.event(Event(CREATE_FAILED, failure, warning=True))
         return True
 
-    def _confirm(self, manifest: ScaledJob, decided: float) -> None:
-        if self._latest() != manifest or self._clock() > decided + _VALID_FOR:
-            raise OutdatedError
+    def _confirm(self, manifest: ScaledJob, decided: float) -> bool:
+        return self._latest() == manifest and self._clock() <= decided + _VALID_FOR
 
     async def _behind(self, manifest: ScaledJob) -> bool:
         """A watch can lag, so the API server is asked whether the object still stands as we know it."""

@@ -105,7 +105,8 @@ class Scaling:
             overwritten = before.seen == before.asked != seen.replicas and seen.manager != FIELD_MANAGER
             if overwritten and (event := self._overwrites.record(seen.manager, now)):
                 self._reporter.event(event)
-            confirm = partial(self._confirm, manifest, rules, replace(case, decision=decision), before, now)
+            case = replace(case, decision=decision)
+            confirm = partial(self._confirm, case, now, partial(self._holds, manifest, rules, case, before))
             if now >= self._retry.not_before and await self._write(rules, target, seen, decision, confirm):
                 return 0
 
@@ -123,19 +124,11 @@ class Scaling:
         """Goes as far toward `replicas` as busy pods allow. True once the workload has that count."""
         step = Step(Stage.BOUNDS, replicas, "the object is being deleted, and restores the original count")
         ruling = Ruling(Decision((step,), (), None, State.starting(replicas, self._clock(), has_past=False)))
-        made, (key, pod) = self._clock(), _locate(manifest, reference, target, seen)
-
-        def confirm() -> None:
-            if (
-                self._clock() >= made + _STALE_AFTER
-                and replicas < seen.replicas
-                and self.protector.minds(key)
-            ):
-                raise OutdatedError
-
-        if replicas < seen.replicas:
-            triggers = manifest.spec.triggers if manifest.spec else ()
-            ruling = await self.protector.review(Case(ruling.decision, key, seen, triggers, pod, True))
+        key, pod = _locate(manifest, reference, target, seen)
+        case = Case(ruling.decision, key, seen, manifest.spec.triggers if manifest.spec else (), pod, True)
+        confirm = partial(self._confirm, case, self._clock(), lambda: True)
+        if case.due:
+            ruling = await self.protector.review(case)
         if ruling.unsettled:
             return False
         allowed = ruling.decision.replicas
@@ -185,18 +178,21 @@ class Scaling:
         }
         return replace(State.starting(seen.replicas, now, has_past=has_past), triggers=memories)
 
-    def _confirm(self, manifest: ScaledObject, rules: Rules, case: Case, before: State, made: float) -> None:
-        if (now := self._clock()) < made + _STALE_AFTER:
-            return
-        if self._latest() != manifest or (case.due and self.protector.minds(case.workload)):
-            raise OutdatedError
-        seen = case.seen
+    def _confirm(self, case: Case, made: float, holds: Callable[[], bool]) -> bool:
+        if self._clock() < made + _STALE_AFTER:
+            return True
+        return not (case.due and self.protector.minds(case.workload)) and holds()
+
+    def _holds(self, manifest: ScaledObject, rules: Rules, case: Case, before: State) -> bool:
+        """Whether the latest manifest and readings would still lead to the decision."""
+        if self._latest() != manifest:
+            return False
+        seen, now = case.seen, self._clock()
         observations = self._observe(rules, case.template, seen.replicas, now)
         again = decide(rules, observations, Workload(seen.replicas, seen.ready, seen.limit), before, now)
         # A need that has moved further the same way is no reason to go to the back of the line.
         low, high = sorted((seen.replicas, again.replicas))
-        if not low <= case.decision.replicas <= high:
-            raise OutdatedError
+        return low <= case.decision.replicas <= high
 
     async def _write(
         self, rules: Rules, target: Target, seen: Observed, decision: Decision, confirm: Confirm
