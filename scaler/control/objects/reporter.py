@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from scaler.api.modifiers import COMPOSITE_METRIC
+from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.api.status import Health, ScaledObjectStatus, TargetResource
 from scaler.control.conditions import Verdict
 from scaler.control.context import Context
@@ -34,6 +35,14 @@ class ObjectReporter(Reporter):
         super().__init__(context, latest, stored)
         self._original = original
         self._formula: Formula | None = None
+        self._spec: ScaledObjectSpec | None = None
+
+    def warn_of(self, spec: ScaledObjectSpec) -> None:
+        """Of its settings that have no effect, unless the last spec had the same."""
+        before, self._spec = self._spec, spec
+        if spec is not before and (not before or list(spec.warnings()) != list(before.warnings())):
+            for warning in spec.warnings():
+                self.warn(warning)
 
     def decided(
         self,

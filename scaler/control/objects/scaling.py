@@ -61,7 +61,6 @@ class Scaling:
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
         self._created = self._clock() - max(0, cluster_clock.now() - manifest.created - 1)
         self._triggers = Triggers(context, manifest.subject, wake, reporter.warn)
-        self._warned: tuple[str, ...] = ()
         self._state: State | None = None
         self._has_past = bool(stored.conditions or stored.last_active_time)
         self._stored_failures = {
@@ -80,6 +79,7 @@ class Scaling:
         spec, reference = rules.spec, rules.spec.scale_target_ref
         workload = Workload(seen.replicas, seen.ready, seen.limit)
         key, pod = _locate(manifest, reference, target, seen)
+        self._reporter.warn_of(spec)
         observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
         decision = decide(rules, observations, workload, before, now)
@@ -159,10 +159,6 @@ class Scaling:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
             return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
 
-        if (warnings := tuple(rules.spec.warnings())) != self._warned:
-            self._warned = warnings
-            for warning in warnings:
-                self._reporter.warn(warning)
         if rules.overrides.paused:
             self._triggers.stop()
             return []
