@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Coroutine, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from scaler.backoff import Backoff
@@ -108,12 +108,14 @@ class Schedule:
         return self._heap[0][0] if self._heap else None
 
     def _next_read(self) -> Read | None:
-        """A batch's results come in together, so triggers that were slow to fail get one of their own."""
-        batches: dict[bool, dict[Scaler, list[Subscription]]] = defaultdict(lambda: defaultdict(list))
+        batches: dict[Hashable, dict[Scaler, list[Subscription]]] = defaultdict(lambda: defaultdict(list))
         for subscription in self._take_due():
-            stuck = subscription.latency > _SLOW and isinstance(subscription.result, ScalerError)
-            batches[stuck][subscription.scaler].append(subscription)
+            batches[self._batch_key(subscription)][subscription.scaler].append(subscription)
         return self._poll_each(batches.values()) if batches else None
+
+    def _batch_key(self, subscription: Subscription) -> Hashable:
+        """A batch's results come in together, so triggers that were slow to fail get one of their own."""
+        return subscription.latency > _SLOW and isinstance(subscription.result, ScalerError)
 
     async def _poll_each(self, batches: Iterable[dict[Scaler, list[Subscription]]]) -> None:
         first, *others = batches
