@@ -1,16 +1,20 @@
 """Patterns from manifests. They run on RE2, as in KEDA, whose time is linear in the text."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
 import re2  # type: ignore[import-untyped]
 
-from scalers.limits import PATTERN, PROGRAM
+from scalers.limits import CONSTRUCTS, PATTERN, PROGRAM
+
+#: RE2 takes up to half a millisecond to expand each of these, before it looks at its memory.
+_COSTLY = re.compile(r"\\[pP]|\{\d")
 
 
 @lru_cache(maxsize=1024)
 def fault_in(pattern: str) -> str | None:
-    """It follows a parameter's name. Finding out can take a third of a second, so it is remembered."""
+    """It follows a parameter's name. It is remembered, since an object is resolved again and again."""
     try:
         whole_match(pattern)
     except ValueError as error:
@@ -21,6 +25,7 @@ def fault_in(pattern: str) -> str | None:
 def whole_match(pattern: str) -> Callable[[str], bool]:
     """A test of whether all of a text matches. The ValueError follows a parameter's name."""
     PATTERN.validate(len(pattern))
+    CONSTRUCTS.validate(len(_COSTLY.findall(pattern)))
     options = re2.Options()
     options.max_mem = PROGRAM.most
     # It would write to stderr, past the logger.
