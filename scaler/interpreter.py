@@ -4,6 +4,7 @@ Left to itself, the collector takes each poll's decision for growth, and walks t
 again. At ten thousand objects that stops the loop for half a second each time.
 """
 
+import ctypes
 import gc
 import os
 import sys
@@ -11,10 +12,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_LIBC = ctypes.CDLL(None)
 #: New containers after which the collector starts by itself. Only a burst gets there between two sweeps.
 _BURST = 100_000
 #: A full collection follows some growth of the heap if it takes at most this share of the time, or else much.
 _SOME_GROWTH, _SHARE, _MUCH_GROWTH = 1.02, 0.001, 1.25
+_SWEEPS_PER_TRIM = 10
+#: mallopt's numbers for them, in glibc.
+_MMAP_THRESHOLD, _ARENA_MAX = -3, -8
+
+
+def _malloc(function: str, *arguments: int) -> None:
+    """Only glibc has these."""
+    if call := getattr(_LIBC, function, None):
+        call(*arguments)
 
 
 @contextmanager
@@ -22,6 +33,10 @@ def tuned_after_imports() -> Iterator[None]:
     # libuv resolves host names on half of its threads, and can't call a look-up off. With its default of
     # four, one name whose DNS server is silent would keep all others from resolving.
     os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
+    # By default glibc learns to keep large buffers, such as each TLS connection's, and keeps a heap for each
+    # thread. Memory would then stay wherever the worst outage had taken it.
+    _malloc("mallopt", _MMAP_THRESHOLD, 128 * 1024)
+    _malloc("mallopt", _ARENA_MAX, 1)
     # What imports make lives for ever, and searching it for garbage would add a fifth to the time to start.
     gc.disable()
     yield
@@ -37,7 +52,7 @@ class Sweeper:
 
     def __init__(self) -> None:
         self._least = sys.getallocatedblocks()
-        self._affordable_at = 0.0
+        self._affordable_at, self._sweeps = 0.0, 0
 
     def sweep(self) -> None:
         gc.collect(1)
@@ -48,3 +63,6 @@ class Sweeper:
             self._affordable_at = started + (time.monotonic() - started) / _SHARE
         else:
             self._least = min(self._least, blocks)
+        self._sweeps += 1
+        if not self._sweeps % _SWEEPS_PER_TRIM:
+            _malloc("malloc_trim", 0)
