@@ -127,7 +127,8 @@ podDisruptionBudget:
 topologySpreadConstraints:
   - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
   - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
-# Enough for 1,000 objects. There is no CPU limit, since throttling would delay the Lease's renewal.
+# Enough for 1,000 objects; docs/performance.md sizes larger fleets. There is no CPU limit, since throttling
+# would delay the Lease's renewal.
 resources:
   requests: {cpu: 100m, memory: 192Mi}
   limits: {memory: 512Mi}
