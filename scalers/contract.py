@@ -55,6 +55,24 @@ class Load:
 
 
 @dataclass(frozen=True, slots=True)
+class Arrivals:
+    """A running count of the messages that ever arrived. Only the difference of two means anything.
+
+    Two may be subtracted if their `series` are equal and `total` has not fallen. Anything else is a reset,
+    and says nothing about the time between them.
+    """
+
+    total: int
+    #: Changes with what is counted: another set of partitions or queues, or a stream that was made anew.
+    series: str = ""
+    #: The messages that consumers have finished, counted in the same way, where the source knows.
+    completed: int | None = None
+    #: Seconds by which the counts may trail the reading. A source that refreshes them every 5 s shows no
+    #: change and then a step, so a rate over `t` seconds can be wrong by `lag / t` of itself.
+    lag: float = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     value: float
     active: bool
@@ -83,6 +101,8 @@ class Reading:
     metrics: Mapping[str, float] | None = None
     #: Seconds after which the value may be another, if that is known. The next poll comes no later.
     changes_in: float | None = None
+    #: Given by a scaler that is `counting`. None for one reading is a gap: the series may go on after it.
+    arrivals: Arrivals | None = None
 
 
 Result = Reading | ScalerError
@@ -211,6 +231,13 @@ class Scaler(BaseModel, ABC):
 
     @abstractmethod
     def endpoint(self) -> Endpoint: ...
+
+    def counting(self) -> "Scaler | str":
+        """The same trigger with `arrivals` in its readings, or why it can have none.
+
+        It is asked for only where a policy needs arrivals, so it may cost the source more.
+        """
+        return "this type of trigger has no count of arrivals"
 
     def warnings(self) -> Iterable[str]:
         """What is accepted but probably not meant."""
