@@ -1,9 +1,10 @@
 """A ScalingPolicy: what we offer for a ScaledObject beyond KEDA's spec."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from scaler.api.model import Model
 from scaler.api.status import Condition
@@ -29,6 +30,17 @@ def _port(port: object) -> int | str:
     if (isinstance(port, int) and 0 < port < 65536) or (isinstance(port, str) and len(port) < 16):
         return port
     raise ValueError("must be a number from 1 to 65535, or the name of a container's port")
+
+
+def _zone(name: str) -> ZoneInfo:
+    # Its package loads the cron trigger, which few daemons need.
+    from scalers.cron.zones import zone_named
+
+    return zone_named(name)
+
+
+def _zone_name(name: str) -> str:
+    return _zone(name).key
 
 
 Seconds = Annotated[
@@ -62,6 +74,26 @@ class Protection(Model):
         return self.enabled and bool(self.probe or self.unacknowledged)
 
 
+class Drain(Model):
+    within: Seconds
+    """How soon a backlog should be worked off, such as 60s."""
+    rate_per_replica: float | None = Field(None, ge=1e-6, le=1e9)
+    """The messages a second that one busy pod finishes. Default: learned while the pods are saturated."""
+    target_utilization: int = Field(80, ge=10, le=100)
+    """The percentage of the pods' capacity that arrivals should take up. Default: 80."""
+
+
+class Forecast(Model):
+    mode: Literal["Observe", "Apply"] = "Observe"
+    """Observe only learns and reports. Apply also starts pods ahead of demand. Default: Observe."""
+    time_zone: Annotated[str, Field(max_length=64), AfterValidator(_zone_name)] = "UTC"
+    """The IANA zone whose clock the arrivals follow, such as Europe/Oslo. Default: UTC."""
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return _zone(self.time_zone)
+
+
 class ScalingPolicySpec(Model):
     """Settings for one ScaledObject."""
 
@@ -69,6 +101,10 @@ class ScalingPolicySpec(Model):
     """The ScaledObject's name, in this namespace."""
     protection: Protection = Protection()
     """Which pods a scale-in must leave. Those labelled eventscaler.io/busy need no policy."""
+    drain: Drain | None = None
+    """Sizes the workload by arrivals and the pods' throughput, in place of the triggers' thresholds."""
+    forecast: Forecast | None = None
+    """Learns the daily and weekly rhythm of arrivals."""
 
 
 class ScalingPolicyStatus(Model):

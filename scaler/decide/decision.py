@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from scaler.decide.behavior import History
+from scaler.decide.flow.learned import Learned
+from scaler.decide.flow.report import Flow
 from scaler.decide.formula.stage import Composite
 from scaler.decide.needs import Memory, Need
+
+_NOTHING_LEARNED = Learned()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,7 @@ class State:
     #: When the last scale-out that landed was decided.
     grew_at: float = float("-inf")
     composite: Composite | None = None
+    learned: Learned = _NOTHING_LEARNED
 
     @staticmethod
     def starting(replicas: int, now: float, *, has_past: bool) -> "State":
@@ -38,6 +43,8 @@ class State:
 
 class Stage(StrEnum):
     DEMAND = "Demand"
+    SATURATION = "Saturation"
+    FORECAST = "Forecast"
     FALLBACK = "Fallback"
     UNKNOWN = "Unknown"
     INACTIVE = "Inactive"
@@ -125,6 +132,8 @@ class Outcome(ABC):
 @dataclass(frozen=True, slots=True)
 class Decision(Outcome):
     state: State
+    #: None without `drain` or `forecast`, and while paused.
+    flow: Flow | None = None
 
     @property
     def composite(self) -> Composite | None:

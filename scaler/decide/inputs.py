@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from scaler.api.annotations import Overrides
 from scaler.api.behavior import Behavior
+from scaler.api.policy import Drain, Forecast
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.api.trigger import MetricType
 from scaler.decide.pace import Pace
@@ -21,6 +22,9 @@ class Rules:
     #: When the ScaledObject was created.
     created: float
     pace: Pace = Pace.FAST
+    #: From the object's ScalingPolicy.
+    drain: Drain | None = None
+    forecast: Forecast | None = None
 
     @property
     def behavior(self) -> Behavior:
@@ -48,6 +52,8 @@ class Workload:
     ready: int
     #: The most replicas that it can have, whatever is asked for, and why.
     limit: tuple[int, str] | None = None
+    #: Seconds from asking for a pod to its being ready, if the pods themselves tell.
+    startup: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +76,8 @@ class Observation:
     pushed: bool = False
     #: Whether the trigger is `cpu` or `memory`, which has no say in sleeping and waking.
     resource: bool = False
+    #: Why its readings have no `arrivals`, if a policy would have them.
+    uncounted: str | None = None
 
     def reading(self, now: float) -> Reading | None:
         """None when the value is unknown: failed, not yet read, or too old to act on."""

@@ -10,6 +10,7 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
+from scaler.decide.flow.report import Flow
 from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
@@ -20,14 +21,21 @@ _BETWEEN_STEPS = "held until the next 15 s step"
 
 
 def decide(
-    rules: Rules, observations: Sequence[Observation], workload: Workload, state: State, now: float
+    rules: Rules,
+    observations: Sequence[Observation],
+    workload: Workload,
+    state: State,
+    now: float,
+    wall: float | None = None,
 ) -> Decision:
+    """`wall` is the Unix time at `now`. Without it there is no forecast."""
     current = workload.replicas
     if rules.overrides.paused:
         return _paused(rules, workload, state)
     if state.paused:
         # Nothing was polled meanwhile, so the end of a pause is like a restart.
-        state = State.starting(current, now, has_past=state.last_active is not None)
+        fresh = State.starting(current, now, has_past=state.last_active is not None)
+        state = replace(fresh, learned=state.learned)
 
     alone = tuple(
         assess(observation, state.triggers.get(observation.key, _NO_MEMORY), rules, workload, now)
@@ -75,8 +83,10 @@ def decide(
         memories,
         grew_at=state.grew_at,
         composite=composite,
+        learned=state.learned,
     )
-    return Decision(tuple(trail.steps), own, active, state)
+    flow = Flow("by the triggers' thresholds") if rules.drain or rules.forecast else None
+    return Decision(tuple(trail.steps), own, active, state, flow)
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:

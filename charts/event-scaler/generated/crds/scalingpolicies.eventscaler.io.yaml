@@ -90,6 +90,44 @@ spec:
                     type: boolean
                 type: object
                 description: Which pods a scale-in must leave. Those labelled eventscaler.io/busy need no policy.
+              drain:
+                properties:
+                  within:
+                    description: How soon a backlog should be worked off, such as 60s.
+                    pattern: ^(?:([0-9]{1,9}(?:\.[0-9]+)?)([smh]))+$
+                    type: string
+                  ratePerReplica:
+                    maximum: 1000000000.0
+                    minimum: 1.0e-06
+                    type: number
+                    description: 'The messages a second that one busy pod finishes. Default: learned while the pods
+                      are saturated.'
+                  targetUtilization:
+                    description: 'The percentage of the pods'' capacity that arrivals should take up. Default: 80.'
+                    maximum: 100
+                    minimum: 10
+                    type: integer
+                    format: int32
+                required:
+                - within
+                type: object
+                description: Sizes the workload by arrivals and the pods' throughput, in place of the triggers'
+                  thresholds.
+              forecast:
+                properties:
+                  mode:
+                    description: 'Observe only learns and reports. Apply also starts pods ahead of demand. Default:
+                      Observe.'
+                    enum:
+                    - Observe
+                    - Apply
+                    type: string
+                  timeZone:
+                    description: 'The IANA zone whose clock the arrivals follow, such as Europe/Oslo. Default: UTC.'
+                    maxLength: 64
+                    type: string
+                type: object
+                description: Learns the daily and weekly rhythm of arrivals.
             required:
             - scaledObject
             type: object

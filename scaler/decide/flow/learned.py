@@ -1,0 +1,15 @@
+"""What took long to find out, and so should outlive a restart."""
+
+from dataclasses import dataclass
+
+from scaler.decide.forecast import History
+
+
+@dataclass(frozen=True, slots=True)
+class Learned:
+    #: Messages a second that one saturated pod finishes.
+    pod_rate: float | None = None
+    #: Seconds from asking for a pod to its being ready.
+    startup: float | None = None
+    #: The forecaster's history of arrivals.
+    rhythm: History | None = None

@@ -1,0 +1,40 @@
+"""What a decision knows of arrivals and throughput, for status, metrics and explanations."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Arrived(NamedTuple):
+    """Messages that came between two Unix times."""
+
+    start: float
+    end: float
+    messages: float
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    """Rates are messages a second, and None is unknown."""
+
+    #: How the workload is sized, or why it follows the triggers' thresholds.
+    sizing: str
+    #: What stands in for a counter that a trigger lacks.
+    source: str | None = None
+    arrival_rate: float | None = None
+    pod_rate: float | None = None
+    #: Whether `pod_rate` is the policy's, and not learned.
+    pod_rate_given: bool = False
+    startup: float | None = None
+    #: Whether the ready pods have more work than they can take.
+    saturated: bool = False
+    #: The count that is not passed for now, since the last pods added no throughput.
+    ceiling: int | None = None
+    #: What this decision gave the forecaster to learn from.
+    arrived: Arrived | None = None
+    #: The highest rate foreseen within a start-up time, if the forecast is trusted, and the pods for it.
+    forecast_rate: float | None = None
+    forecast_replicas: int | None = None
+    #: Whether `forecast_replicas` is a floor.
+    forecast_applied: bool = False
+    #: Why a forecast that should be applied cannot be.
+    forecast_note: str | None = None
