@@ -103,6 +103,8 @@ class Reading:
     changes_in: float | None = None
     #: Given by a scaler that is `counting`. None for one reading is a gap: the series may go on after it.
     arrivals: Arrivals | None = None
+    #: Why a scaler that is `counting` has no `arrivals` this time.
+    uncounted: str | None = None
 
 
 Result = Reading | ScalerError
@@ -150,7 +152,10 @@ Condition = str | Callable[[Mapping[str, object]], bool]
 
 
 class From:
-    """Annotates a parameter with its origins, the first of which wins. The default is metadata alone."""
+    """Annotates a parameter with its origins, the first of which wins. The default is metadata alone.
+
+    A field with no origin at all is no parameter.
+    """
 
     def __init__(self, *origins: Origin, only_with: Condition | None = None) -> None:
         """Unless `only_with` holds, this parameter is not even looked up."""

@@ -95,7 +95,8 @@ def declared(scaler: type[Scaler]) -> Mapping[str, _Declared]:
             continue
         mark = next((each for each in field.metadata if isinstance(each, From)), From(Origin.METADATA))
         types = get_args(field.annotation) or (field.annotation,)
-        parameters[field.alias or name] = _Declared(mark.origins, mark.only_with, types)
+        if mark.origins:
+            parameters[field.alias or name] = _Declared(mark.origins, mark.only_with, types)
     return parameters
 
 

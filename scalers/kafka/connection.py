@@ -1,10 +1,11 @@
 """Reads the triggers of one cluster."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from scalers.contract import Meter, Result
+from scalers.contract import Meter, Reading, Result
+from scalers.counters import Counters
 from scalers.kafka.directory import Directory
 from scalers.kafka.login import Login
 from scalers.kafka.markers import Markers
@@ -42,6 +43,7 @@ class KafkaConnection:
         self._pool = Pool(cluster)
         self._directory = Directory(self._pool)
         self._markers = Markers(self._directory)
+        self._counters = Counters()
 
     async def read(self, batch: Sequence["Lag"], meter: Meter) -> list[Result]:
         """A leader that moves, or a broker that ends an expired SASL session, fails no poll."""
@@ -74,6 +76,14 @@ class KafkaConnection:
         known = [(t, each) for t, each in zip(batch, outcomes, strict=True) if isinstance(each, Progress)]
         discounted = iter(await self._markers.discount(known, survey.leaders, meter))
         return [
-            measure(trigger, *next(discounted)) if isinstance(outcome, Progress) else outcome
+            self._measure(trigger, *next(discounted)) if isinstance(outcome, Progress) else outcome
             for trigger, outcome in zip(batch, outcomes, strict=True)
         ]
+
+    def _measure(self, trigger: "Lag", progress: Progress, blind: bool) -> Reading:
+        reading = measure(trigger, progress, blind)
+        if progress.ends is None:
+            return reading
+        subject = trigger.consumer_group, trigger.topics, trigger.partition_limitation
+        arrivals = self._counters.arrivals(trigger, subject, progress.ends, progress.committed)
+        return replace(reading, arrivals=arrivals)

@@ -6,6 +6,7 @@ Commits are read first. The other way round, a consumer could seem to be past th
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from scalers.contract import Meter, SourceError
@@ -123,7 +124,23 @@ class Survey:
                     unanchored += 1
                 elif span := Span(commit if commit > 0 else 0, end):
                     spans[number] = span
-        return Progress(sum(map(len, watched.values())), behind, unanchored)
+        progress = Progress(sum(map(len, watched.values())), behind, unanchored)
+        return _counted(progress, watched, all_commits, all_ends) if trigger.counts else progress
+
+
+def _counted(progress: Progress, watched: _Numbers, commits: Offsets, ends: Offsets) -> Progress:
+    offsets = {
+        (topic, number): (known(commits.get(topic, {}).get(number, _NO_COMMIT)), known(ends[topic][number]))
+        for topic, numbers in watched.items()
+        for number in numbers
+    }
+    # A first commit would count all that lies before it as just done.
+    missing = any(commit < 0 < end for commit, end in offsets.values())
+    return replace(
+        progress,
+        ends={partition: end for partition, (_, end) in offsets.items()},
+        committed=None if missing else sum(max(0, commit) for commit, _ in offsets.values()),
+    )
 
 
 def _bounded(watched: _Numbers) -> _Numbers:

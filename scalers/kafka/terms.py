@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from scalers import network
 from scalers.contract import SourceError
+from scalers.counters import Totals
 
 T = TypeVar("T")
 
@@ -70,6 +71,9 @@ class Progress:
     behind: Table[Span]
     #: Partitions that have no commit, where the consumer would start at the end.
     unanchored: int
+    #: Only for a trigger that counts: the ends of the logs, and the sum of the commits if none is missing.
+    ends: Totals | None = None
+    committed: int | None = None
 
     def spans(self, longest: float = math.inf) -> list[tuple[Partition, Span]]:
         return [

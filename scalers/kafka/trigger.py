@@ -8,7 +8,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from scalers.contract import From, Origin, Scaler, Signal
+from scalers.contract import From, Origin, Signal
+from scalers.counters import Countable
 from scalers.kafka.access import Access, split
 from scalers.limits import validate_list
 from scalers.names import metric_name
@@ -19,7 +20,7 @@ _REBALANCE_SECONDS = 15
 _MAX_GROUP_BYTES = 32_767
 
 
-class _Parameters(Scaler):
+class _Parameters(Countable):
     consumer_group: Annotated[str, _GivenOrEnv]
     """The group whose lag is read."""
     topic: Annotated[str, _GivenOrEnv] = ""

@@ -5,7 +5,7 @@ In a cluster only a consumer's leader knows how many messages wait. The others c
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
@@ -14,6 +14,7 @@ from yarl import URL
 
 from scalers.batch import fetch_distinct
 from scalers.contract import Meter, Reading, Result, SourceError
+from scalers.counters import Counters, Totals
 from scalers.http import Count, parse_json
 from scalers.limits import LimitError
 from scalers.nats.report import Account, Consumer, Report, State, read_report
@@ -43,6 +44,7 @@ class MonitorConnection:
         self._seed, self._client, self._roster = monitor.address, WebClient(monitor), Roster(monitor.address)
         #: By account, the address that last answered for each consumer, if that was not the seed.
         self._homes: dict[Account, dict[Consumer, str]] = {}
+        self._counters = Counters()
 
     async def read(self, batch: Sequence["JetStream"], meter: Meter) -> list[Result]:
         surveys = await fetch_distinct(batch, lambda each: each.subject()[0], partial(self._survey, meter))
@@ -58,12 +60,16 @@ class MonitorConnection:
         """Asks the last leaders, then every server known, then those that a search finds."""
         get = partial(self._get, partial(meter.http_request, served))
         wanted = {trigger.subject()[1] for trigger in served}
+        # A key that is no account's id gets all accounts, among which its name is then looked for.
+        path = f"/jsz?acc={quote(account.key, safe='')}&accounts=true&consumers=true"
+        if any(trigger.counts for trigger in served):
+            path += "&config=true"
         reports: Reports = {}
 
         async def settled(addresses: Iterable[str]) -> bool:
             async with asyncio.TaskGroup() as asking:
                 for address in set(addresses) - reports.keys():
-                    asking.create_task(self._ask(get, address, account, reports))
+                    asking.create_task(self._ask(get, address, path, account, reports))
             return all(self._from_leader(consumer, reports) for consumer in wanted)
 
         homes = self._homes.get(account, {})
@@ -86,9 +92,7 @@ class MonitorConnection:
         body = await self._client.get(URL(address + path, encoded=True), DEFAULT_TIMEOUT, count)
         return parse_json(address, 200, body)
 
-    async def _ask(self, get: Get, address: str, account: Account, reports: Reports) -> None:
-        # A key that is no account's id gets all accounts, among which its name is then looked for.
-        path = f"/jsz?acc={quote(account.key, safe='')}&accounts=true&consumers=true"
+    async def _ask(self, get: Get, address: str, path: str, account: Account, reports: Reports) -> None:
         try:
             reports[address] = read_report(address, await get(address, path), account)
         except SourceError as error:
@@ -129,9 +133,16 @@ class MonitorConnection:
         if not (found := self._from_leader(consumer, reports)):
             oversized = next((each for each in reports.values() if isinstance(each, LimitError)), None)
             return oversized or SourceError(self._absence(account, consumer, reports))
-        waiting, held, _ = found[1]
+        waiting, held, _, tally = found[1]
         lag = waiting + held
-        return Reading(lag, lag > trigger.activation_lag_threshold, in_flight=held, taken=held)
+        reading = Reading(lag, lag > trigger.activation_lag_threshold, in_flight=held, taken=held)
+        if not trigger.counts:
+            return reading
+        if not tally:
+            return replace(reading, uncounted="the server's report lacks the consumer's counts or subjects")
+        totals: Totals = {tally.epoch: tally.arrived}
+        arrivals = self._counters.arrivals(trigger, (account, consumer), totals, tally.completed)
+        return replace(reading, arrivals=arrivals)
 
     def _absence(self, account: Account, consumer: Consumer, reports: Reports) -> str:
         answers, title = _answers(reports), f"consumer `{consumer.name}`"

@@ -17,11 +17,22 @@ class Consumer(NamedTuple):
     name: str
 
 
+class Tally(NamedTuple):
+    """A consumer's running counts."""
+
+    #: Changes when the consumer is made anew or given other subjects, either of which makes its counts leap.
+    epoch: str
+    arrived: int
+    completed: int
+
+
 class State(NamedTuple):
     waiting: int
     unacknowledged: int
     #: The name of the server whose counts are the true ones.
     leader: str | None
+    #: Only in a report with the consumers' configuration.
+    tally: Tally | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +58,7 @@ def read_report(address: str, document: Any, account: Account) -> Report:
             _count((document.get("meta_cluster") or {}).get("cluster_size", 1)),
             frozenset(stream["name"] for stream in streams) if matches else None,
             {
-                Consumer(stream["name"], each["name"]): _state(each)
+                Consumer(stream["name"], each["name"]): _state(each, stream)
                 for stream in streams
                 # A consumer that is being deleted is listed as null.
                 for each in filter(None, stream.get("consumer_detail") or ())
@@ -57,9 +68,22 @@ def read_report(address: str, document: Any, account: Account) -> Report:
         raise SourceError(f"the reply from {address} is not a report on JetStream") from None
 
 
-def _state(consumer: Any) -> State:
+def _state(consumer: Any, stream: Any) -> State:
     leader = (consumer.get("cluster") or {}).get("leader")
-    return State(_count(consumer["num_pending"]), _count(consumer["num_ack_pending"]), leader or None)
+    waiting, held = _count(consumer["num_pending"]), _count(consumer["num_ack_pending"])
+    tally = _tally(consumer, stream, waiting, held) if consumer.get("config") else None
+    return State(waiting, held, leader or None, tally)
+
+
+def _tally(consumer: Any, stream: Any, waiting: int, held: int) -> Tally | None:
+    try:
+        subjects = consumer["config"].get("filter_subject") or consumer["config"].get("filter_subjects")
+        deliveries = _count(consumer["delivered"]["consumer_seq"])
+        # The stream's sequence counts every subject. The consumer's counts a redelivery as one more.
+        arrived = deliveries + waiting if subjects else _count(stream["state"]["last_seq"])
+        return Tally(f"{consumer['created']} {subjects}", arrived, max(0, deliveries - held))
+    except (AttributeError, KeyError, TypeError):
+        return None
 
 
 def _count(value: object) -> int:

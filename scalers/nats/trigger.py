@@ -7,7 +7,8 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, SecretStr
 
-from scalers.contract import Endpoint, From, Origin, Scaler, Signal
+from scalers.contract import Endpoint, From, Origin, Signal
+from scalers.counters import Countable
 from scalers.http import origin, parse_url
 from scalers.names import metric_name
 from scalers.nats.monitor import Monitor
@@ -24,7 +25,7 @@ def _origin(text: str, scheme: str = "http") -> str:
     raise ValueError("must be a host and port such as nats.nats.svc:8222, with no scheme, login or path")
 
 
-class JetStream(Scaler):
+class JetStream(Countable):
     label: ClassVar[str] = "natsJetStreamScaler"
     specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {"natsServerMonitoringEndpoint": ("host:8222",)}
 

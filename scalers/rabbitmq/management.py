@@ -11,14 +11,16 @@ from urllib.parse import quote, urlencode
 from yarl import URL
 
 from scalers.batch import fetch_distinct
-from scalers.contract import EndpointError, Meter, Result, SourceError
+from scalers.contract import EndpointError, Meter, Reading, Result, SourceError
+from scalers.counters import Counters
 from scalers.http import Count, JsonClient, StatusError, uncounted
 from scalers.identity.renewal import Grant, renewing
 from scalers.limits import QUEUES, RABBITMQ_PAGES, LimitError
 from scalers.rabbitmq import channels
 from scalers.rabbitmq.broker import Broker
 from scalers.rabbitmq.modes import Figures, combine, measure
-from scalers.rabbitmq.queues import Queue, parse_queue
+from scalers.rabbitmq.queues import WAYS_OUT, Queue, parse_queue
+from scalers.rabbitmq.totals import with_arrivals
 from scalers.tracing import Holdings
 
 if TYPE_CHECKING:
@@ -32,9 +34,8 @@ _QUORUM_LAG, _RATES_LAG = 5, 10
 _COUNTS = "name,type,messages,messages_ready,messages_unacknowledged"
 # Without statistics the broker does far less work, and its counts are current instead of up to 10 s old.
 _WITHOUT_RATES = {"disable_stats": "true", "enable_queue_totals": "true", "columns": _COUNTS}
-_WITH_RATES = {
-    "columns": f"{_COUNTS},message_stats.publish_details.rate,message_stats.deliver_get_details.rate"
-}
+_STATISTICS = ("publish_details.rate", "deliver_get_details.rate", "publish", *WAYS_OUT)
+_WITH_RATES = {"columns": ",".join((_COUNTS, *(f"message_stats.{each}" for each in _STATISTICS)))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,13 +86,20 @@ class ManagementConnection:
         self._client = JsonClient(broker.address, headers, broker.tls, timeout)
         self._api = f"{broker.address}{quote(broker.prefix, safe='/%')}/api"
         self._vhost = _segment(broker.vhost)
+        self._counters = Counters()
 
     async def read(self, batch: Sequence["RabbitMQ"], meter: Meter) -> list[Result]:
         async def fetch(query: _Query, served: list["RabbitMQ"]) -> Iterator[Result]:
             """Measures at once, so that a batch never holds all its lists together."""
             queues, results = await self._fetch(query, partial(meter.http_request, served)), []
+            totals: list[Queue] | SourceError = queues
+            if not query.rates and (counting := [trigger for trigger in served if trigger.counts]):
+                totals = await self._statistics(query, partial(meter.http_request, counting))
             for trigger in served:
-                results.append(self._measure(trigger, queues))
+                result = self._measure(trigger, queues)
+                if trigger.counts and isinstance(result, Reading):
+                    result = with_arrivals(result, self._counters, trigger, query, totals)
+                results.append(result)
                 if len(queues) > _MAX_PAGE_SIZE:
                     await asyncio.sleep(0)
             return iter(results)
@@ -126,6 +134,14 @@ class ManagementConnection:
         except StatusError as error:
             raise self._explain(error, query) from None
 
+    async def _statistics(self, query: _Query, count: Count) -> list[Queue] | SourceError:
+        """A request of its own, so that the backlog stays current, and is known even if this fails."""
+        query = replace(query, rates=True)
+        try:
+            return await (self._list(query, count) if query.page_size else self._fetch(query, count))
+        except SourceError as error:
+            return error.with_traceback(None)
+
     async def _get(self, path: str, query: _Query, count: Count, **options: object) -> Any:
         arguments = urlencode(
             {**options, **(_WITH_RATES if query.rates else _WITHOUT_RATES)}, quote_via=quote
@@ -146,7 +162,9 @@ class ManagementConnection:
         # go, there is nearly always such a one.
         rates = {queue.name: queue for queue in queues}
         return [
-            each._replace(published=rated.published, delivered=rated.delivered)
+            rated._replace(
+                messages=each.messages, messages_ready=each.messages_ready, unacknowledged=each.unacknowledged
+            )
             if (rated := rates.get(each.name))
             else each
             for each in await self._list(replace(query, rates=False), count)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 _MAX_NAME = 255
 #: No broker counts further, and sums of what lies below stay finite.
 _MAX_FIGURE = 2**64
+#: The totals in message_stats of the messages that consumers have finished.
+WAYS_OUT = ("ack", "deliver_no_ack", "get_no_ack")
 
 
 class Queue(NamedTuple):
@@ -18,6 +20,9 @@ class Queue(NamedTuple):
     #: Messages a second. A queue has no message_stats until its first message.
     published: float
     delivered: float
+    #: Messages since the broker or the queue began: published to it, and taken from it for good.
+    publishes: float | None
+    completions: float
 
 
 def parse_queue(document: Any) -> Queue:
@@ -30,6 +35,8 @@ def parse_queue(document: Any) -> Queue:
         _number(fields, "messages_unacknowledged"),
         _number(fields, "message_stats", "publish_details", "rate") or 0,
         _number(fields, "message_stats", "deliver_get_details", "rate") or 0,
+        _number(fields, "message_stats", "publish"),
+        sum(_number(fields, "message_stats", way) or 0 for way in WAYS_OUT),
     )
 
 

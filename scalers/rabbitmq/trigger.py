@@ -9,7 +9,8 @@ from urllib.parse import quote_plus
 from pydantic import Field, FiniteFloat, SecretStr, field_validator, model_validator
 from yarl import URL
 
-from scalers.contract import Endpoint, From, Origin, ParameterError, Scaler, Signal
+from scalers.contract import Endpoint, From, Origin, ParameterError, Signal
+from scalers.counters import Countable
 from scalers.identity.azure import AzureIdentity, scope_of
 from scalers.identity.oauth import ClientCredentials
 from scalers.identity.renewal import Grant
@@ -29,7 +30,7 @@ _Login = Annotated[SecretStr | None, From(Origin.AUTH, Origin.ENV)]
 _MANAGEMENT_ONLY = "needs the management API: use an http:// or https:// host"
 
 
-class RabbitMQ(Scaler):
+class RabbitMQ(Countable):
     label: ClassVar[str] = "rabbitMQScaler"
     unsupported: ClassVar[Mapping[str, str]] = {"oauthTokenURI": "use the TriggerAuthentication's oauth2"}
     specimens: ClassVar[Mapping[str, tuple[str, ...]]] = {"host": ("https://host", "amqps://host")}
@@ -103,6 +104,15 @@ class RabbitMQ(Scaler):
         if broker.protocol == "amqp":
             return AmqpEndpoint(broker)
         return ManagementEndpoint(broker, (self.timeout or _DEFAULT_TIMEOUT_MS) / 1000, self._tokens(broker))
+
+    def counting(self) -> Self | str:
+        if self._broker().protocol == "amqp":
+            return f"a count of arrivals {_MANAGEMENT_ONLY}"
+        if self.use_regex and self.operation != "sum":
+            return (
+                f"arrivals are counted over all the queues, which needs operation sum, not {self.operation}"
+            )
+        return super().counting()
 
     def warnings(self) -> Iterator[str]:
         broker = self._broker()

@@ -4,13 +4,14 @@ import asyncio
 import ssl
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from redis.exceptions import ResponseError
 
-from scalers.contract import EndpointError, Meter, Result, SourceError
+from scalers.contract import EndpointError, Meter, Reading, Result, SourceError
+from scalers.counters import Counters
 from scalers.network import Address
 from scalers.redis.counting import Subject
 from scalers.redis.link import PATIENCE, Link
@@ -22,6 +23,9 @@ class Trigger(Protocol):
     def database(self) -> int: ...
 
     def subject(self) -> Subject: ...
+
+    def counter(self) -> Subject | None:
+        """What gives its arrivals, if they are wanted."""
 
     def activation(self) -> int: ...
 
@@ -57,6 +61,7 @@ class Reader(ABC):
         self._links: dict[tuple[Address, Login], Link] = {}
         self._context: ssl.SSLContext | None = None
         self._preparing = asyncio.Lock()
+        self._counters = Counters()
 
     async def read(self, batch: Sequence[Trigger], meter: Meter) -> list[Result]:
         async with self._preparing:
@@ -64,8 +69,10 @@ class Reader(ABC):
                 self._context = await self._servers.login.tls.context()
         wanted = [(trigger.database(), trigger.subject()) for trigger in batch]
         subjects: dict[int, set[Subject]] = defaultdict(set)
-        for database, subject in wanted:
+        for trigger, (database, subject) in zip(batch, wanted, strict=True):
             subjects[database].add(subject)
+            if counter := trigger.counter():
+                subjects[database].add(counter)
         outcomes: dict[int, dict[Subject, Outcome]] = {}
         for database, each in subjects.items():
             outcomes[database] = await self._count(each, database, meter)
@@ -73,7 +80,7 @@ class Reader(ABC):
                 if isinstance(outcome, EndpointError):
                     raise outcome
         return [
-            _judged(trigger, outcomes[database][subject])
+            self._judged(trigger, outcomes[database][subject], outcomes[database])
             for trigger, (database, subject) in zip(batch, wanted, strict=True)
         ]
 
@@ -86,6 +93,21 @@ class Reader(ABC):
         self, subjects: Collection[Subject], database: int, meter: Meter
     ) -> dict[Subject, Outcome]: ...
 
+    def _judged(self, trigger: Trigger, outcome: Outcome, others: Mapping[Subject, Outcome]) -> Result:
+        if isinstance(outcome, SourceError):
+            return outcome
+        if counter := trigger.counter():
+            outcome = self._counted(trigger, outcome, others[counter])
+        return replace(outcome, active=outcome.value > trigger.activation() or bool(outcome.unmeasured))
+
+    def _counted(self, trigger: Trigger, reading: Reading, added: Outcome) -> Reading:
+        if isinstance(added, SourceError):
+            return replace(reading, uncounted=str(added))
+        assert added.arrivals
+        subject = trigger.database(), trigger.counter()
+        arrivals = self._counters.arrivals(trigger, subject, {subject: added.arrivals.total})
+        return replace(reading, arrivals=arrivals)
+
     def _link(self, address: Address, login: Login | None = None) -> Link:
         key = address, login or self._servers.login
         if key not in self._links:
@@ -96,12 +118,6 @@ class Reader(ABC):
         gone = [self._links.pop(key) for key in list(self._links) if key[0] not in addresses]
         for link in gone:
             await link.retire()
-
-
-def _judged(trigger: Trigger, outcome: Outcome) -> Result:
-    if isinstance(outcome, SourceError):
-        return outcome
-    return replace(outcome, active=outcome.value > trigger.activation() or bool(outcome.unmeasured))
 
 
 class _Standalone(Reader):

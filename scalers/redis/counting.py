@@ -6,7 +6,7 @@ from typing import Protocol
 
 from redis.exceptions import NoPermissionError, ResponseError
 
-from scalers.contract import Reading, SourceError
+from scalers.contract import Arrivals, Reading, SourceError
 from scalers.redis.terms import Command, Reply
 
 #: A reply that is an error is raised at the yield. The reading is not active until a trigger judges it.
@@ -17,6 +17,10 @@ _COUNTERS = {b"list": "LLEN", b"set": "SCARD", b"zset": "ZCARD", b"hash": "HLEN"
 MOST_COUNTED = 1000
 #: A script, so that the entries' contents stay on the server.
 _COUNT_AFTER = f"return #redis.call('XRANGE', KEYS[1], ARGV[1], '+', 'COUNT', {MOST_COUNTED})"
+#: Likewise: XINFO STREAM also gives the first entry and the last.
+_DESCRIBE = """local all, kept = redis.call('XINFO', 'STREAM', KEYS[1]), {}
+for at = 1, #all, 2 do if all[at] == 'entries-added' then kept = {all[at], all[at + 1]} end end
+return kept"""
 
 
 class MalformedError(Exception):
@@ -118,7 +122,7 @@ class Lag:
         try:
             count = _number((yield "EVAL", _COUNT_AFTER, 1, self.key, start))
         except ResponseError as error:
-            if not isinstance(error, NoPermissionError) and not str(error).startswith("unknown command"):
+            if not _scripts_refused(error):
                 raise
             if (yield "XRANGE", self.key, start, "+", "COUNT", 1) == []:
                 return Reading(0, False, pending)
@@ -128,6 +132,39 @@ class Lag:
             return Reading(count, False, pending)
         note = f"Redis has lost track of a lag of {MOST_COUNTED} or more, so every entry counts"
         return Reading(_number((yield "XLEN", self.key)), False, pending, note=note)
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    """The entries that a stream has ever had. Its reading has nothing but `arrivals`."""
+
+    key: str
+
+    def steps(self) -> Steps:
+        try:
+            described = yield from self._describe()
+        except ResponseError as error:
+            if "no such key" in str(error):
+                return Reading(0, False, arrivals=Arrivals(0))
+            raise
+        if not isinstance(described, list):
+            raise MalformedError
+        for name, value in zip(described[::2], described[1::2], strict=False):
+            if name == b"entries-added":
+                return Reading(0, False, arrivals=Arrivals(_number(value)))
+        raise SourceError("the server doesn't count a stream's entries: that needs Redis 7 or later")
+
+    def _describe(self) -> Generator[Command, Reply, Reply]:
+        try:
+            return (yield "EVAL", _DESCRIBE, 1, self.key)
+        except ResponseError as error:
+            if not _scripts_refused(error):
+                raise
+        return (yield "XINFO", "STREAM", self.key)
+
+
+def _scripts_refused(error: ResponseError) -> bool:
+    return isinstance(error, NoPermissionError) or str(error).startswith("unknown command")
 
 
 def _number(reply: Reply) -> int:

@@ -27,6 +27,12 @@ class StandaloneList(Standalone):
     def subject(self) -> Subject:
         return Collection(self.list_name)
 
+    def counter(self) -> None:
+        return None
+
+    def counting(self) -> str:
+        return "Redis doesn't count what is added to a list, set or hash: use a stream"
+
     def activation(self) -> int:
         return self.activation_list_length
 

@@ -7,9 +7,10 @@ from pydantic import Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from scalers.contract import Signal
+from scalers.counters import Countable
 from scalers.names import metric_name
 from scalers.redis.access import Monitored, Sharded, Standalone
-from scalers.redis.counting import Lag, Length, Pending, Subject
+from scalers.redis.counting import Added, Lag, Length, Pending, Subject
 
 
 class _Mode(NamedTuple):
@@ -21,7 +22,7 @@ class _Mode(NamedTuple):
     reason: str
 
 
-class StandaloneStream(Standalone):
+class StandaloneStream(Standalone, Countable):
     label: ClassVar[str] = "redisStreamsScaler"
 
     stream: str
@@ -54,6 +55,9 @@ class StandaloneStream(Standalone):
 
     def subject(self) -> Subject:
         return self._mode().subject
+
+    def counter(self) -> Subject | None:
+        return Added(self.stream) if self.counts else None
 
     def activation(self) -> int:
         return self.activation_lag_count

@@ -77,3 +77,12 @@ async def read(*triggers, meter=None):
     """The result of one trigger, or the results of several that share an endpoint."""
     async with polling(*triggers, meter=meter) as poll:
         return await poll()
+
+
+def rise(earlier, later):
+    """The arrivals and the completions between two readings, or None across a reset."""
+    first, last = earlier.arrivals, later.arrivals
+    if first.series != last.series:
+        return None
+    unknown = None in (first.completed, last.completed)
+    return last.total - first.total, None if unknown else last.completed - first.completed

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -202,6 +203,30 @@ async def test_each_scaler_of_a_batch_gets_its_own_reading_in_order(case, reques
                 await asyncio.sleep(0.2)
             both = await asyncio.gather(read_all(connection, batch), read_all(connection, batch[::-1]))
         assert [[each.value for each in results] for results in both] == [values, values[::-1]]
+
+
+@every_case
+def test_counting_gives_a_reason_or_another_trigger_on_the_same_endpoint(case):
+    scaler = case.scaler()
+    counting = scaler.counting()
+    assert counting
+    if not isinstance(counting, str):
+        assert counting == scaler.counting() != case.scaler(counts="true") == scaler
+        assert (counting.endpoint(), counting.signal()) == (scaler.endpoint(), scaler.signal())
+
+
+@cases(lambda case: not isinstance(case.scaler().counting(), str), grouped=True)
+async def test_arrivals_are_counted_only_if_asked_for_and_change_nothing_else(case, request):
+    async with case.working(request) as pairs:
+        scaler, value = pairs[0]
+        batch = [scaler, scaler.counting()]
+        async with connected(scaler) as connection, asyncio.timeout(60):
+            while not getattr((first := await read_all(connection, batch))[1], "arrivals", None):  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+            plain, counted = await read_all(connection, batch)
+        assert counted.arrivals == first[1].arrivals
+        assert counted.arrivals.total >= value
+        assert replace(counted, arrivals=None) == plain
 
 
 @every_case

@@ -190,3 +190,10 @@ async def test_a_server_without_lags_says_which_version_has_them():
             trigger(address, "jobs", "redis-streams", auth={}, consumerGroup="g", lagCount="5")
         )
     assert str(error).endswith("needs Redis 7 or later")
+
+
+async def test_a_server_without_a_count_of_entries_says_which_version_has_one():
+    async with impostor(b":3\r\n*0\r\n", ()) as address:
+        reading = await read(trigger(address, "jobs", "redis-streams", auth={}).counting())
+    assert (reading.value, reading.arrivals) == (3, None)
+    assert reading.uncounted.endswith("needs Redis 7 or later")
