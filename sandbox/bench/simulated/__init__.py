@@ -1,0 +1,1 @@
+"""Benchmarks that run in the simulator, and need no servers."""

@@ -1,0 +1,28 @@
+"""The workload of the simulated benchmarks: a Kafka consumer whose pods start in 90 s."""
+
+from typing import Any
+
+from scaler.api.policy import ScalingPolicySpec
+from scaler.api.scaledobject import ScaledObjectSpec
+from scaler.simulate.scenario import Source, Subject
+from scalers.contract import Signal
+
+STARTUP = 90
+#: The fastest that KEDA can be made, as in docs/performance.md.
+TUNED: dict[str, Any] = {
+    "pollingInterval": 1,
+    "advanced": {
+        "horizontalPodAutoscalerConfig": {
+            "behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 1000, "periodSeconds": 15}]}}
+        }
+    },
+}
+
+
+def subject(threshold: float, policy: dict[str, Any] | None = None, **spec: Any) -> Subject:
+    """`policy` and `spec` are fields of a ScalingPolicy and a ScaledObject, as a manifest has them."""
+    trigger = {"type": "kafka", "metadata": {}}
+    parsed = ScaledObjectSpec.parse({"scaleTargetRef": {"name": "worker"}, "triggers": [trigger], **spec})
+    own = ScalingPolicySpec.parse({"scaledObject": "worker", **(policy or {})})
+    signal = Signal(threshold, "messages of lag", "lag", backlog=True, scale_out_gap=15)
+    return Subject("worker", parsed, Source(parsed.triggers[0], signal, 0, True), (), own.drain, own.forecast)

@@ -1,0 +1,141 @@
+"""A first-in, first-out queue and the pods that work it off.
+
+Messages flow in and out at steady rates between events: a slot ends, a pod is ready or removed, the queue
+runs empty. So the cost is by event, not by message or second. Message `k` is the point `k - 0.5` of the flow.
+"""
+
+import math
+from array import array
+from collections import deque
+from typing import NamedTuple
+
+from scaler.simulate.trace import Trace
+
+
+class Spell(NamedTuple):
+    """Messages that had waited, and were taken at even intervals."""
+
+    first: int
+    last: int
+    #: When the first was taken, and the seconds from each to the next.
+    at: float
+    spacing: float
+
+
+def whole(flow: float) -> int:
+    return math.floor(flow + 0.5)
+
+
+class Queue:
+    def __init__(self, trace: Trace, rate: float, startup: float, replicas: int) -> None:
+        """The first `replicas` are ready."""
+        self._trace, self._rate, self._startup = trace, rate, startup
+        self.now = 0.0
+        self.replicas = self.ready = replicas
+        #: The time and the new count of each change, after the first count.
+        self.changes = [(0.0, replicas)]
+        self.spells: list[Spell] = []
+        #: The backlog at each event. It is a straight line between them.
+        self.times, self.backlogs = array("d"), array("d")
+        #: When pods will be ready, and how many, soonest first.
+        self._starting: deque[tuple[float, int]] = deque()
+        self._slot = 0
+        #: The last event's time, the flows up to it, their rates since, and the next event's time.
+        self._at = self._in = self._out = self._inflow = self._outflow = self.next_event = 0.0
+        self._plan()
+
+    @property
+    def waiting(self) -> int:
+        return self.waiting_at(self.now)
+
+    @property
+    def arrived(self) -> int:
+        return whole(self._in + self._inflow * (self.now - self._at))
+
+    def waiting_at(self, time: float) -> int:
+        """For a time up to `next_event`, until which the backlog moves one way only."""
+        return max(0, whole(self._in - self._out + (self._inflow - self._outflow) * (time - self._at)))
+
+    def advance(self, time: float) -> None:
+        while self.next_event <= time:
+            self._settle(self.next_event)
+            self._plan()
+        self.now = time
+
+    def advance_while_still(self, latest: float) -> None:
+        """Stops where the number waiting changes, if that is before `latest`."""
+        waiting = self.waiting
+        while self.now < latest and self.waiting == waiting:
+            stop = min(latest, self.next_event)
+            if self.waiting_at(stop) != waiting:
+                slope = self._inflow - self._outflow
+                level = waiting + math.copysign(0.5, slope)
+                self.advance(min(stop, max(self.now, self._at + (level - self._in + self._out) / slope)))
+                return
+            self.advance(stop)
+
+    def scale(self, replicas: int) -> None:
+        """As in a ReplicaSet, the pods that are not ready go first, newest first."""
+        if replicas == self.replicas:
+            return
+        self._settle(self.now)
+        if replicas > self.replicas:
+            self._starting.append((self.now + self._startup, replicas - self.replicas))
+        surplus = self.replicas - replicas
+        while surplus > 0 and self._starting:
+            at, pods = self._starting.pop()
+            if pods > surplus:
+                self._starting.append((at, pods - surplus))
+            surplus -= pods
+        if self.ready and not replicas:
+            # What has been taken is finished, and nothing else is begun.
+            self._out = whole(self._out)
+        self.replicas, self.ready = replicas, min(self.ready, replicas)
+        self.changes.append((self.now, replicas))
+        self._plan()
+
+    def finish(self) -> int:
+        """Runs to the trace's end. Returns the messages that still wait, which count as taken then."""
+        self.advance(self._trace.duration)
+        left = whole(self._in) - whole(self._out)
+        self._take(self._in, math.inf)
+        return max(0, left)
+
+    def _settle(self, time: float) -> None:
+        elapsed, edges = time - self._at, self._trace.edges
+        self._in += self._inflow * elapsed
+        if self._slot + 1 < len(edges) and time >= edges[self._slot + 1]:
+            self._slot += 1
+            self._in = self._trace.totals[self._slot]
+        if self._keeping_up:
+            self._out = self._in
+        elif self._outflow:
+            # The rounding of a time must not leave a crumb, whose own end would be no later.
+            self._take(
+                self._in if time >= self._empty_at else self._out + self._outflow * elapsed, self._outflow
+            )
+        self._at = time
+
+    def _take(self, out: float, rate: float) -> None:
+        first, last = whole(self._out) + 1, whole(out)
+        if first <= last:
+            self.spells.append(Spell(first, last, self._at + (first - 0.5 - self._out) / rate, 1 / rate))
+        self._out = out
+
+    def _plan(self) -> None:
+        while self._starting and self._starting[0][0] <= self._at:
+            if not self.ready:
+                # The first pod takes the first message at once.
+                self._take(min(self._in, self._out + 0.5), math.inf)
+            self.ready += self._starting.popleft()[1]
+        trace, backlog, capacity = self._trace, self._in - self._out, self.ready * self._rate
+        ended = self._slot == len(trace.starts)
+        self._inflow = 0 if ended else trace.rate(self._slot)
+        self._keeping_up = self.ready > 0 and backlog <= 0 and capacity >= self._inflow
+        self._outflow = self._inflow if self._keeping_up else capacity
+        spare = self._outflow - self._inflow
+        self._empty_at = self._at + backlog / spare if spare > 0 else math.inf
+        ready_at = self._starting[0][0] if self._starting else math.inf
+        self.next_event = math.inf if ended else min(trace.edges[self._slot + 1], ready_at, self._empty_at)
+        self.times.append(self._at)
+        self.backlogs.append(max(0, backlog))

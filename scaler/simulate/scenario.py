@@ -1,0 +1,53 @@
+"""What is replayed."""
+
+from dataclasses import dataclass
+
+from scaler.api.policy import Drain, Forecast
+from scaler.api.scaledobject import ScaledObjectSpec
+from scaler.api.trigger import Trigger
+from scaler.simulate.trace import Trace
+from scalers.contract import Signal
+from scalers.cron.trigger import Cron
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The trigger whose queue gets the trace, as its scaler describes it."""
+
+    trigger: Trigger
+    signal: Signal
+    #: It is active while its backlog is above this.
+    activation: float
+    cheap: bool
+    #: Why it has no count of arrivals.
+    uncounted: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A ScaledObject with its policy."""
+
+    name: str
+    spec: ScaledObjectSpec
+    source: Source
+    schedules: tuple[Cron, ...] = ()
+    drain: Drain | None = None
+    forecast: Forecast | None = None
+    #: What is assumed of it, or left out.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    subject: Subject
+    trace: Trace
+    #: Messages a second that one pod handles.
+    rate: float
+    #: Seconds from a pod's creation until it takes messages.
+    startup: float
+    #: The Unix time before which nothing is measured.
+    since: float = float("-inf")
+
+    @property
+    def measured_from(self) -> float:
+        return self.trace.time(self.since)

@@ -1,0 +1,24 @@
+"""The readings of cron triggers, on the replay's clock."""
+
+import math
+from collections.abc import Sequence
+
+from scaler.simulate.trace import Trace
+from scalers.contract import Reading
+from scalers.cron.trigger import Cron
+
+
+class Schedules:
+    def __init__(self, triggers: Sequence[Cron], trace: Trace) -> None:
+        self._triggers, self._trace = triggers, trace
+        self._readings: list[Reading] = []
+        #: The last readings hold before this time.
+        self.until = 0.0 if triggers else math.inf
+
+    def read(self, time: float) -> Sequence[Reading]:
+        if time >= self.until:
+            wall = self._trace.wall(time)
+            self._readings = [trigger.reading(wall) for trigger in self._triggers]
+            change = self._trace.time(wall + min(each.changes_in or 1 for each in self._readings))
+            self.until = max(change, time + 0.001)
+        return self._readings
