@@ -49,18 +49,26 @@ class Triggers:
         owner = Owner(subject.namespace, subject.name, subject.resource.kind)
         self._surroundings = Surroundings(owner, context.namespaces.view(owner.namespace))
         self._resolver = Resolver(context.sources, self._invalidate)
-        self._resolved_from: tuple[tuple[Trigger, ...], Pod] | None = None
+        self._resolved_from: tuple[tuple[Trigger, ...], Pod, bool] | None = None
         self._warned: frozenset[str] = frozenset()
 
     def observe(
-        self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: CadenceOf, period: float, now: float
+        self,
+        triggers: tuple[Trigger, ...],
+        pod: Pod,
+        cadence_of: CadenceOf,
+        period: float,
+        now: float,
+        *,
+        counting: bool = False,
     ) -> list[Observation]:
         """Fits the polls to the manifest, and returns their latest results.
 
         A trigger that can't be set up has no polls, and is taken to fail every `period` seconds.
+        `counting` asks the sources for their arrivals too.
         """
-        if self._resolved_from != (triggers, pod):
-            self._resolve(triggers, pod, cadence_of)
+        if self._resolved_from != (triggers, pod, counting):
+            self._resolve(triggers, pod, cadence_of, counting)
         self.reports = tuple(map(_as_last_read, self.reports))
         observations = []
         for report in self.reports:
@@ -80,7 +88,9 @@ class Triggers:
         self._resolved_from = None
         self._wake()
 
-    def _resolve(self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: CadenceOf) -> None:
+    def _resolve(
+        self, triggers: tuple[Trigger, ...], pod: Pod, cadence_of: CadenceOf, counting: bool
+    ) -> None:
         outcomes = self._resolver.resolve(triggers, pod, self._surroundings)
         running = {
             (report.index, report.subscription.scaler): report
@@ -88,12 +98,15 @@ class Triggers:
             if report.subscription
         }
         reports = []
-        for index, (trigger, outcome) in enumerate(zip(triggers, outcomes, strict=True)):
-            report = TriggerReport(index, identity(trigger), _title(index, trigger), trigger)
+        for index, (trigger, resolved) in enumerate(zip(triggers, outcomes, strict=True)):
+            outcome, uncounted = _counting(resolved) if counting else (resolved, None)
+            report = TriggerReport(
+                index, identity(trigger), _title(index, trigger), trigger, uncounted=uncounted
+            )
             if not isinstance(outcome, Scaler):
                 report = replace(report, fault=outcome)
             elif same := running.get((index, outcome)):
-                report = replace(same, key=report.key, title=report.title, spec=trigger)
+                report = replace(same, key=report.key, title=report.title, spec=trigger, uncounted=uncounted)
             else:
                 cheap = outcome.endpoint().cheap
                 polls = self._poller.subscribe(trigger.type, outcome, cadence_of(trigger, cheap), self._wake)
@@ -101,7 +114,7 @@ class Triggers:
             reports.append(report)
         # The old polls end after the new ones have begun, so that an edit doesn't cost a connection.
         self._replace(tuple(reports))
-        self._resolved_from = triggers, pod
+        self._resolved_from = triggers, pod, counting
 
         warnings = frozenset(
             warning
@@ -122,6 +135,12 @@ class Triggers:
         self.reports = reports
 
 
+def _counting(outcome: Scaler | ScalerError | None) -> tuple[Scaler | ScalerError | None, str | None]:
+    """A scaler that counts arrivals, or the outcome as it was and why it can't."""
+    found = outcome.counting() if isinstance(outcome, Scaler) else outcome
+    return (outcome, found) if isinstance(found, str) else (found, None)
+
+
 def _as_last_read(report: TriggerReport) -> TriggerReport:
     """A reading's own signal stays through later failures, so that the metric keeps its name."""
     result = report.subscription.result if report.subscription else None
@@ -130,8 +149,9 @@ def _as_last_read(report: TriggerReport) -> TriggerReport:
 
 def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
     kind, pushed = report.spec.metric_type, bool(report.subscription and report.subscription.pushed)
+    resource, uncounted = report.spec.is_resource, report.why_uncounted(result)
     return Observation(
-        report.key, report.title, report.signal, result, at, interval, kind, pushed, report.spec.is_resource
+        report.key, report.title, report.signal, result, at, interval, kind, pushed, resource, uncounted
     )
 
 

@@ -118,7 +118,7 @@ def parse_pod(document: Json) -> Pod:
         labelled_at=_labelled_at(metadata) if labels.get(BUSY) == "true" else None,
         life=next((_life(each) for each in containers if each["name"] == main), Life()),
         marked_by=labels.get(MARKED_BY),
-        marks=Marks(DRAIN in annotations, ours, _moment(annotations.get(HELD_SINCE)))
+        marks=Marks(DRAIN in annotations, ours, moment(annotations.get(HELD_SINCE)))
         if MARKED_BY in labels
         else NO_MARKS,
         own_cost=annotations.get(OWN_COST) if ours else cost,
@@ -149,26 +149,26 @@ def _stopped(container: Json) -> bool:
 
 
 def _life(container: Json) -> Life:
-    ends = (_moment(dig(container, state, "terminated", "finishedAt")) for state in ("state", "lastState"))
+    ends = (moment(dig(container, state, "terminated", "finishedAt")) for state in ("state", "lastState"))
     return Life(
         running=not _stopped(container),
         restarts=container.get("restartCount", 0),
         finished=next(filter(None, ends), None),
-        started=_moment(dig(container, "state", "running", "startedAt")),
+        started=moment(dig(container, "state", "running", "startedAt")),
     )
 
 
 def _labelled_at(metadata: Json) -> float:
     """The API server records when each client last changed the pod, so this outlasts our restarts."""
     owners = (
-        _moment(entry.get("time"))
+        moment(entry.get("time"))
         for entry in metadata.get("managedFields") or ()
         if dig(entry, "fieldsV1", "f:metadata", "f:labels", f"f:{BUSY}") is not None
     )
     return max(filter(None, owners), default=math.floor(cluster_clock.now()))
 
 
-def _moment(text: object) -> float | None:
+def moment(text: object) -> float | None:
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(str(text)).timestamp()
     return None

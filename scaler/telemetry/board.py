@@ -13,7 +13,7 @@ from scaler.decide.inputs import Workload
 from scaler.kube.resources import Key
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import Traffic
-from scalers.contract import ScalerError, Signal
+from scalers.contract import Reading, Result, ScalerError, Signal
 from scalers.limits import METRIC
 
 
@@ -29,6 +29,11 @@ class TriggerReport:
     cheap: bool = False
     #: Why there is no subscription. With neither, its credentials are still being fetched.
     fault: ScalerError | None = None
+    #: Why it can't count arrivals, if a policy would have it.
+    uncounted: str | None = None
+
+    def why_uncounted(self, result: Result | None) -> str | None:
+        return self.uncounted or (result.uncounted if isinstance(result, Reading) else None)
 
     @property
     def metric(self) -> str:

@@ -29,7 +29,9 @@ class ObjectFleet(Fleet[ScaledObject]):
         self._custodian = Custodian(context, self._policies, namespaces)
         self._sweeping: asyncio.Task[None] | None = None
         protections = Protections(self._policies, self._custodian, tasks)
-        self._shared = Shared(Targets(client, tasks, namespaces), rivals, protections, pace)
+        self._shared = Shared(
+            Targets(client, tasks, namespaces), rivals, protections, pace, self._policies, tasks
+        )
         self._warmth = Warmth(tasks, self._shared.targets.keep_warm)
         #: Scaling out doesn't wait for these.
         self.optional = self._policies.watch, self._custodian.busy, self._custodian.marked

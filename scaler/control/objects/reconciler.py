@@ -47,7 +47,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
 
     def dismissed(self) -> None:
         self._rivals.leave(self._wake)
-        self._scaling.protector.close()
+        self._scaling.close()
         super().dismissed()
 
     async def _reconcile(self, manifest: ScaledObject) -> float | None:

@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from scaler.api.model import ManifestError
+from scaler.api.policy import ScalingPolicySpec
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import ScaledObjectStatus
 from scaler.api.trigger import Trigger
 from scaler.backoff import Retry
 from scaler.control.context import Context
+from scaler.control.objects.learner import Learner
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.overwrites import Overwrites
 from scaler.control.objects.reporter import ObjectReporter
@@ -29,7 +33,7 @@ from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ConflictError, KubeError, OutdatedError
 from scaler.kube.events import Event
 from scaler.kube.gate import Confirm
-from scaler.kube.interest import Listener
+from scaler.kube.interest import Listener, PendingError
 from scaler.targets.pods import WorkloadKey
 from scaler.targets.protocol import Observed, Target
 
@@ -39,6 +43,8 @@ _EAGER_CONFLICTS = 5
 _TRUCE = 1
 #: A write that has waited this many seconds for its turn is sent only if it would still be decided.
 _STALE_AFTER = 1
+#: Seconds between looks at a forecast that is applied. It can call for pods while no poll is due.
+_FORECAST_GLANCE = 5
 
 
 class Scaling:
@@ -55,7 +61,10 @@ class Scaling:
     ) -> None:
         """`inherited` is for an object that another process may have acted on."""
         self._latest, manifest = latest, latest()
-        self._pace, self._reporter, self._inherited = shared.pace, reporter, inherited
+        self._client, self._shared = context.client, shared
+        self._reporter, self._inherited = reporter, inherited
+        self._policy: ScalingPolicySpec | None = None
+        self._learner: Learner | None = None
         self.protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
@@ -82,8 +91,12 @@ class Scaling:
         self._reporter.warn_of(spec)
         observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
-        decision = decide(rules, observations, workload, before, now)
+        if learner := self._learner_for(manifest, rules):
+            before = learner.recall(before, seen)
+        decision = decide(rules, observations, workload, before, now, cluster_clock.now())
         self._state = decision.state
+        if learner:
+            learner.note(decision)
 
         traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
         case, ruling = Case(decision, key, seen, spec.triggers, pod, traceable), Ruling(decision)
@@ -116,7 +129,10 @@ class Scaling:
         )
         if not agreed and not self._rehearsal:
             return max(0, self._retry.not_before - self._clock())
-        return min(filter(None, (next_unpolled(observations), ruling.again)), default=None)
+        glance = (
+            _FORECAST_GLANCE if decision.flow and rules.forecast and rules.forecast.mode == "Apply" else None
+        )
+        return min(filter(None, (next_unpolled(observations), ruling.again, glance)), default=None)
 
     async def restore(
         self, manifest: ScaledObject, reference: ScaleTargetRef, target: Target, seen: Observed, replicas: int
@@ -146,7 +162,13 @@ class Scaling:
         return allowed == replicas
 
     def rules(self, manifest: ScaledObject) -> Rules | None:
-        return Rules(manifest.spec, manifest.overrides, self._created, self._pace) if manifest.spec else None
+        # While the policy can't be read, the last one stands. Protection says why, and holds a scale-in.
+        with suppress(PendingError, KubeError, ManifestError):
+            self._policy = self._shared.policies.get((manifest.subject.namespace, manifest.subject.name))
+        if not manifest.spec:
+            return None
+        drain, forecast = (self._policy.drain, self._policy.forecast) if self._policy else (None, None)
+        return Rules(manifest.spec, manifest.overrides, self._created, self._shared.pace, drain, forecast)
 
     def stop(self) -> None:
         """Ends the polls. If scaling resumes, it does so as after a restart."""
@@ -155,6 +177,23 @@ class Scaling:
             self._has_past = self._state.last_active is not None
         self._state = self._retry.failure = None
 
+    def close(self) -> None:
+        self.protector.close()
+        self._end_learning()
+
+    def _learner_for(self, manifest: ScaledObject, rules: Rules) -> Learner | None:
+        if not (rules.drain or rules.forecast):
+            self._end_learning()
+        elif not self._learner:
+            key = manifest.subject.namespace, manifest.subject.name
+            self._learner = Learner(self._client, self._shared, key, self._reporter.event)
+        return self._learner
+
+    def _end_learning(self) -> None:
+        if self._learner:
+            self._learner.close()
+            self._learner = None
+
     def _observe(self, rules: Rules, pod: Pod, replicas: int, now: float) -> list[Observation]:
         def cadence_of(trigger: Trigger, cheap: bool) -> Cadence:
             return cadence(rules, replicas, cheap=cheap, cached=trigger.use_cached_metrics)
@@ -162,7 +201,8 @@ class Scaling:
         if rules.overrides.paused:
             self._triggers.stop()
             return []
-        return self._triggers.observe(rules.spec.triggers, pod, cadence_of, keda_period(rules, replicas), now)
+        period, counting = keda_period(rules, replicas), bool(rules.drain or rules.forecast)
+        return self._triggers.observe(rules.spec.triggers, pod, cadence_of, period, now, counting=counting)
 
     def _first_state(self, rules: Rules, seen: Observed, now: float) -> State:
         # Replicas are written before status, so after a crash the workload may be the only witness.
@@ -180,12 +220,13 @@ class Scaling:
         return not (case.due and self.protector.minds(case.workload)) and holds()
 
     def _holds(self, manifest: ScaledObject, rules: Rules, case: Case, before: State) -> bool:
-        """Whether the latest manifest and readings would still lead to the decision."""
-        if self._latest() != manifest:
+        """Whether the latest manifest, policy and readings would still lead to the decision."""
+        if self._latest() != manifest or self.rules(manifest) != rules:
             return False
         seen, now = case.seen, self._clock()
         observations = self._observe(rules, case.template, seen.replicas, now)
-        again = decide(rules, observations, Workload(seen.replicas, seen.ready, seen.limit), before, now)
+        workload = Workload(seen.replicas, seen.ready, seen.limit)
+        again = decide(rules, observations, workload, before, now, cluster_clock.now())
         # A need that has moved further the same way is no reason to go to the back of the line.
         low, high = sorted((seen.replicas, again.replicas))
         return low <= case.decision.replicas <= high

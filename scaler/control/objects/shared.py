@@ -1,8 +1,10 @@
 """What the reconcilers of ScaledObjects share, beside the Context."""
 
+import asyncio
 from dataclasses import dataclass
 
 from scaler.control.objects.rivals import Rivals
+from scaler.control.policies import Policies
 from scaler.control.protection.protector import Protections
 from scaler.decide.pace import Pace
 from scaler.targets.scale import Targets
@@ -14,3 +16,5 @@ class Shared:
     rivals: Rivals
     protections: Protections
     pace: Pace
+    policies: Policies
+    tasks: asyncio.TaskGroup

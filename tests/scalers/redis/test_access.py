@@ -193,7 +193,13 @@ async def test_a_server_without_lags_says_which_version_has_them():
 
 
 async def test_a_server_without_a_count_of_entries_says_which_version_has_one():
-    async with impostor(b":3\r\n*0\r\n", ()) as address:
+    def reply(request):
+        """The length, and the script's answer where XINFO has no entries-added, in the order asked."""
+        return b"".join(
+            b":3\r\n" if each == b"XLEN" else b"*0\r\n" for each in re.findall(b"XLEN|EVAL", request)
+        )
+
+    async with impostor(reply, ()) as address:
         reading = await read(trigger(address, "jobs", "redis-streams", auth={}).counting())
     assert (reading.value, reading.arrivals) == (3, None)
     assert reading.uncounted.endswith("needs Redis 7 or later")

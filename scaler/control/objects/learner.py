@@ -1,0 +1,56 @@
+"""What `drain` and `forecast` add around one object's decisions."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from scaler.control.objects.shared import Shared
+from scaler.decide.decision import Decision, State
+from scaler.decide.flow.learned import Learned
+from scaler.kube.client import Client
+from scaler.kube.errors import KubeError
+from scaler.kube.events import Event
+from scaler.kube.resources import Key
+from scaler.targets.protocol import Observed
+from scaler.targets.startup import sample_startup
+
+
+class Learner:
+    """Only an object whose policy has either gets one. It outlasts the pauses in its scaling."""
+
+    def __init__(self, client: Client, shared: Shared, key: Key, record: Callable[[Event], None]) -> None:
+        self._client, self._shared, self._key, self._record = client, shared, key, record
+        self._learned = Learned()
+        self._sampling: asyncio.Task[None] | None = None
+        self._sampled: float | None = None
+        self._ceiling: int | None = None
+
+    def recall(self, state: State, seen: Observed) -> State:
+        """Call `note` with the decision that follows, before anything is awaited."""
+        learned = self._learned
+        if learned.startup is None and self._sampled is not None:
+            learned = replace(learned, startup=self._sampled)
+        elif learned.startup is None and seen.ready and seen.selector and not self._sampling:
+            # Scale-outs are timed as they happen. Until the first, the pods that are there can tell.
+            self._sampling = self._shared.tasks.create_task(self._sample(seen.selector))
+        return state if learned is state.learned else replace(state, learned=learned)
+
+    def note(self, decision: Decision) -> None:
+        self._learned = decision.state.learned
+        ceiling = decision.flow.ceiling if decision.flow else None
+        if ceiling is not None and self._ceiling is None:
+            message = (
+                f"No more than {ceiling} replicas for now, since the last pods added no throughput. "
+                "Look for a limit that they share, such as a database, a lock or a partition"
+            )
+            self._record(Event("ThroughputLimited", message, warning=True))
+        self._ceiling = ceiling
+
+    def close(self) -> None:
+        if self._sampling:
+            self._sampling.cancel()
+
+    async def _sample(self, selector: str) -> None:
+        with suppress(KubeError):
+            self._sampled = await sample_startup(self._client, self._key[0], selector)
