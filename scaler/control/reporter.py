@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import orjson
 
+from scaler.api.policy import Forecast
 from scaler.api.status import Activity, Condition, Status
 from scaler.control import conditions
 from scaler.control.conditions import Conditions, Verdict
@@ -42,6 +43,8 @@ class Reporter:
     _held: ClassVar[str]
     #: The status fields that are written without delay.
     _counts: ClassVar[tuple[str, ...]]
+    #: The one that decisions are made with.
+    forecast: Forecast | None = None
 
     def __init__(self, context: Context, latest: Callable[[], Manifest], stored: Status) -> None:
         manifest = latest()
@@ -145,6 +148,7 @@ class Reporter:
             workload=workload,
             triggers=triggers,
             decision=decision,
+            forecast=self.forecast,
         )
 
     def _publish(self, manifest: Manifest, verdicts: Conditions, fields: Json, stage: Stage | None) -> None:

@@ -31,6 +31,8 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     #: Fields whose fault has been told, and which later checks take as unknown.
     settled: set[Path] = field(default_factory=set)
+    #: The triggers that can't count arrivals, each with why. That is a problem only for a policy.
+    uncounted: list[str] = field(default_factory=list)
 
     def error(self, path: Path, message: str) -> None:
         self.problems.append(Problem(Severity.ERROR, path, _unquoted(message)))

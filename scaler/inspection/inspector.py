@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from scaler.api.authentication import AuthenticationSpec
-from scaler.api.policy import ScalingPolicySpec
 from scaler.api.sizes import excess
 from scaler.inspection.authentications import check_authentication
 from scaler.inspection.findings import Findings, Problem, Severity
 from scaler.inspection.library import Entry, Library
-from scaler.inspection.salvage import salvage
+from scaler.inspection.policies import check_policy
 from scaler.inspection.scalables import check_scalable
 
 #: Tells what lies between an object and the daemon, and returns its spec.
@@ -25,6 +24,12 @@ class Inspector:
         self._authentications: dict[Entry, AuthenticationSpec | str | None] = {}
 
     def problems(self, entry: Entry) -> list[Problem]:
+        return list(dict.fromkeys(self._inspect(entry).problems))
+
+    def _uncounted(self, entry: Entry) -> list[str]:
+        return self._inspect(entry).uncounted
+
+    def _inspect(self, entry: Entry) -> Findings:
         findings = Findings()
         spec = self._admit(entry, findings)
         if found := excess(spec):
@@ -32,10 +37,10 @@ class Inspector:
         elif entry.kind in ("ScaledObject", "ScaledJob"):
             check_scalable(entry, spec, self._library, self._judge, findings)
         elif entry.kind == "ScalingPolicy":
-            salvage(ScalingPolicySpec, spec, ("spec",), findings)
+            check_policy(entry, spec, self._library, self._uncounted, findings)
         else:
             check_authentication(spec, findings)
-        return list(dict.fromkeys(findings.problems))
+        return findings
 
     def _judge(self, entry: Entry) -> AuthenticationSpec | str | None:
         if entry not in self._authentications:

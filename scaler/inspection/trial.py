@@ -30,6 +30,8 @@ _ANYTHING = "1"
 class Outcome:
     faults: Sequence[Fault] = ()
     warnings: Sequence[str] = ()
+    #: Why it can't count arrivals.
+    uncounted: str | None = None
 
     @property
     def badness(self) -> tuple[int, int, int]:
@@ -93,7 +95,7 @@ def trial(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -
         # Of a scaler without specimens, nothing says that a guess had the right form.
         if scaler.specimens or not any(mentions(text, each) for each in guessed):
             faults.append((None, text))
-    return Outcome(faults, outcome.warnings)
+    return Outcome(faults, outcome.warnings, outcome.uncounted)
 
 
 def _best(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -> Outcome:
@@ -124,7 +126,9 @@ def _omissions(values: Mapping[Slot, Value], unknown: Choices) -> list[dict[Slot
 def _attempt(scaler: type[Scaler], values: Mapping[Slot, Value]) -> Outcome:
     world = _World(values)
     try:
-        return Outcome(warnings=list(bind(scaler, world.metadata(), world, world.surroundings()).warnings()))
+        bound = bind(scaler, world.metadata(), world, world.surroundings())
+        counting = bound.counting()
+        return Outcome((), list(bound.warnings()), counting if isinstance(counting, str) else None)
     except BindError as error:
         return Outcome(
             [(name, part) for name, text in error.faults for part in ([text] if name else clauses(text))]

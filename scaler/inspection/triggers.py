@@ -57,6 +57,8 @@ def check_trigger(site: Site, findings: Findings) -> None:
         findings.error(_place(site, name, fault), site.say(fault))
     for warning in outcome.warnings:
         findings.warn(_place(site, None, warning), site.say(warning))
+    if outcome.uncounted and not trigger.is_resource:
+        findings.uncounted.append(site.say(outcome.uncounted))
     for warning in inputs.unused():
         findings.warn((*site.path, "authenticationRef"), site.say(warning))
 

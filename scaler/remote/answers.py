@@ -47,6 +47,7 @@ class Trigger(_Part):
     failures: int = 0
     note: str | None = None
     unmeasured: str | None = None
+    uncounted: str | None = None
     age_seconds: FiniteFloat | None = None
     interval_seconds: FiniteFloat | None = None
 
@@ -60,6 +61,34 @@ class Formula(_Part):
     basis: str
     #: The triggers that are known, by name. None is nil.
     inputs: dict[str, FiniteFloat | None] = {}
+
+
+class Throughput(_Part):
+    sizing: str
+    source: str | None = None
+    arrivals_per_second: FiniteFloat | None = None
+    rate_per_replica: FiniteFloat | None = None
+    rate_given: bool = False
+    startup_seconds: FiniteFloat | None = None
+    saturated: bool = False
+    ceiling: int | None = None
+
+
+class Forecast(_Part):
+    mode: str
+    time_zone: str
+    learning: bool = False
+    trusted: bool = False
+    #: Fractions of the arrivals, an hour ahead.
+    error: FiniteFloat | None = None
+    naive_error: FiniteFloat | None = None
+    arrivals_per_second: FiniteFloat | None = None
+    hour_ahead_per_second: FiniteFloat | None = None
+    #: Within a start-up time, and the replicas for that.
+    peak_per_second: FiniteFloat | None = None
+    needs: int | None = None
+    applied: bool = False
+    note: str | None = None
 
 
 class Explained(_Part):
@@ -83,6 +112,8 @@ class Explained(_Part):
     desired_jobs: int | None = None
     triggers: tuple[Trigger, ...] = ()
     formula: Formula | None = None
+    throughput: Throughput | None = None
+    forecast: Forecast | None = None
     steps: tuple[Step, ...] = ()
 
     @property

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from scaler.api.policy import Forecast
 from scaler.api.trigger import Scalable, Trigger
 from scaler.decide.decision import Outcome
 from scaler.decide.inputs import Workload
@@ -56,6 +57,8 @@ class Report:
     workload: Workload | None = None
     triggers: Sequence[TriggerReport] = ()
     decision: Outcome | None = None
+    #: From its ScalingPolicy.
+    forecast: Forecast | None = None
 
 
 @dataclass(slots=True)

@@ -2,14 +2,17 @@
 
 import time
 
+from scaler.api.policy import Forecast
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.decide.decision import Outcome, Step
+from scaler.decide.flow.report import Flow
 from scaler.decide.formula.stage import Composite
 from scaler.decide.inputs import Workload
 from scaler.decide.jobs.count import JobDecision
 from scaler.decide.needs import Need
 from scaler.kube.resources import Json
 from scaler.telemetry.board import Board, Report, TriggerReport
+from scaler.telemetry.flows import Foresight, flow_of, foresight_of
 from scalers.contract import Reading
 
 
@@ -39,6 +42,10 @@ def _object(report: Report, now: float) -> Json:
         }
         if decision.composite:
             document["formula"] = _formula(decision.composite)
+    if flow := flow_of(report):
+        document["throughput"] = _throughput(flow)
+        if report.forecast and (foresight := foresight_of(report)):
+            document["forecast"] = _forecast(report.forecast, foresight, flow)
     return document | _settings(report)
 
 
@@ -69,6 +76,7 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
         document["unmeasured"] = result.unmeasured
     elif result:
         document |= {"error": str(result), "failures": need.memory.failures.count}
+    document["uncounted"] = trigger.why_uncounted(result)
     if trigger.signal:
         document |= {
             "target": trigger.signal.target or None,
@@ -78,7 +86,7 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
     if trigger.subscription and result:
         polls = trigger.subscription
         document |= {"ageSeconds": round(max(0, now - polls.at), 3), "intervalSeconds": polls.interval}
-    return {key: value for key, value in document.items() if value is not None}
+    return _known(document)
 
 
 def _formula(composite: Composite) -> Json:
@@ -86,6 +94,27 @@ def _formula(composite: Composite) -> Json:
     document: Json = {"text": composite.formula.modifiers.formula, "inputs": composite.inputs}
     document |= {"value": composite.value, "active": need.active, "error": composite.fault}
     document |= {"needs": need.replicas, "basis": need.basis}
+    return _known(document)
+
+
+def _throughput(flow: Flow) -> Json:
+    document: Json = {"sizing": flow.sizing, "source": flow.source, "arrivalsPerSecond": flow.arrival_rate}
+    document |= {"ratePerReplica": flow.pod_rate, "rateGiven": flow.pod_rate_given}
+    document |= {"startupSeconds": flow.startup, "saturated": flow.saturated, "ceiling": flow.ceiling}
+    return _known(document)
+
+
+def _forecast(settings: Forecast, foresight: Foresight, flow: Flow) -> Json:
+    record = foresight.record
+    document: Json = {"mode": settings.mode, "timeZone": settings.time_zone}
+    document |= {"learning": record.learning, "trusted": record.trusted}
+    document |= {"error": record.error, "naiveError": record.naive_error}
+    document |= {"arrivalsPerSecond": foresight.now, "hourAheadPerSecond": foresight.in_an_hour}
+    document |= {"peakPerSecond": flow.forecast_rate, "needs": flow.forecast_replicas}
+    return _known(document | {"applied": flow.forecast_applied, "note": flow.forecast_note})
+
+
+def _known(document: Json) -> Json:
     return {key: value for key, value in document.items() if value is not None}
 
 

@@ -11,10 +11,12 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from scaler.api.modifiers import COMPOSITE_METRIC
+from scaler.decide.flow.report import Flow
 from scaler.decide.jobs.count import JobDecision
 from scaler.kube.resources import SCALED_JOBS
 from scaler.polling.subscription import Subscription
 from scaler.telemetry.board import Report, TriggerReport
+from scaler.telemetry.flows import Foresight, flow_of, foresight_of
 from scalers.contract import Reading
 
 R = TypeVar("R")
@@ -70,6 +72,42 @@ _OF_OBJECTS: Sequence[_Family[Report]] = (
     _replicas("ready", "The workload's ready pods.", "workload", "ready"),
     _setting("eventscaler_min_replicas", "minReplicaCount.", "min_replica_count"),
     _setting("eventscaler_max_replicas", "maxReplicaCount.", "max_replica_count"),
+)
+_OF_FLOWS: Sequence[_Family[Flow]] = (
+    _Family("eventscaler_arrivals_per_second", "Messages that arrive.", lambda flow: flow.arrival_rate),
+    _Family(
+        "eventscaler_replica_messages_per_second", "What one busy pod finishes.", lambda flow: flow.pod_rate
+    ),
+    _Family(
+        "eventscaler_startup_seconds", "From asking for a pod until it is ready.", lambda flow: flow.startup
+    ),
+    _Family(
+        "eventscaler_ceiling_replicas",
+        "The count past which pods added no throughput.",
+        lambda flow: flow.ceiling,
+    ),
+    _Family(
+        "eventscaler_forecast_replicas",
+        "The count for what is foreseen.",
+        lambda flow: flow.forecast_replicas,
+    ),
+)
+_OF_FORECASTS: Sequence[_Family[Foresight]] = (
+    _Family("eventscaler_forecast_arrivals_per_second", "The forecast for this minute.", lambda f: f.now),
+    _Family(
+        "eventscaler_forecast_hour_ahead_arrivals_per_second",
+        "That for an hour from now.",
+        lambda f: f.in_an_hour,
+    ),
+    _Family("eventscaler_forecast_error_ratio", "Its recent error, an hour ahead.", lambda f: f.record.error),
+    _Family(
+        "eventscaler_forecast_naive_error_ratio",
+        "That of expecting no change.",
+        lambda f: f.record.naive_error,
+    ),
+    _Family(
+        "eventscaler_forecast_trusted", "1 while it is good enough to apply.", lambda f: f.record.trusted
+    ),
 )
 _OF_JOBS: Sequence[_Family[Report]] = (
     _Family("keda_scaled_job_errors_total", _NOT_READY, lambda report: report.errors, "counter"),
@@ -132,6 +170,8 @@ def render(reports: Sequence[Report], names: Container[str]) -> Iterator[bytes]:
     yield from written([_LATENESS], loops)
     yield from written([_READY], objects + jobs)
     yield from written(_OF_OBJECTS, objects)
+    yield from written(_OF_FLOWS, [(labels, flow) for labels, r in objects if (flow := flow_of(r))])
+    yield from written(_OF_FORECASTS, [(labels, seen) for labels, r in objects if (seen := foresight_of(r))])
     yield from written(_OF_JOBS, jobs)
     yield from written([_VALUE], triggers.values)
     yield from written([_ACTIVE], triggers.active)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from scaler.api.trigger import RESOURCE_TYPES
 from scaler.cli.terminal import counted, paint, plain, wrapped
+from scaler.cli.views.flows import forecast_facts, throughput_facts
 from scaler.cli.views.state import COLOURS, UNREPORTED, failure, state
 from scaler.decide.needs import figure
 from scaler.remote.answers import Explained, Formula, Step, Trigger
@@ -27,6 +28,10 @@ def story(found: Explained, now: datetime, width: int | None) -> str:
         )
     if found.formula:
         sections.append(("Formula", list(_formula(found.formula))))
+    if found.throughput:
+        sections.append(("Throughput", [(*fact, None) for fact in throughput_facts(found.throughput)]))
+    if found.forecast:
+        sections.append(("Forecast", [(*fact, None) for fact in forecast_facts(found.forecast)]))
     if found.steps:
         sections.append(("Steps", [_step(step, now) for step in found.steps]))
     if pods := [pod for step in found.steps for pod in step.busy_pods.items()]:
@@ -92,6 +97,8 @@ def _reading(trigger: Trigger, formula: Formula | None) -> Iterator[_Fact]:
         yield _needs(trigger)
     if trigger.note:
         yield "Note", trigger.note, None
+    if trigger.uncounted:
+        yield "No counter", trigger.uncounted, "yellow"
 
 
 def _formula(formula: Formula) -> Iterator[_Fact]:

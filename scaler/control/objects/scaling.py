@@ -89,6 +89,7 @@ class Scaling:
         workload = Workload(seen.replicas, seen.ready, seen.limit)
         key, pod = _locate(manifest, reference, target, seen)
         self._reporter.warn_of(spec)
+        self._reporter.forecast = rules.forecast
         observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
         if learner := self._learner_for(manifest, rules):

@@ -1,0 +1,35 @@
+"""What `drain` and `forecast` know of an object, as /metrics and /explain both show it."""
+
+from dataclasses import dataclass
+
+from scaler.decide import forecast
+from scaler.decide.decision import Decision
+from scaler.decide.flow.report import Flow
+from scaler.kube.clock import cluster_clock
+from scaler.telemetry.board import Report
+
+_HOUR = 3600
+#: Seconds over which a forecast is averaged.
+_SPAN = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Foresight:
+    record: forecast.Record
+    #: Arrivals a second, trusted or not. None while there is no guess.
+    now: float | None
+    in_an_hour: float | None
+
+
+def flow_of(report: Report) -> Flow | None:
+    return report.decision.flow if isinstance(report.decision, Decision) else None
+
+
+def foresight_of(report: Report) -> Foresight | None:
+    """Worked out on request, since a decision needs none of it."""
+    if not (report.forecast and flow_of(report) and isinstance(report.decision, Decision)):
+        return None
+    history = report.decision.state.learned.rhythm or forecast.History(report.forecast.time_zone)
+    now = max(cluster_clock.now(), history.until)
+    soon, later = (forecast.predict(history, at, at + _SPAN) for at in (now, now + _HOUR))
+    return Foresight(forecast.record(history), soon.rate if soon else None, later.rate if later else None)
