@@ -10,6 +10,9 @@ from scaler.api.model import Model
 from scaler.api.status import Condition
 from scalers.limits import FIGURE
 
+#: The default of targetUtilization, in percent.
+UTILIZATION = 80
+
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smh])"
 _DURATION = rf"^(?:{_AMOUNT})+$"
@@ -79,7 +82,7 @@ class Drain(Model):
     """How soon a backlog should be worked off, such as 60s."""
     rate_per_replica: float | None = Field(None, ge=1e-6, le=1e9)
     """The messages a second that one busy pod finishes. Default: learned while the pods are saturated."""
-    target_utilization: int = Field(80, ge=10, le=100)
+    target_utilization: int = Field(UTILIZATION, ge=10, le=100)
     """The percentage of the pods' capacity that arrivals should take up. Default: 80."""
 
 

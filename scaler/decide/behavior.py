@@ -40,10 +40,11 @@ def down_window(behavior: Behavior) -> int:
     return 300 if seconds is None else seconds
 
 
-def record_need(history: History, need: int, behavior: Behavior, now: float) -> History:
+def record_need(history: History, need: int, lasting: int, behavior: Behavior, now: float) -> History:
+    """`lasting` is as much of `need` as the scale-down window should keep."""
     down, up = now - down_window(behavior), now - up_window(behavior)
     return History(
-        peaks=(*((at, past) for at, past in history.peaks if at > down and past > need), (now, need)),
+        peaks=(*((at, past) for at, past in history.peaks if at > down and past > lasting), (now, lasting)),
         troughs=(*((at, past) for at, past in history.troughs if at > up and past < need), (now, need)),
         changes=history.changes,
     )
@@ -54,11 +55,6 @@ def record_change(history: History, difference: int, behavior: Behavior, at: flo
     longest = max(policy.period_seconds for policy in (*policies, *_UP_POLICIES))
     kept = (change for change in history.changes if change[0] > at - longest)
     return replace(history, changes=(*kept, (at, difference)))
-
-
-def stabilize(history: History, current: int) -> int:
-    """The count nearest to `current` that lies within what was needed throughout both windows."""
-    return min(max(current, history.troughs[0][1]), history.peaks[0][1])
 
 
 def up_limit(history: History, current: int, behavior: Behavior, now: float) -> int:

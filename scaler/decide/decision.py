@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from scaler.decide.behavior import History
+from scaler.decide.flow.gauges import Gauges
 from scaler.decide.flow.learned import Learned
 from scaler.decide.flow.report import Flow
 from scaler.decide.formula.stage import Composite
@@ -31,6 +32,7 @@ class State:
     grew_at: float = float("-inf")
     composite: Composite | None = None
     learned: Learned = _NOTHING_LEARNED
+    gauges: Gauges | None = None
 
     @staticmethod
     def starting(replicas: int, now: float, *, has_past: bool) -> "State":

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from scaler.decide import spikes, stalls
 from scaler.decide.demand import fit, need, shares
@@ -25,6 +26,14 @@ class Memory:
     stalled: stalls.Stalls = field(default_factory=dict)
 
 
+class Sized(NamedTuple):
+    """A count that throughput gives, in place of the one that a trigger's threshold would."""
+
+    replicas: int
+    lasting: int
+    basis: str
+
+
 @dataclass(frozen=True, slots=True)
 class Need:
     #: None when unknown.
@@ -42,6 +51,8 @@ class Need:
     gap: float = 0
     #: Between steps, what the newest reading would need.
     waiting: int | None = None
+    #: If some of the replicas are only there to clear a backlog: the others.
+    lasting: int | None = None
 
     @property
     def due(self) -> bool:
@@ -53,13 +64,20 @@ class Need:
         return (self.replicas or 0) if self.waiting is None else self.waiting
 
 
-def assess(observation: Observation, memory: Memory, rules: Rules, workload: Workload, now: float) -> Need:
+def assess(
+    observation: Observation,
+    memory: Memory,
+    rules: Rules,
+    workload: Workload,
+    now: float,
+    sized: Sized | None = None,
+) -> Need:
     if observation.resource:
         return _of_resource(observation, memory, rules, workload.replicas, now)
     current, signal = workload.replicas, observation.signal
     failures = count_failures(memory.failures, observation, keda_period(rules, current))
     backlog = (signal is None or signal.backlog) and observation.metric_type == "AverageValue"
-    paced = not backlog or rules.pace is Pace.KEDA
+    paced = not (backlog or sized) or rules.pace is Pace.KEDA
     direct = not paced and rules.behavior.scale_up is None
 
     reading = observation.reading(now)
@@ -73,13 +91,17 @@ def assess(observation: Observation, memory: Memory, rules: Rules, workload: Wor
 
     stalled = stalls.follow(memory.stalled, reading, observation.at, served=workload.ready > 0)
     reading = stalls.discount(reading, signal, stalled, observation.at)
-    replicas, basis = _demand(reading, signal, observation, workload, rules)
-    found = Need(replicas, reading.active, basis, Memory(stalled=stalled), direct, gap=signal.scale_out_gap)
+    if sized:
+        replicas, lasting, basis = sized.replicas, sized.lasting, sized.basis + _remark(reading)
+    else:
+        (replicas, basis), lasting = _demand(reading, signal, observation, workload, rules), None
+    remembered, gap = Memory(stalled=stalled), signal.scale_out_gap
+    found = Need(replicas, reading.active, basis, remembered, direct, gap=gap, lasting=lasting)
     if paced:
         return _paced(found, replicas, memory, observation.at, None if rules.asleep(current) else current)
 
     rising = rules.lowest <= current < min(replicas, rules.spec.max_replica_count)
-    watched = observation.interval <= spikes.MAX_INTERVAL and not signal.exact
+    watched = observation.interval <= spikes.MAX_INTERVAL and not signal.exact and not sized
     if direct and rising and workload.ready and watched:
         rise = spikes.follow(memory.rise, observation.at, reading.value)
         spike = spikes.hold(rise, capacity=signal.target * current)
@@ -119,8 +141,11 @@ def _demand(
         # Counts that lie apart are steps of their own, with no tolerance on top: 21 at 10 each is past 2.
         replicas = math.ceil(shares(reading.value, signal.target))
     replicas, limit = fit(replicas, reading)
-    note = f" ({reading.note})" if reading.note else ""
-    return replicas, _basis(reading.value, signal, observation, workload.ready) + limit + note
+    return replicas, _basis(reading.value, signal, observation, workload.ready) + limit + _remark(reading)
+
+
+def _remark(reading: Reading) -> str:
+    return f" ({reading.note})" if reading.note else ""
 
 
 def _paced(found: Need, replicas: int, before: Memory, at: float, current: int | None) -> Need:

@@ -10,10 +10,11 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
-from scaler.decide.flow.report import Flow
+from scaler.decide.flow.stage import Advice, advise
 from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
+from scaler.decide.pace import Pace
 from scaler.decide.timing import JITTER
 
 _NO_MEMORY = Memory()
@@ -37,13 +38,17 @@ def decide(
         fresh = State.starting(current, now, has_past=state.last_active is not None)
         state = replace(fresh, learned=state.learned)
 
+    advice = (
+        advise(rules, observations, workload, state, now, wall) if rules.drain or rules.forecast else None
+    )
+    sized, floor = (advice.sized, advice.floor) if advice else ({}, None)
     alone = tuple(
-        assess(observation, state.triggers.get(observation.key, _NO_MEMORY), rules, workload, now)
-        for observation in observations
+        assess(seen, state.triggers.get(seen.key, _NO_MEMORY), rules, workload, now, sized.get(seen.key))
+        for seen in observations
     )
     composite, own, needs = compose(rules, observations, alone, workload, state.composite, now)
     unknown = next((need for need in needs if need.replicas is None), None)
-    active = _active(rules, needs, observations)
+    active = True if advice and advice.busy else _active(rules, needs, observations)
     if unknown:
         state = _with_waits_stopped(state, now, cooldown=any(need.active is None for need in needs))
     if current == state.asked > state.seen:
@@ -53,10 +58,19 @@ def decide(
     cooldown = _cooldown(rules, last_active)
 
     trail = _demand(needs, current)
+    if advice:
+        needs = _follow(trail, rules, advice, needs, observations)
+    expected = floor is not None and not rules.asleep(floor.replicas)
     if rules.asleep(current):
-        _from_sleep(trail, rules, needs, active, granted)
-        history = History.starting(max(trail.replicas, rules.lowest), now)
-    elif active is False and rules.resting < rules.lowest and _has_passed(cooldown, observations):
+        _from_sleep(trail, rules, needs, active or expected, granted)
+        woken = max(trail.replicas, rules.lowest)
+        history = History(((now, _lasting(rules, needs, woken)),), ((now, woken),))
+    elif (
+        active is False
+        and not expected
+        and rules.resting < rules.lowest
+        and _has_passed(cooldown, observations)
+    ):
         _rest(trail, rules)
         history = state.history
     else:
@@ -83,10 +97,39 @@ def decide(
         memories,
         grew_at=state.grew_at,
         composite=composite,
-        learned=state.learned,
+        learned=advice.learned if advice else state.learned,
+        gauges=advice.gauges if advice else None,
     )
-    flow = Flow("by the triggers' thresholds") if rules.drain or rules.forecast else None
-    return Decision(tuple(trail.steps), own, active, state, flow)
+    return Decision(tuple(trail.steps), own, active, state, advice.flow if advice else None)
+
+
+def _follow(
+    trail: Trail, rules: Rules, advice: Advice, needs: Sequence[Need], observations: Sequence[Observation]
+) -> tuple[Need, ...]:
+    """Applies the forecast's floor and the throughput's ceiling. Returns the needs, the floor's among them."""
+    floor, ceiling, own = advice.floor, advice.ceiling, needs
+    if floor:
+        trail.at_least(floor.replicas, floor.stage, floor.note)
+        direct = rules.behavior.scale_up is None and rules.pace is Pace.FAST
+        needs = (*needs, Need(floor.replicas, False, floor.note, _NO_MEMORY, direct, lasting=0))
+    if ceiling:
+        others = _most(
+            need for need, seen in zip(own, observations, strict=True) if seen.key not in advice.keys
+        )
+        trail.at_most(max(ceiling.replicas, others), ceiling.stage, ceiling.note, ceiling.until)
+    return tuple(needs)
+
+
+def _lasting(rules: Rules, needs: Sequence[Need], replicas: int) -> int:
+    """Pods that were started for a backlog or a forecast go when it does, unless a window is spelled out."""
+    if rules.behavior.down.stabilization_window_seconds is not None:
+        return replicas
+    lasting = rules.lowest
+    for need in needs:
+        if need.replicas is None:
+            return replicas
+        lasting = max(lasting, need.replicas if need.lasting is None else need.lasting)
+    return min(replicas, lasting)
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
@@ -215,10 +258,12 @@ def _shape(
 
     due = [need for need in needs if need.due and need.replicas is not None]
     if due:
-        history = behavior.record_need(history, trail.replicas, config, now)
-    stable = behavior.stabilize(history, current)
+        history = behavior.record_need(
+            history, trail.replicas, _lasting(rules, needs, trail.replicas), config, now
+        )
     if trail.replicas < current:
-        until = history.peaks[0][0] + behavior.down_window(config)
+        at, stable = history.peaks[0]
+        until = at + behavior.down_window(config)
         trail.at_least(
             min(stable, current), Stage.WINDOW, "held by the scale-down stabilization window", until
         )
@@ -228,7 +273,8 @@ def _shape(
             retrying = state.seen == current > state.asked >= rules.lowest
             trail.at_least(state.asked if retrying else current, Stage.PACE, _BETWEEN_STEPS)
     elif trail.replicas > granted:
-        until = history.troughs[0][0] + behavior.up_window(config)
+        at, stable = history.troughs[0]
+        until = at + behavior.up_window(config)
         trail.at_most(max(stable, granted), Stage.WINDOW, "held by the scale-up stabilization window", until)
         wanted = _most(due)
         trail.at_most(max(wanted, granted), Stage.PACE, _BETWEEN_STEPS)

@@ -1,0 +1,90 @@
+"""Turns the triggers' running counts into what arrived and was finished over an interval."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from scaler.decide.inputs import Observation
+from scaler.decide.timing import JITTER
+from scalers.contract import Reading
+
+#: The shortest interval, in seconds. Over less, a count is mostly chance.
+INTERVAL = 5
+#: Seconds between a Kafka consumer's commits, by default.
+_COMMITS = 5
+
+
+class Source(NamedTuple):
+    """A trigger whose value is waiting work, with a reading that can be acted on."""
+
+    observation: Observation
+    reading: Reading
+
+    @property
+    def waiting(self) -> float:
+        """The messages that no pod is known to have."""
+        return max(0, self.reading.value - self.reading.taken)
+
+    @property
+    def unreported(self) -> float:
+        """The seconds of finished work that may still count as waiting."""
+        counts = self.reading.arrivals
+        return _COMMITS if counts and counts.completed is not None and self.reading.in_flight is None else 0
+
+    @property
+    def blur(self) -> float:
+        """The seconds by which its counts may be out of date."""
+        return max(self.unreported, self.reading.arrivals.lag if self.reading.arrivals else 0)
+
+
+#: By the observation's key, the reading with which the present interval began.
+Marks = Mapping[int, Source]
+
+
+class Interval(NamedTuple):
+    seconds: float
+    #: None without counters.
+    arrived: float | None
+    #: By how much the unfinished messages have grown.
+    growth: float
+    finished: float | None
+
+
+def measure(marks: Marks, sources: Sequence[Source]) -> tuple[Marks, Interval | None]:
+    """The marks to go on from, which are new ones whenever an interval has ended or was lost."""
+    if len(marks) != len(sources) or any(each.observation.key not in marks for each in sources):
+        return _marks(sources), None
+    longest = arrived = growth = finished = 0.0
+    for source in sources:
+        mark = marks[source.observation.key]
+        seconds = source.observation.at - mark.observation.at
+        if seconds < INTERVAL - JITTER:
+            return marks, None
+        before, after = mark.reading.arrivals, source.reading.arrivals
+        grown = _unfinished(source.reading) - _unfinished(mark.reading)
+        if before and after:
+            came = after.total - before.total
+            done = came - grown
+            if before.completed is not None and after.completed is not None:
+                done = after.completed - before.completed
+                if done < 0:
+                    return _marks(sources), None
+            if came < 0 or before.series != after.series:
+                return _marks(sources), None
+            # Triggers are polled at different moments, so it is their rates that add up.
+            arrived += came / seconds
+            finished += max(0, done) / seconds
+        elif before or after:
+            return _marks(sources), None
+        growth += grown / seconds
+        longest = max(longest, seconds)
+    if sources[0].reading.arrivals is None:
+        return _marks(sources), Interval(longest, None, growth * longest, None)
+    return _marks(sources), Interval(longest, arrived * longest, growth * longest, finished * longest)
+
+
+def _marks(sources: Sequence[Source]) -> Marks:
+    return {source.observation.key: source for source in sources}
+
+
+def _unfinished(reading: Reading) -> float:
+    return reading.value - reading.taken + (reading.in_flight or 0)
