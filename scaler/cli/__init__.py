@@ -9,6 +9,7 @@ from scaler.cli.adopt import adopt
 from scaler.cli.crds import crds
 from scaler.cli.explain import explain
 from scaler.cli.run import run
+from scaler.cli.simulate import simulate
 from scaler.cli.status import status
 from scaler.cli.validate import validate
 
@@ -25,6 +26,7 @@ app.command()(adopt)
 app.command()(validate)
 app.command()(status)
 app.command()(explain)
+app.command()(simulate)
 
 
 def _print_version(asked: bool) -> None:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from scalers.contract import Scaler
+
 #: Keys and indexes, from the top of a document.
 Path = tuple[str | int, ...]
 
@@ -33,6 +35,8 @@ class Findings:
     settled: set[Path] = field(default_factory=set)
     #: The triggers that can't count arrivals, each with why. That is a problem only for a policy.
     uncounted: list[str] = field(default_factory=list)
+    #: By a trigger's path, its scaler, and the parameters in it that stand in for unknown or faulty ones.
+    scalers: dict[Path, tuple[Scaler, frozenset[str]]] = field(default_factory=dict, repr=False)
 
     def error(self, path: Path, message: str) -> None:
         self.problems.append(Problem(Severity.ERROR, path, _unquoted(message)))

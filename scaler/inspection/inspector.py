@@ -24,12 +24,13 @@ class Inspector:
         self._authentications: dict[Entry, AuthenticationSpec | str | None] = {}
 
     def problems(self, entry: Entry) -> list[Problem]:
-        return list(dict.fromkeys(self._inspect(entry).problems))
+        return list(dict.fromkeys(self.inspect(entry)[1].problems))
 
     def _uncounted(self, entry: Entry) -> list[str]:
-        return self._inspect(entry).uncounted
+        return self.inspect(entry)[1].uncounted
 
-    def _inspect(self, entry: Entry) -> Findings:
+    def inspect(self, entry: Entry) -> tuple[object, Findings]:
+        """With the spec as the daemon would get it."""
         findings = Findings()
         spec = self._admit(entry, findings)
         if found := excess(spec):
@@ -40,7 +41,7 @@ class Inspector:
             check_policy(entry, spec, self._library, self._uncounted, findings)
         else:
             check_authentication(spec, findings)
-        return findings
+        return spec, findings
 
     def _judge(self, entry: Entry) -> AuthenticationSpec | str | None:
         if entry not in self._authentications:

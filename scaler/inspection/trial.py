@@ -32,6 +32,10 @@ class Outcome:
     warnings: Sequence[str] = ()
     #: Why it can't count arrivals.
     uncounted: str | None = None
+    #: None if no values would bind.
+    scaler: Scaler | None = field(default=None, repr=False)
+    #: The parameters for which it has specimens.
+    guessed: frozenset[str] = frozenset()
 
     @property
     def badness(self) -> tuple[int, int, int]:
@@ -95,7 +99,7 @@ def trial(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -
         # Of a scaler without specimens, nothing says that a guess had the right form.
         if scaler.specimens or not any(mentions(text, each) for each in guessed):
             faults.append((None, text))
-    return Outcome(faults, outcome.warnings, outcome.uncounted)
+    return replace(outcome, faults=faults, guessed=frozenset(guessed))
 
 
 def _best(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -> Outcome:
@@ -128,7 +132,7 @@ def _attempt(scaler: type[Scaler], values: Mapping[Slot, Value]) -> Outcome:
     try:
         bound = bind(scaler, world.metadata(), world, world.surroundings())
         counting = bound.counting()
-        return Outcome((), list(bound.warnings()), counting if isinstance(counting, str) else None)
+        return Outcome((), list(bound.warnings()), counting if isinstance(counting, str) else None, bound)
     except BindError as error:
         return Outcome(
             [(name, part) for name, text in error.faults for part in ([text] if name else clauses(text))]

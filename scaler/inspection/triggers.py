@@ -53,6 +53,8 @@ def check_trigger(site: Site, findings: Findings) -> None:
         return
     inputs = _Inputs(scaler, site, findings)
     outcome = trial(scaler, inputs.known, inputs.unknown)
+    if outcome.scaler:
+        findings.scalers[site.path] = outcome.scaler, outcome.guessed
     for name, fault in outcome.faults:
         findings.error(_place(site, name, fault), site.say(fault))
     for warning in outcome.warnings:

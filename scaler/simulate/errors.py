@@ -1,2 +1,2 @@
 class InputError(Exception):
-    """A manifest, trace or option cannot be simulated. The text names the cause and the remedy."""
+    """A manifest, trace or option cannot be simulated. Each argument names a cause and its remedy."""

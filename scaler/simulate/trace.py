@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from statistics import median_low
+from statistics import multimode
 
 #: Rows further apart than this many slots have a gap between them. Nearer ones are merely uneven.
 _GAP = 1.5
@@ -32,7 +32,7 @@ class Trace:
         """From starts, in rising order, and arrivals. Without a `slot` it takes two rows to tell one."""
         starts, counts = zip(*rows, strict=True)
         steps = [later - earlier for earlier, later in pairwise(starts)]
-        slot = slot or median_low(steps)
+        slot = slot or min(multimode(round(step, 3) for step in steps))
         gaps = [index for index, step in enumerate(steps, 1) if step > _GAP * slot]
         lengths = [slot if step > _GAP * slot else step for step in (*steps, slot)]
         return Trace(starts, [0, *accumulate(lengths)], [0, *accumulate(counts)], slot, gaps)

@@ -80,17 +80,20 @@ def _read(path: str | None, *, named: bool = True) -> Source:
         return _unreadable(name, error)
     if len(content) > MAX_BYTES:
         return Source(name, fault=f"it is over {MAX_BYTES // 10**6} MB: split it into smaller files")
-    return Source(name, _decode(content), named=named)
+    return Source(name, decode(content), named=named)
 
 
 def _unreadable(name: str, error: OSError) -> Source:
     return Source(name, fault=f"it cannot be read ({error.strerror}): check the path and its permissions")
 
 
-def _decode(content: bytes) -> str:
+def decode(content: bytes, otherwise: str = "utf-8") -> str:
+    """`otherwise` is the encoding of what is not Unicode."""
     encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
     if encoding is None and content[:2].count(0) == 1:
         encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    if encoding is None and "\ufffd" in content.decode("utf-8", "replace"):
+        encoding = otherwise
     # As for kubectl, a comment in Latin-1 does no harm.
     text = content.decode(encoding or "utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
     # Files that were joined have a mark each.

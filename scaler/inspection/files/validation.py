@@ -24,7 +24,7 @@ def validate(sources: Iterable[Source]) -> Report:
     order: dict[str | None, int] = {}
     for source in sources:
         order[source.name] = len(order)
-        nodes |= {Entry(node.value, source.name): node for node in _read(source, remarks)}
+        nodes |= {Entry(node.value, source.name): node for node in read_objects(source, remarks)}
     ours = {entry: node for entry, node in nodes.items() if is_ours(entry.document)}
     inspector = Inspector(Library(nodes), admit)
     found = [(entry, problem) for entry in ours for problem in inspector.problems(entry)]
@@ -34,7 +34,7 @@ def validate(sources: Iterable[Source]) -> Report:
     return Report(remarks, len(ours), len(order))
 
 
-def _read(source: Source, remarks: list[Remark]) -> list[Node]:
+def read_objects(source: Source, remarks: list[Remark]) -> list[Node]:
     """The objects in it, but for Secrets."""
     if source.fault:
         remarks.append(Remark(Severity.ERROR, source.fault, source.name))

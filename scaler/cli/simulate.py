@@ -1,0 +1,180 @@
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scaler.cli.options import Format, Output
+from scaler.cli.terminal import fail, warn, write, write_json
+from scaler.simulate.errors import InputError
+from scaler.simulate.sheet.choices import DateOrder, DecimalMark
+
+if TYPE_CHECKING:
+    from datetime import tzinfo
+
+    from scaler.simulate.sheet.reading import Sheet
+
+_PICTURES = ("png", "svg", "pdf")
+_LONGEST_STARTUP = 86400
+
+
+def _rate(rate: float) -> float:
+    if not 1e-6 <= rate <= 1e9:
+        raise typer.BadParameter("must be the messages a second that one pod handles, from 0.000001 to 1e9")
+    return rate
+
+
+def _startup(text: str) -> float:
+    from scalers.durations import in_seconds
+
+    with suppress(ValueError):
+        if (seconds := in_seconds(text + "s" * text.isdecimal())) <= _LONGEST_STARTUP and text:
+            return seconds
+    raise typer.BadParameter("must be a duration of up to 24h, such as 90s or 2m30s")
+
+
+def _picture(path: Path | None) -> Path | None:
+    if path and path.suffix[1:].lower() not in _PICTURES:
+        raise typer.BadParameter("must end in .png, .svg or .pdf")
+    return path
+
+
+def simulate(
+    manifests: Annotated[
+        list[str],
+        typer.Argument(metavar="MANIFEST", help="Files with a ScaledObject, and maybe its ScalingPolicy."),
+    ],
+    trace: Annotated[
+        str, typer.Option("--trace", metavar="FILE.csv", help="A row of timestamp,arrivals for each slot.")
+    ],
+    rate: Annotated[
+        float,
+        typer.Option("--rate", metavar="N", callback=_rate, help="Messages a second that one pod handles."),
+    ],
+    startup: Annotated[
+        float,
+        typer.Option(
+            "--startup", metavar="DURATION", parser=_startup, help="How long a new pod takes, as in 90s."
+        ),
+    ],
+    since: Annotated[
+        str | None,
+        typer.Option("--since", metavar="TIME", help="Measure from this time, or this far in, as in 28d."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--until", metavar="TIME", help="End the replay at this time.")
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            "--plot", metavar="FILE.png", callback=_picture, help="Draw demand, backlog and replicas."
+        ),
+    ] = None,
+    output: Output = Format.TEXT,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Decide on every poll, however long that takes.")
+    ] = False,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The ScaledObject, if there are several.")
+    ] = None,
+    time_zone: Annotated[
+        str | None,
+        typer.Option(
+            "--time-zone", metavar="ZONE", help="For times without an offset. Default: the policy's, or UTC."
+        ),
+    ] = None,
+    column: Annotated[
+        str | None,
+        typer.Option("--column", metavar="NAME", help="The arrivals' column, if that is ambiguous."),
+    ] = None,
+    dates: Annotated[DateOrder | None, typer.Option("--dates", help="If 03/04/2026 is ambiguous.")] = None,
+    decimal: Annotated[DecimalMark | None, typer.Option("--decimal", help="If 1,234 is ambiguous.")] = None,
+) -> None:
+    """Replay recorded arrivals, under our decisions and under a model of KEDA.
+
+    It works offline, and prints how long messages wait and what the pods cost.
+    """
+    if trace == "-" and "-" in manifests:
+        raise typer.BadParameter("only one of MANIFEST and --trace can be standard input")
+    if plot:
+        _check_plotting(plot)
+
+    from scaler.cli.views import comparison
+    from scaler.cli.views.progress import Meter
+    from scaler.simulate.manifest import load
+    from scaler.simulate.replay import replay_keda, replay_ours
+    from scaler.simulate.scenario import Scenario
+    from scaler.simulate.sheet.reading import Hints, read
+
+    try:
+        subject = load(manifests, name)
+        zone = _zone(time_zone or (subject.forecast.time_zone if subject.forecast else "UTC"))
+        sheet = read(trace, Hints(zone, dates, decimal, column))
+    except InputError as error:
+        for cause in error.args[:-1]:
+            warn(cause)
+        fail(error.args[-1])
+    start, end = _stretch(sheet, since, until)
+    scenario = Scenario(
+        subject, sheet.trace.between(-math.inf, end) if until else sheet.trace, rate, startup, start
+    )
+
+    with Meter("Replaying event-scaler", scenario.trace.duration) as meter:
+        ours = replay_ours(scenario, meter.show, exact=exact)
+    with Meter("Replaying the KEDA model", scenario.trace.duration) as meter:
+        keda = replay_keda(scenario, meter.show)
+    report = comparison.Comparison(scenario, zone, ours, keda, sheet.notes)
+    if output is Format.JSON:
+        write_json(comparison.document(report))
+        for note in comparison.notes(report):
+            warn(note)
+    else:
+        write("\n".join(comparison.lines(report)))
+    if plot:
+        from scaler.simulate.plot import draw
+
+        try:
+            draw(plot, scenario, ours, keda, zone)
+        except OSError as error:
+            fail(f"{plot} cannot be written ({error.strerror})")
+
+
+def _check_plotting(path: Path) -> None:
+    """Before the replay, which may take a minute."""
+    from importlib.util import find_spec
+
+    if not find_spec("matplotlib"):
+        fail(
+            "--plot needs an extra: install it with pip install 'event-scaler[plot]', or in a clone '.[plot]'"
+        )
+    if not path.parent.is_dir():
+        fail(f"{path} cannot be written: there is no folder {path.parent}")
+
+
+def _zone(name: str) -> "tzinfo":
+    from scalers.cron.zones import zone_named
+
+    try:
+        return zone_named(name)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--time-zone") from None
+
+
+def _stretch(sheet: "Sheet", since: str | None, until: str | None) -> tuple[float, float]:
+    """The Unix times between which the replay is measured."""
+    from scaler.cli.views.comparison import moment
+
+    def parsed(text: str | None, option: str, default: float) -> float:
+        try:
+            return default if text is None else sheet.moment(text)
+        except (ValueError, OverflowError) as error:
+            raise typer.BadParameter(f"{text!r} {error}", param_hint=option) from None
+
+    trace = sheet.trace
+    start, end = parsed(since, "--since", -math.inf), parsed(until, "--until", math.inf)
+    if trace.time(start) >= trace.time(end):
+        first, last = (moment(trace.wall(time), sheet.zone) for time in (0, trace.duration))
+        hint = " and ".join(option for option, text in (("--since", since), ("--until", until)) if text)
+        raise typer.BadParameter(f"nothing is left of a trace from {first} to {last}", param_hint=hint)
+    return start, end

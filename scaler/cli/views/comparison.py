@@ -1,0 +1,106 @@
+"""The output of `simulate`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from scaler.cli.terminal import plain, width, wrapped
+from scaler.decide.needs import figure
+from scaler.kube.resources import Json
+from scaler.simulate.replay import Outcome
+from scaler.simulate.scenario import Scenario
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    scenario: Scenario
+    zone: tzinfo
+    ours: Outcome
+    keda: Outcome
+    #: On how the trace was read.
+    notes: Sequence[str]
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+_ROWS: dict[str, Callable[[Outcome], str]] = {
+    "p50 wait": lambda outcome: f"{outcome.p50_wait:,.1f} s",
+    "p95 wait": lambda outcome: f"{outcome.p95_wait:,.1f} s",
+    "Longest wait": lambda outcome: f"{outcome.longest_wait:,.1f} s",
+    "Pod-hours": lambda outcome: f"{outcome.pod_hours:,.1f}",
+    "Most replicas": lambda outcome: f"{outcome.most_replicas:,}",
+    "Scale events": lambda outcome: f"{outcome.scale_events:,}",
+    "Forecast error": lambda outcome: _percent(outcome.forecast_error),
+}
+
+
+def moment(wall: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(wall, zone):%Y-%m-%d %H:%M}"
+
+
+def document(report: Comparison) -> Json:
+    def side(outcome: Outcome) -> Json:
+        error = outcome.forecast_error
+        return {
+            "p50_wait_seconds": round(outcome.p50_wait, 2),
+            "p95_wait_seconds": round(outcome.p95_wait, 2),
+            "longest_wait_seconds": round(outcome.longest_wait, 2),
+            "pod_hours": round(outcome.pod_hours, 4),
+            "most_replicas": outcome.most_replicas,
+            "scale_events": outcome.scale_events,
+            "forecast_error_percent": None if error is None else round(100 * error, 2),
+            "messages": outcome.messages,
+            "still_waiting": outcome.unserved,
+        }
+
+    return {"ours": side(report.ours), "keda": side(report.keda)}
+
+
+def lines(report: Comparison) -> Iterator[str]:
+    scenario, trace = report.scenario, report.scenario.trace
+    rate, startup = scenario.rate, scenario.startup
+    first, last = (moment(trace.wall(time), report.zone) for time in (scenario.measured_from, trace.duration))
+    yield f"Simulated: ScaledObject {plain(scenario.subject.name)}, {_sizing(scenario)}"
+    yield f"{report.ours.messages:,} messages from {first} to {last} ({report.zone})"
+    yield f"A pod starts in {startup:g} s and handles {rate:g} a second. A slot is {trace.slot:g} s."
+    yield ""
+    yield f"{'':<16}{'event-scaler':>14}{'KEDA model':>14}"
+    for title, cell in _ROWS.items():
+        yield f"{title:<16}{cell(report.ours):>14}{cell(report.keda):>14}"
+    for index, note in enumerate(notes(report)):
+        first, *rest = wrapped(plain(note), width(), "  ")
+        yield from ([] if index else [""]) + [f"-{first[1:]}", *rest]
+
+
+def _sizing(scenario: Scenario) -> str:
+    subject = scenario.subject
+    parts = [f"threshold {figure(subject.source.signal.target)}"]
+    parts += [f"drain within {subject.drain.within:g} s"] if subject.drain else []
+    parts += [f"forecast {subject.forecast.mode}"] if subject.forecast else []
+    return ", ".join(parts)
+
+
+def notes(report: Comparison) -> Iterator[str]:
+    ours, keda, scenario = report.ours, report.keda, report.scenario
+    if ours.forecast_error is not None:
+        naive = _percent(ours.naive_error)
+        yield f'The forecast error is for an hour ahead. That of "the same as now" is {naive}.'
+    elif scenario.subject.forecast:
+        yield "There was no forecast to score: it needs a longer trace, and a count of arrivals."
+    most = scenario.subject.spec.max_replica_count
+    if (need := ours.messages / (scenario.trace.duration - scenario.measured_from) / scenario.rate) > most:
+        yield f"The arrivals need {need:,.0f} pods on average, and maxReplicaCount is {most}: check --rate."
+    if ours.unserved or keda.unserved:
+        yield (
+            f"At the end {ours.unserved:,} messages still waited under event-scaler, and {keda.unserved:,} "
+            "under KEDA. Their wait until then counts."
+        )
+    if ours.stride:
+        yield (
+            f"To save time, event-scaler decided every {ours.stride:.1f} s on average while the backlog "
+            "moved, and not at every poll. --exact makes them all."
+        )
+    yield from scenario.subject.notes
+    yield from report.notes

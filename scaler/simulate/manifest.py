@@ -1,0 +1,110 @@
+"""Finds the ScaledObject and its policy in files, with the checks of `scaler validate`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from scaler.api.annotations import Overrides, parse_overrides
+from scaler.api.model import ManifestError
+from scaler.api.policy import ScalingPolicySpec
+from scaler.api.scaledobject import ScaledObjectSpec
+from scaler.inspection.files.admission import admit
+from scaler.inspection.files.sorting import is_ours
+from scaler.inspection.files.sources import sources
+from scaler.inspection.files.tree import Node
+from scaler.inspection.files.validation import read_objects
+from scaler.inspection.findings import Findings, Problem, Severity
+from scaler.inspection.inspector import Inspector
+from scaler.inspection.library import Entry, Library, text_at
+from scaler.inspection.report import Remark
+from scaler.simulate.errors import InputError
+from scaler.simulate.scenario import Subject
+from scaler.simulate.triggers import cast, matters
+from scaler.targets.templates import dig
+
+
+class _Inspected(NamedTuple):
+    entry: Entry
+    node: Node
+    spec: object
+    findings: Findings
+
+    def say(self, problem: Problem) -> str:
+        return f"{self.entry.file}:{self.node.line_of(problem.path)}: {problem.message}"
+
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        if errors := [self.say(each) for each in dict.fromkeys(problems) if each.severity is Severity.ERROR]:
+            raise InputError(*errors)
+
+
+def load(paths: Sequence[str], name: str | None = None) -> Subject:
+    """`name` chooses among several ScaledObjects, and may have a namespace in front."""
+    nodes = _nodes(paths)
+    inspector = Inspector(Library(nodes), admit)
+    ours = [entry for entry in nodes if is_ours(entry.document)]
+    entry = _chosen(ours, name, ", ".join(paths))
+    found = _Inspected(entry, nodes[entry], *inspector.inspect(entry))
+    found.refuse(each for each in found.findings.problems if matters(each, found.findings))
+    try:
+        spec = ScaledObjectSpec.parse(found.spec)
+        if spec.advanced.scaling_modifiers.formula:
+            raise ManifestError("a formula cannot be simulated: take out advanced.scalingModifiers")
+        source, schedules, notes = cast(spec, found.findings)
+        if parse_overrides(dig(entry.document, "metadata", "annotations") or {}) != Overrides():
+            notes.append("The annotations that pause or force it are left out.")
+    except ManifestError as error:
+        # The likely cause is one of the faults that were let pass.
+        told = (found.say(each) for each in found.findings.problems if each.severity is Severity.ERROR)
+        raise InputError(f"{entry.file}: {entry}: {error}", *told) from None
+
+    policy = ScalingPolicySpec.parse({"scaledObject": entry.name or "?"})
+    for other in _policies(ours, entry, notes):
+        checked = _Inspected(other, nodes[other], *inspector.inspect(other))
+        checked.refuse(checked.findings.problems)
+        policy = ScalingPolicySpec.parse(checked.spec)
+    if source.uncounted and (policy.drain or policy.forecast):
+        notes.append(f"As in the daemon, the policy has no counter to go by: {source.uncounted}.")
+    notes += (f"`scaler validate` says: {found.say(each)}" for each in dict.fromkeys(found.findings.problems))
+    return Subject(entry.name, spec, source, schedules, policy.drain, policy.forecast, tuple(notes))
+
+
+def _nodes(paths: Sequence[str]) -> dict[Entry, Node]:
+    remarks: list[Remark] = []
+    nodes = {
+        Entry(node.value, source.name): node
+        for source in sources(paths)
+        for node in read_objects(source, remarks)
+    }
+    # What could not be read may have been the policy.
+    if errors := [each for each in remarks if each.severity is Severity.ERROR]:
+        raise InputError(*(f"{e.file}{f':{e.line}' if e.line else ''}: {e.message}" for e in errors))
+    return nodes
+
+
+def _chosen(ours: Sequence[Entry], name: str | None, where: str) -> Entry:
+    objects = [entry for entry in ours if entry.kind == "ScaledObject"]
+    if not objects:
+        jobs = any(entry.kind == "ScaledJob" for entry in ours)
+        raise InputError(f"{where} has no ScaledObject{', and a ScaledJob cannot be simulated' * jobs}")
+    titles = {entry: f"{entry.namespace}/{entry.name}".removeprefix("/") for entry in objects}
+    named = [entry for entry in objects if name in (None, entry.name, titles[entry])]
+    if len(named) == 1:
+        return named[0]
+    fault = f"{len(named)} ScaledObjects" if named else f"no ScaledObject `{name}`"
+    raise InputError(f"{where} has {fault}: give --name one of {', '.join(list(titles.values())[:20])}")
+
+
+def _policies(ours: Sequence[Entry], target: Entry, notes: list[str]) -> Iterator[Entry]:
+    """The one that names it, if any."""
+    names = {entry.name for entry in ours if entry.kind == "ScaledObject"} - {target.name}
+    found = None
+    for entry in (entry for entry in ours if entry.kind == "ScalingPolicy"):
+        named = text_at(entry.document, "spec", "scaledObject")
+        elsewhere = entry.namespace and target.namespace and entry.namespace != target.namespace
+        if named in (target.name, "") and not elsewhere:
+            if found:
+                raise InputError(f"{found} and {entry} are both for {target}: keep one")
+            found = entry
+            yield entry
+        elif named not in names:
+            cause = "is in another namespace" if elsewhere else f"names `{named[:253]}`"
+            notes.append(f"{entry} is left out, since it {cause}.")

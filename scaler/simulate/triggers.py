@@ -1,0 +1,81 @@
+"""Gives each trigger its part in a replay: the queue that gets the trace, a schedule, or none."""
+
+from scaler.api.model import ManifestError
+from scaler.api.scaledobject import ScaledObjectSpec
+from scaler.api.trigger import Trigger
+from scaler.inspection.findings import Findings, Problem
+from scaler.simulate.scenario import Source
+from scalers.contract import Scaler
+from scalers.cron.trigger import Cron
+
+#: Their value is whatever the user asks for, which may well be a backlog.
+_QUERIES = ("metrics-api", "postgresql", "prometheus")
+
+
+def matters(problem: Problem, findings: Findings) -> bool:
+    """False for a fault in how the source is reached, such as a host that is yet to be filled in."""
+    match problem.path:
+        case ("spec", "triggers", _, "authenticationRef" | "type", *_) | ("spec", "scaleTargetRef", "name"):
+            return False
+        case ("spec", "triggers", int(index), "metadata", str(key)):
+            scaler, _ = findings.scalers.get(("spec", "triggers", index), (None, None))
+            return scaler is not None and _decides(scaler, key.removesuffix("FromEnv"))
+        case ("spec", "triggers", int(index)):
+            return ("spec", "triggers", index) not in findings.scalers
+        case _:
+            return True
+
+
+def cast(spec: ScaledObjectSpec, findings: Findings) -> tuple[Source, tuple[Cron, ...], list[str]]:
+    """The source, the schedules, and what is assumed of them."""
+    bound = {index: found for (*_, index), found in findings.scalers.items()}
+    schedules = {index: scaler for index, (scaler, _) in bound.items() if isinstance(scaler, Cron)}
+    others = [index for index in range(len(spec.triggers)) if index in bound and index not in schedules]
+    queues = [index for index in others if bound[index][0].signal().backlog]
+    queries = [index for index in others if spec.triggers[index].type in _QUERIES]
+    if not queues and not queries:
+        raise ManifestError("no trigger measures a backlog, so there is no queue for the trace to arrive in")
+    chosen = (queues or queries)[0]
+    for index in (chosen, *schedules):
+        scaler, guessed = bound[index]
+        if unknown := sorted(name for name in guessed if _decides(scaler, name)):
+            raise ManifestError(
+                f"trigger {index} has no {unknown[0]} that is known offline: put it in metadata"
+            )
+
+    trigger, (scaler, guessed) = spec.triggers[chosen], bound[chosen]
+    notes = [
+        f"Trigger {index} ({other.type}) is left out: the trace says nothing of it."
+        for index, other in enumerate(spec.triggers)
+        if index != chosen and index not in schedules
+    ]
+    if not queues:
+        notes.append(f"The value of trigger {chosen} ({trigger.type}) is taken to be the messages that wait.")
+    if trigger.type == "rabbitmq" and "host" in guessed:
+        protocol = "the management API" if scaler.signal().traceable else "AMQP"
+        notes.append(
+            f"RabbitMQ's host is not known offline, and is taken to be {protocol}: `protocol` sets that."
+        )
+    if "kafka" in trigger.type:
+        notes.append("Partitions are taken to be enough: maxReplicaCount can stand in for their number.")
+    return _source(trigger, scaler), tuple(schedules.values()), notes
+
+
+def _source(trigger: Trigger, scaler: Scaler) -> Source:
+    # Each of KEDA's scalers calls its activation threshold activationSomething.
+    activation = next((value for name, value in scaler if name.startswith("activation") and value), 0)
+    counting = scaler.counting()
+    uncounted = counting if isinstance(counting, str) else None
+    return Source(trigger, scaler.signal(), activation, scaler.endpoint().cheap, uncounted)
+
+
+def _decides(scaler: Scaler, parameter: str) -> bool:
+    """Whether the count of replicas depends on it."""
+    if isinstance(scaler, Cron) or parameter.startswith("activation") or parameter == "mode":
+        return True
+    fields = type(scaler).model_fields
+    name = next((name for name, field in fields.items() if field.alias == parameter), "")
+    value = getattr(scaler, name, None)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    return scaler.model_copy(update={name: value + 1}).signal().target != scaler.signal().target
