@@ -1,0 +1,114 @@
+"""What is known of one source's arrivals, and how more is added."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from scaler.decide.forecast.blend import Blend, absorb
+from scaler.decide.forecast.rises import Rises, baseline, plan, review
+from scaler.decide.forecast.slots import HIGHEST, KEPT, MINUTES, SLOT, Slots
+
+#: A minute counts once so many seconds of it were seen, and a slot with so many minutes.
+_ENOUGH_SECONDS, _ENOUGH_MINUTES = 15, 3
+#: Seconds. A history that ends further ahead than this was written by a wrong clock.
+_SET_BACK = 3600
+#: The blend must have this share of the error of "the same as now" to take the lead, and keeps it up to 1.
+_LEAD = 0.95
+_NO_MINUTES = (None,) * MINUTES
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What changes only when a slot closes."""
+
+    slots: Slots = field(default_factory=Slots)
+    blend: Blend = field(default_factory=Blend)
+    rises: Rises = field(default_factory=Rises)
+    #: Whether the blend beats "the same as now".
+    leads: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    #: The IANA name of the zone in which days and weeks repeat. It can be replaced, and nothing is lost.
+    zone: str = "UTC"
+    #: The end of the last span learned.
+    until: float = 0
+    #: Of the minute that `until` is in: the seconds that were seen, and the arrivals in them.
+    seen: float = 0
+    arrivals: float = 0
+    #: The rates of the closed minutes of that slot.
+    minutes: tuple[float | None, ...] = _NO_MINUTES
+    past: Past = field(default=Past(), repr=False)
+
+
+def learn(history: History, start: float, end: float, arrivals: float) -> History:
+    """Adds `arrivals`, spread evenly from `start` to `end`. Time that no call covers is unknown, not quiet.
+
+    What overlaps an earlier span is ignored, and so is a count that is negative or no number.
+    """
+    if not (0 <= start < end < math.inf and 0 <= arrivals < math.inf):
+        return history
+    if end < history.until - _SET_BACK:
+        history = _rewound(history, start)
+    rate = min(arrivals / (end - start), HIGHEST)
+    start = max(start, history.until, end - KEPT * SLOT)
+    if start < end and start // 60 != history.until // 60:
+        history = _moved(history, history.seen, history.arrivals, start)
+    while start < end:
+        edge = (start // 60 + 1) * 60
+        stop = min(end, edge)
+        seen, total = history.seen + stop - start, history.arrivals + rate * (stop - start)
+        if stop < edge:
+            return History(history.zone, stop, seen, total, history.minutes, history.past)
+        history, start = _moved(history, seen, total, stop), stop
+    return history
+
+
+def join(stored: History, recent: History) -> History:
+    """The stored history, followed by what was learned without it. It has the zone of `recent`."""
+    stored = replace(stored, zone=recent.zone)
+    if recent.past.blend.score.samples > stored.past.blend.score.samples:
+        return recent
+    if recent.until <= stored.until:
+        return stored
+    stored = _moved(stored, stored.seen, stored.arrivals, recent.until)
+    minutes = tuple(
+        old if new is None else new for old, new in zip(stored.minutes, recent.minutes, strict=True)
+    )
+    past = replace(stored.past, slots=stored.past.slots.followed_by(recent.past.slots))
+    return replace(recent, minutes=minutes, past=past)
+
+
+def _moved(history: History, seen: float, arrivals: float, to: float) -> History:
+    """Closes the open minute, and the open slot too if `to` is in another."""
+    minutes, past, slot = history.minutes, history.past, int(history.until // SLOT)
+    if seen >= _ENOUGH_SECONDS:
+        at = int(history.until // 60) % MINUTES
+        minutes = (*minutes[:at], arrivals / seen, *minutes[at + 1 :])
+    if (following := int(to // SLOT)) != slot:
+        minutes, past = _NO_MINUTES, _closed(past, history.zone, slot, minutes)
+        if past.slots.end != following:
+            past = replace(past, rises=plan(past.rises, past.slots, history.zone, following))
+    return History(history.zone, to, 0, 0, minutes, past)
+
+
+def _closed(past: Past, zone: str, slot: int, minutes: tuple[float | None, ...]) -> Past:
+    rates = [rate for rate in minutes if rate is not None]
+    if len(rates) < _ENOUGH_MINUTES:
+        return past
+    peak = max(rates)
+    usual = min(baseline(past.slots, slot) or 0, peak)
+    # Low, for a burst that begins late in a minute.
+    bar = usual + (peak - usual) / 8
+    busy = sum(1 << at for at, rate in enumerate(minutes) if rate is None or rate >= bar)
+    slots = past.slots.add(slot, sum(rates) / len(rates), peak, busy)
+    blend = absorb(past.blend, slots, zone)
+    leads = blend.score.error < blend.score.naive_error * (1 if past.leads else _LEAD)
+    return Past(slots, blend, review(past.rises, slots, zone), leads)
+
+
+def _rewound(history: History, to: float) -> History:
+    past = history.past
+    slots, blend = past.slots.before(int(to // SLOT)), replace(past.blend, slot=0, guesses=())
+    rises = plan(Rises(past.rises.records), slots, history.zone, int(to // SLOT))
+    return History(history.zone, to, past=Past(slots, blend, rises, past.leads))

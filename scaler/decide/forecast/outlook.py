@@ -1,0 +1,99 @@
+"""What a history says of the time ahead, and how far it can be believed."""
+
+import math
+from dataclasses import dataclass
+
+from scaler.decide.forecast.blend import mean_rate
+from scaler.decide.forecast.history import History
+from scaler.decide.forecast.rises import baseline, recurring
+from scaler.decide.forecast.slots import DAY, MINUTES, SLOT
+
+#: Slots that must have been judged. No rise can have come three times before that.
+_APPRENTICESHIP = 3 * DAY
+#: Seconds without news after which the present rate is unknown, and so is a rise over it.
+_STALE = 1800
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """Arrivals per second over a span."""
+
+    #: On average.
+    rate: float
+    #: In its busiest minute.
+    peak: float
+    #: The error to expect of `rate`, either way.
+    spread: float
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """How the forecast has lately done. Errors are summed absolute errors over summed arrivals."""
+
+    #: Whether too little has been seen to judge it.
+    learning: bool
+    #: Whether it beats "the same as now": an hour ahead, or on some kind of rise.
+    trusted: bool
+    #: An hour ahead.
+    error: float | None
+    #: Of "the same as now", an hour ahead.
+    naive_error: float | None
+
+
+def predict(history: History, start: float, end: float) -> Outlook | None:
+    """The best guess for a span after `history.until`, trusted or not. None until a slot has closed."""
+    past, zone = history.past, history.zone
+    if not past.blend.trends or end <= start:
+        return None
+    total = peak = 0.0
+    for slot in range(int(start // SLOT), math.ceil(end / SLOT)):
+        mean, busy = mean_rate(past.blend, past.slots, zone, slot), 0
+        for rise in recurring(past.slots, zone, slot):
+            if rise.sharp and past.rises.trusts(rise):
+                busy |= rise.minutes
+                if any(_overlaps(slot, rise.minutes, start, end)):
+                    peak = max(peak, rise.peak(rise.baseline))
+        # What a burst adds to a slot falls in its own minutes.
+        quiet = min(mean, past.blend.level) if busy else mean
+        extra = (mean - quiet) * MINUTES / busy.bit_count() if busy else 0
+        total += quiet * sum(_overlaps(slot, -1, start, end)) + extra * sum(_overlaps(slot, busy, start, end))
+        peak = max(peak, quiet)
+    rate, miss = total / (end - start), past.blend.score.miss
+    return Outlook(rate, max(rate, peak), (math.sqrt(rate) + miss) ** 2 - rate)
+
+
+def anticipate(history: History, now: float, lead: float) -> Outlook | None:
+    """What to be ready for from `now` until `lead` seconds later, which may be up to an hour.
+
+    None unless a rise is due whose kind has earned trust.
+    """
+    past, end = history.past, now + lead
+    best: Outlook | None = None
+    for rise in past.rises.announced:
+        if rise.slot * SLOT >= end or now > history.until + _STALE:
+            break
+        if (rise.slot + 1) * SLOT <= now or not past.rises.trusts(rise):
+            continue
+        usual = baseline(past.slots, rise.slot)
+        usual = rise.baseline if usual is None else usual
+        peak, seconds = rise.peak(usual), sum(_overlaps(rise.slot, rise.minutes, now, end))
+        if seconds and peak > (best.peak if best else 0):
+            share = seconds / sum(_overlaps(rise.slot, -1, now, end))
+            best = Outlook(peak - (1 - share) * max(0, peak - usual), peak, rise.spread)
+    return best
+
+
+def record(history: History) -> Record:
+    past, score = history.past, history.past.blend.score
+    proven = past.rises.proven
+    learning = score.samples < _APPRENTICESHIP and not proven
+    trusted = proven or (past.leads and not learning)
+    if not score.arrivals:
+        return Record(learning, trusted, None, None)
+    return Record(learning, trusted, score.error / score.arrivals, score.naive_error / score.arrivals)
+
+
+def _overlaps(slot: int, minutes: int, start: float, end: float) -> list[float]:
+    """The seconds that the span has of each minute whose bit is set."""
+    edges = (slot * SLOT + 60 * at for at in range(MINUTES) if minutes >> at & 1)
+    return [max(0, min(end, edge + 60) - max(start, edge)) for edge in edges]

@@ -1,0 +1,185 @@
+"""Rises that recur at one time of the day or week, and whether announcing them has paid.
+
+Only a rise is worth starting pods for, since the present rate is already known. It is measured between
+busiest minutes: a slot's, against the median of the slots before it.
+
+Each kind of rise has its own record against "the same as now". So a week of noise, whose small chance rises
+are wrongly announced, silences those and leaves Friday's burst alone.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scaler.decide.forecast.echoes import echoes
+from scaler.decide.forecast.slots import DAY, HOUR, Slots, seen
+
+#: A rise must have come three times of the last four: it survives a holiday, and ends with a second miss.
+_NEEDED, _ASKED = 3, 4
+#: A baseline is of five slots. It leaves out the last, which is still open when pods have to be started.
+_BASELINE, _LEAD_IN = 5, 6
+#: The smallest rise, as a share of its baseline.
+_SMALLEST = 0.05
+#: Heights are told apart by factors of four, from one message in five minutes.
+_SIZES = 16
+KINDS = 8 * _SIZES
+#: A record is a byte. It falls unless three in four announcements come true, and moves one toward even a day.
+EVEN, _HIT, _MISS, _WORST, _BEST = 128, 10, -30, -60, 90
+_FADED = bytes(points + (points < EVEN) - (points > EVEN) for points in range(256))
+
+
+class Rise(NamedTuple):
+    """One that is announced for a slot. Rates are of the busiest minute."""
+
+    slot: int
+    weekly: bool
+    #: Whether it came in this very slot every time.
+    firm: bool
+    baseline: float
+    #: Over the baseline: at its top, which may be in a neighbouring slot, and in this slot.
+    height: float
+    here: float
+    #: A bit for each minute in which it has been seen.
+    minutes: int
+    #: How far its heights have been from `height`.
+    spread: float
+
+    @property
+    def sharp(self) -> bool:
+        return self.height > self.baseline
+
+    @property
+    def kind(self) -> int:
+        size = min(max(0, int(math.log(self.height * 300, 4))), _SIZES - 1)
+        return size * 8 + self.weekly * 4 + self.firm * 2 + self.sharp
+
+    def peak(self, baseline: float) -> float:
+        """On today's baseline. A burst comes on top of the background, and a gentle rise grows with it."""
+        if self.sharp:
+            return min(baseline, 2 * self.baseline) + self.here
+        return baseline * (1 + self.here / self.baseline)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Rises:
+    records: bytes = bytes([EVEN]) * KINDS
+    #: In order, for the next hour and the last few slots.
+    announced: tuple[Rise, ...] = ()
+    #: The first slot that has not been looked at.
+    planned: int = 0
+
+    def trusts(self, rise: Rise) -> bool:
+        """A weekly rise has already been right twice when it is announced. A daily one can wait a day."""
+        needed = (_MISS if rise.firm and rise.sharp else 0) if rise.weekly else _HIT
+        return self.records[rise.kind] - EVEN >= needed
+
+    @property
+    def proven(self) -> bool:
+        return max(self.records) > EVEN or any(map(self.trusts, self.announced))
+
+
+class _Echo(NamedTuple):
+    slot: int
+    baseline: float
+    #: Over the baseline: in the slot, near it, and in the quarter of an hour before that.
+    here: float
+    near: float
+    before: float
+
+
+def review(rises: Rises, slots: Slots, zone: str) -> Rises:
+    """Judges what was announced for the last slot but one, and looks an hour ahead."""
+    records, due = rises.records, slots.end - 2
+    for rise in rises.announced:
+        if rise.slot == due and not _continues(rise, rises.announced) and (echo := _echo(slots, due)):
+            points = records[rise.kind] - EVEN + (_HIT if _came(rise, echo) else _MISS)
+            changed = bytes([EVEN + min(max(points, _WORST), _BEST)])
+            records = records[: rise.kind] + changed + records[rise.kind + 1 :]
+    if slots.end % DAY == 0:
+        records = records.translate(_FADED)
+    kept = tuple(rise for rise in rises.announced if rise.slot >= due)
+    return plan(Rises(records, kept, rises.planned), slots, zone, slots.end)
+
+
+def plan(rises: Rises, slots: Slots, zone: str, slot: int) -> Rises:
+    """For the hour after that slot."""
+    end = slot + HOUR + 1
+    found = [rise for each in range(max(rises.planned, slot), end) for rise in recurring(slots, zone, each)]
+    return Rises(rises.records, (*rises.announced, *found), end)
+
+
+def recurring(slots: Slots, zone: str, slot: int) -> list[Rise]:
+    earlier = echoes(zone, slot)
+    both = (
+        _agreed(slots, slot, earlier.weeks, weekly=True),
+        _agreed(slots, slot, earlier.kindred, weekly=False),
+    )
+    return [rise for rise in both if rise]
+
+
+def baseline(slots: Slots, slot: int) -> float | None:
+    """For a slot that is further on than the next, the latest there is."""
+    return _median(slots.peaks(min(slot, slots.end + 1) - _LEAD_IN, _BASELINE))
+
+
+def _agreed(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) -> Rise | None:
+    asked: list[_Echo] = []
+    flat = 0
+    for each in earlier:
+        if len(asked) < _ASKED and (echo := _echo(slots, each)):
+            asked.append(echo)
+            flat += echo.near <= _SMALLEST * echo.baseline
+            if flat > _ASKED - _NEEDED:
+                return None
+    if len(asked) - flat < _NEEDED:
+        return None
+    # Not the highest, which may be a spike that fell on the same time.
+    _, height, *_ = sorted((echo.near for echo in asked), reverse=True)
+    agreeing = [echo for echo in asked if echo.near > max(height / 3, _SMALLEST * echo.baseline)]
+    reaching = [echo for echo in agreeing if echo.here >= echo.near / 8]
+    if len(agreeing) < _NEEDED or not reaching:
+        return None
+    minutes = 0
+    for echo in reaching:
+        minutes |= slots.busy(echo.slot)
+    return Rise(
+        slot,
+        weekly,
+        len(reaching) == len(asked),
+        sorted(echo.baseline for echo in agreeing)[len(agreeing) // 2],
+        height,
+        height * max(echo.here / echo.near for echo in reaching),
+        minutes,
+        sum(min(abs(echo.near - height), height) for echo in agreeing) / len(agreeing),
+    )
+
+
+def _echo(slots: Slots, slot: int) -> _Echo | None:
+    peaks = slots.peaks(slot - _LEAD_IN, _LEAD_IN + 2)
+    here = peaks[_LEAD_IN]
+    if math.isnan(here) or (usual := _median(peaks[:_BASELINE])) is None:
+        return None
+    # `max` passes over a NaN that isn't first. Only a doubling is known again when it is early or late.
+    near = max(here, *peaks[_BASELINE:])
+    before = max(0, *peaks[_BASELINE - 3 : _BASELINE])
+    return _Echo(slot, usual, here - usual, (near if near > 2 * usual else here) - usual, before - usual)
+
+
+def _came(rise: Rise, echo: _Echo) -> bool:
+    """Whether it was nearer the truth than no rise. Where such rises are common, it must be on time."""
+    half = rise.height / 2
+    return echo.here > half or echo.near > half > echo.before
+
+
+def _continues(rise: Rise, announced: Sequence[Rise]) -> bool:
+    """However long a rise lasts, it is judged once."""
+    return any(
+        (other.slot + 1, other.weekly) == (rise.slot, rise.weekly) and other.height > rise.height / 3
+        for other in announced
+    )
+
+
+def _median(peaks: Sequence[float]) -> float | None:
+    known = sorted(peaks if sum(peaks) >= 0 else seen(peaks))
+    return known[len(known) // 2] if known else None

@@ -1,0 +1,83 @@
+"""Five weeks of arrivals, in slots of five minutes and four bytes. Slots are numbered from 1970, in UTC.
+
+One half of a slot is the square root of its mean rate, as a 16-bit float. The other has the rate of its
+busiest minute, as an 11-bit logarithm, and a bit for each minute that was busy.
+"""
+
+import math
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+#: Seconds.
+SLOT = 300
+MINUTES = 5
+HOUR, DAY = 12, 288
+#: Five weeks, and three hours for a clock change and for the slots that lead up to the oldest.
+KEPT = 35 * DAY + 3 * HOUR
+#: Messages a second. A higher rate counts as this one.
+HIGHEST = 1e9
+
+#: A peak's code counts steps of 1.5% from this rate. 0 is no arrivals at all.
+_LOWEST, _STEP = 1e-4, 0.015
+_UNSEEN = 0x7FF
+_RATES = (0.0, *(_LOWEST * math.exp(_STEP * code) for code in range(1, _UNSEEN)), math.nan)
+_NO_ROOT, _NO_PEAK = struct.pack("<e", math.nan), struct.pack("<H", _UNSEEN << MINUTES)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Slots:
+    """What was not observed, or is not kept, reads as NaN."""
+
+    #: The number of the first slot that has not closed.
+    end: int = 0
+    root_bytes: bytes = b""
+    peak_bytes: bytes = b""
+
+    @property
+    def start(self) -> int:
+        return self.end - len(self.root_bytes) // 2
+
+    def roots(self, first: int, count: int) -> Sequence[float]:
+        """The square roots of the mean rates."""
+        return struct.unpack(f"<{count}e", self._cut(self.root_bytes, _NO_ROOT, first, count))
+
+    def peaks(self, first: int, count: int) -> list[float]:
+        """The rates of the busiest minutes."""
+        codes = struct.unpack(f"<{count}H", self._cut(self.peak_bytes, _NO_PEAK, first, count))
+        return [_RATES[code >> MINUTES] for code in codes]
+
+    def busy(self, slot: int) -> int:
+        """A bit for each minute, the lowest for the first."""
+        return self._cut(self.peak_bytes, _NO_PEAK, slot, 1)[0] & (1 << MINUTES) - 1
+
+    def add(self, slot: int, mean: float, peak: float, busy: int) -> "Slots":
+        code = max(1, round(math.log(peak / _LOWEST) / _STEP)) if peak > 0 else 0
+        root = struct.pack("<e", math.sqrt(mean))
+        return self.followed_by(Slots(slot + 1, root, struct.pack("<H", code << MINUTES | busy)))
+
+    def followed_by(self, later: "Slots") -> "Slots":
+        """With those of `later` that come after the last of these."""
+        count = min(later.end - (self.end if self.root_bytes else later.start), KEPT)
+        if count <= 0:
+            return self
+        first = later.end - count
+        roots = self.root_bytes + later._cut(later.root_bytes, _NO_ROOT, first, count)
+        peaks = self.peak_bytes + later._cut(later.peak_bytes, _NO_PEAK, first, count)
+        return Slots(later.end, roots[-2 * KEPT :], peaks[-2 * KEPT :])
+
+    def before(self, slot: int) -> "Slots":
+        size = 2 * max(0, slot - self.start)
+        return Slots(min(slot, self.end), self.root_bytes[:size], self.peak_bytes[:size])
+
+    def _cut(self, data: bytes, blank: bytes, first: int, count: int) -> bytes:
+        at = len(data) + 2 * (first - self.end)
+        if at >= 0 and first + count <= self.end:
+            return data[at : at + 2 * count]
+        found = blank * min(count, -at // 2) + data[max(0, at) : max(0, at + 2 * count)]
+        return found + blank * (count - len(found) // 2)
+
+
+def seen(values: Sequence[float]) -> list[float]:
+    """Without the NaNs."""
+    return [value for value in values if value == value]
