@@ -1,0 +1,96 @@
+"""The forecast's error an hour ahead on public traces, and what it costs. It needs no servers."""
+
+import csv
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from itertools import pairwise
+from timeit import timeit
+from typing import NamedTuple
+
+from sandbox import CHECKOUT
+from sandbox.bench.scorecard import Scorecard
+from scaler.decide import forecast
+
+TRACES = CHECKOUT.parent / "shared" / "data" / "traces"
+#: The error in percent of a linear blend of recent values and daily and weekly profiles, refitted weekly.
+BLENDS = {"nyc_taxi_30m.csv": 4.6, "nasa_http_5m.csv": 21.2, "twitter_amzn_5m.csv": 24.8}
+_HOUR, _WARM_UP = 3600, 28 * 86400
+
+#: The start of each slot in Unix time, and its arrivals.
+Rows = Sequence[tuple[float, float]]
+
+
+class Errors(NamedTuple):
+    """Summed absolute errors over summed arrivals, in percent."""
+
+    ours: float
+    last_value: float
+
+
+def read(name: str) -> Rows:
+    with (TRACES / name).open() as file:
+        return [
+            (datetime.fromisoformat(row["timestamp"]).replace(tzinfo=UTC).timestamp(), float(row["arrivals"]))
+            for row in csv.DictReader(file)
+        ]
+
+
+def replay(rows: Rows, zone: str = "UTC") -> Iterator[forecast.History]:
+    """The history after each row."""
+    history, slot = forecast.History(zone), _slot(rows)
+    for start, arrivals in rows:
+        history = forecast.learn(history, start, start + slot, arrivals)
+        yield history
+
+
+def errors(rows: Rows, warm_up: float = _WARM_UP) -> Errors:
+    """As each slot ends, of the forecast for the slot that ends an hour later."""
+    actuals, slot = dict(rows), _slot(rows)
+    total = ours = naive = 0.0
+    for (start, arrivals), history in zip(rows, replay(rows), strict=True):
+        target = start + _HOUR
+        if target >= rows[0][0] + warm_up and (actual := actuals.get(target)) is not None:
+            outlook = forecast.predict(history, target, target + slot)
+            total, naive = total + actual, naive + abs(arrivals - actual)
+            ours += abs((outlook.rate * slot if outlook else 0) - actual)
+    return Errors(100 * ours / total, 100 * naive / total)
+
+
+def run() -> bool:
+    card = Scorecard()
+    for name, blend in BLENDS.items():
+        if not (TRACES / name).exists():
+            print(f"{name} is not in {TRACES}; docs/forecast.md says where it comes from")
+            continue
+        print(f"{name}, an hour ahead, after 28 days")
+        rows = read(name)
+        found = errors(rows)
+        card.note("error of the last value", f"{found.last_value:.1f} %")
+        card.at_most("error of the forecast", found.ours, round(blend * 1.05, 2), "%")
+        _costs(card, rows)
+    return card.met
+
+
+def _costs(card: Scorecard, rows: Rows) -> None:
+    began = time.process_time()
+    for history in replay(rows):
+        now = history.until
+    card.note("CPU to learn a week", f"{(time.process_time() - began) * 7 * 86400 / (now - rows[0][0]):.2f} s")
+    stored = forecast.encode(history)
+    card.note("history", f"{len(stored):,} bytes")
+    calls = {
+        "learn, within a minute": partial(forecast.learn, history, now, now + 1, 10),
+        "learn, five minutes": partial(forecast.learn, history, now, now + 300, 3000),
+        "anticipate": partial(forecast.anticipate, history, now, 90),
+        "predict": partial(forecast.predict, history, now + 3300, now + 3600),
+        "encode": partial(forecast.encode, history),
+        "decode": partial(forecast.decode, stored),
+    }
+    for name, call in calls.items():
+        card.note(name, f"{timeit(call, timer=time.process_time, number=200) / 200 * 1e6:,.0f} µs")
+
+
+def _slot(rows: Rows) -> float:
+    return min(later - earlier for (earlier, _), (later, _) in pairwise(rows))
