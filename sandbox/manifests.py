@@ -78,6 +78,10 @@ def policy(name: str, **protection: object) -> Json:
     }
 
 
+def sizing_policy(name: str, **spec: object) -> Json:
+    return policy(name) | {"spec": {"scaledObject": name, **spec}}
+
+
 def owned_pod(name: str, labels: Json, kind: str = "ReplicaSet") -> Json:
     """A pod that never runs. Its owner's group doesn't exist, so the garbage collector can't judge it."""
     owner = {"apiVersion": "sandbox.invalid/v1", "kind": kind, "name": name, "uid": name}

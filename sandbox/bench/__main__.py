@@ -5,7 +5,7 @@ import platform
 import secrets
 import sys
 
-from sandbox.bench import burst, failover, formula, kafka, protection, soak
+from sandbox.bench import burst, failover, formula, kafka, protection, soak, throughput
 from sandbox.bench.fleet import large, thousand, waking
 from sandbox.stack import as_program, run_stack
 
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "kafka": kafka.run,
     "large": large.run,
     "protection": protection.run,
+    "throughput": throughput.run,
     "wake": waking.run,
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.

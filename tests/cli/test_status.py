@@ -163,3 +163,28 @@ def test_two_daemons_that_act_on_the_same_objects_get_one_warning():
         answers.take(name, {"objects": [explained(), explained("other")]})
     (warning,) = answers.warnings
     assert warning.startswith("a and b both scale the same objects")
+
+
+def test_explain_has_the_rates_and_the_forecast_and_says_what_is_not_known():
+    def told(**parts):
+        found = Explained.model_validate(explained(daemon="a", **parts))
+        return story(found, datetime(2030, 1, 1, tzinfo=UTC), None)
+
+    settings = {"mode": "Apply", "timeZone": "Europe/Oslo"}
+    rates = {"arrivalsPerSecond": 18.04321, "ratePerReplica": 3.9712, "startupSeconds": 90.04, "ceiling": 8}
+    record = {"trusted": True, "error": 0.124, "naiveError": 0.31}
+    ahead = {"hourAheadPerSecond": 1234.5, "peakPerSecond": 40, "needs": 13, "applied": True}
+    known = told(throughput={"sizing": "by throughput", **rates}, forecast=settings | record | ahead)
+    for line in (
+        "Arrivals    18 a second",
+        "One pod     3.97 a second, learned",
+        "Start-up    90 s",
+        "Ceiling     8 replicas, since the last pods added no throughput",
+        'Record      trusted: off by 12% an hour ahead, and "the same as now" by 31%',
+        "In an hour  1,230 a second",
+        "Needs       13: up to 40 a second within a start-up time; a floor",
+    ):
+        assert f"  {line}\n" in known
+    unknown = told(throughput={"sizing": "by the threshold"}, forecast=settings | {"learning": True})
+    for line in ("Arrivals    not known", "Start-up    not measured yet", "Record      still learning"):
+        assert f"  {line}\n" in unknown
