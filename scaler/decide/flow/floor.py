@@ -1,5 +1,6 @@
 """Teaches the forecaster, and turns what it foresees into the fewest replicas to have."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from scaler.api.policy import Forecast
@@ -21,8 +22,10 @@ class Foreseen(NamedTuple):
 
 def teach(learned: Learned, settings: Forecast, arrived: Arrived | None) -> Learned:
     rhythm = learned.rhythm
-    if rhythm is None or rhythm.zone != settings.time_zone:
+    if rhythm is None:
         rhythm = forecast.History(settings.time_zone)
+    elif rhythm.zone != settings.time_zone:
+        rhythm = replace(rhythm, zone=settings.time_zone)
     if arrived:
         rhythm = forecast.learn(rhythm, *arrived)
     return learned if rhythm is learned.rhythm else Learned(learned.pod_rate, learned.startup, rhythm)

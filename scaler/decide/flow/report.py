@@ -38,3 +38,6 @@ class Flow:
     forecast_applied: bool = False
     #: Why a forecast that should be applied cannot be.
     forecast_note: str | None = None
+    #: Whether any trigger has a counter, and whether throughput has taken the thresholds' place.
+    counted: bool = False
+    sized: bool = False

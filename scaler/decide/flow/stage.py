@@ -103,6 +103,8 @@ def advise(
         foreseen.replicas if foreseen else None,
         least is not None,
         note,
+        sources.counted,
+        bool(sized),
     )
     busy = bool(sized) and gauges.arriving and not rules.asleep(workload.replicas)
     return Advice(flow, gauges, learned, sized, keys, busy, least, ceiling)
