@@ -8,9 +8,13 @@ from tests.scalers.redis.triggers import TYPES, add, site, trigger
 pytestmark = pytest.mark.xdist_group("stores")
 
 
-@pytest.mark.parametrize("kind", [kind for kind in TYPES if "streams" in kind])
-async def test_entries_count_once_whatever_is_trimmed_until_the_stream_is_made_anew(request, kind):
-    address, auth, homes = site(request, kind)
+@pytest.fixture(params=[kind for kind in TYPES if "streams" in kind])
+def form(request):
+    return request.param, *site(request, request.param)
+
+
+async def test_entries_count_once_whatever_is_trimmed_until_the_stream_is_made_anew(form):
+    kind, address, auth, homes = form
     key, server = homes.popitem()
     modes = {}, {"consumerGroup": "g", "lagCount": "5"}
     async with polling(*(trigger(address, key, kind, auth=auth, **m).counting() for m in modes)) as poll:
