@@ -51,7 +51,7 @@ def cast(spec: ScaledObjectSpec, findings: Findings) -> tuple[Source, tuple[Cron
     ]
     if not queues:
         notes.append(f"The value of trigger {chosen} ({trigger.type}) is taken to be the messages that wait.")
-    if trigger.type == "rabbitmq" and "host" in guessed:
+    if trigger.type == "rabbitmq" and "host" in guessed and "protocol" not in trigger.metadata:
         protocol = "the management API" if scaler.signal().traceable else "AMQP"
         notes.append(
             f"RabbitMQ's host is not known offline, and is taken to be {protocol}: `protocol` sets that."

@@ -1,0 +1,173 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from scaler.simulate.errors import InputError
+from scaler.simulate.sheet import reading, table
+from scaler.simulate.sheet.choices import DateOrder, DecimalMark
+from scaler.simulate.sheet.reading import Hints, read
+
+BERLIN = ZoneInfo("Europe/Berlin")
+START = datetime(2026, 3, 13, 23, 50, tzinfo=UTC)
+TIMES = [START + timedelta(minutes=5 * step) for step in range(4)]
+COUNTS = [7, 1234, 0, 560]
+EXPECTED = [(at.timestamp(), count) for at, count in zip(TIMES, COUNTS, strict=True)]
+
+
+def text_of(row="{0:%Y-%m-%dT%H:%M:%S},{1}", head="timestamp,arrivals\n", tail="", rows=None):
+    rows = rows or zip(TIMES, COUNTS, strict=True)
+    spell = row if callable(row) else row.format
+    return head + "".join(spell(*each) + "\n" for each in rows) + tail
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, **hints):
+        path = tmp_path / "trace.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read(str(path), Hints(**hints))
+
+    return load
+
+
+def rows_of(sheet):
+    trace = sheet.trace
+    return [(at, trace.totals[index + 1] - trace.totals[index]) for index, at in enumerate(trace.starts)]
+
+
+def grouped(mark):
+    return lambda at, count: f"{at:%F %T};" + f"{count:,}".replace(",", mark)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text_of(),
+        text_of(head=""),
+        text_of().replace("\n", "\r\n").encode("utf-8-sig"),
+        text_of().replace(",", "\t").encode("utf-16"),
+        text_of().replace(",", "|").replace("\n", "\r"),
+        text_of(grouped("\xa0"), "Eingänge\nZeit;Anzahl\n").encode("cp1252"),
+        text_of(grouped("\u202f"), ""),
+        text_of(grouped("."), "sep=;\ntimestamp;arrivals\n"),
+        text_of(grouped("'"), ""),
+        text_of('"{0:%F %T}", "{1:,}",,', "Time,Messages,,\n", ",,,\n\n"),
+        text_of("{0:%F %T};{1},00", "Time;Count\n"),
+        text_of("{0:%F %T},{1:.3E}"),
+        text_of(head="Orders, March 2026\nExported,2026-04-01\nRows,4\n\ntimestamp,arrivals\nUTC,messages\n"),
+        text_of(tail="Total,1801\n,1801\nSource: the broker\n"),
+        text_of(tail="timestamp,arrivals\n"),
+        text_of("orders,{1},3,{0:%F %T}", "queue,Arrivals ,pods,when\n"),
+        text_of("{0:%d.%m.%Y};{0:%H:%M};{1}", "Datum;Uhrzeit;Wert\n"),
+        text_of("{0:%F},{0:%I:%M %p},{1}", "date,time,n\n"),
+        text_of(rows=[*zip(TIMES[::-1], COUNTS[::-1], strict=True)]),
+        text_of(rows=[(TIMES[index], COUNTS[index]) for index in (2, 0, 3, 1)]),
+    ],
+)
+def test_every_layout_gives_the_same_trace(load, content):
+    assert rows_of(load(content)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *(
+            f"{{:{form}}}".format
+            for form in (
+                "%F %H:%M",
+                "%FT%T.000Z",
+                "%F %T UTC",
+                "%F %T +0000 UTC",
+                "%F %H.%M.%S",
+                "%Y/%m/%d %T",
+                "%d/%m/%Y %H:%M",
+                "%-m/%-d/%y %-I:%M %p",
+                "%d.%m.%y, %H:%M",
+                "%d-%b-%Y %T",
+                "%d. März %Y %H:%M",
+                "%B %dth, %Y at %I:%M%p",
+                "%a, %d %b %Y %T GMT",
+                "%d/%b/%Y:%T +0000",
+                "%Y%m%d%H%M",
+            )
+        ),
+        lambda at: at.astimezone(BERLIN).isoformat(),
+        lambda at: f"{at.astimezone(ZoneInfo('America/St_Johns')):%d/%m/%Y %H:%M %z}",
+        lambda at: f"{at.timestamp():.0f}",
+        lambda at: f"{at.timestamp() * 1000:.0f}",
+        lambda at: f"{at.timestamp() / 86400 + 25569:.6f}".replace(".", ","),
+    ],
+)
+def test_every_spelling_of_a_time_gives_the_same_trace(load, spell):
+    assert rows_of(load(text_of(lambda at, count: f"{spell(at)};{count}", "when;n\n"))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        (b"PK\x03\x04", "it is a workbook"),
+        ("timestamp,arrivals\n", "no row has a date and time"),
+        ("t,n\n2026-01-01 00:00,1\n", "at least two rows"),
+        (text_of("{0:%F %T}"), "line 2: no column has a number"),
+        (text_of("03/04/2026 {0:%M}:00,{1}"), 'line 2: the date "03/04/2026 50:00" is ambiguous.*--dates'),
+        (text_of("{0:%F %T};1.234", "t;n\n"), 'line 2: the number "1.234" is ambiguous.*--decimal'),
+        (text_of("{0:%F %T},{1},5", "t,in,out\n"), 'give --column one of "in", "out"'),
+        (text_of("{0:%F %T},{1:,}"), "line 3 has more cells than the header"),
+        (text_of("{0:%F %T} CST,{1}"), "line 2: .* the zone CST, which is ambiguous"),
+        (text_of(tail="2026-02-30 00:00,1\n"), "line 6: .* is not a time that exists"),
+        (text_of(tail="yesterday,1\n"), 'line 6: "yesterday" is not a time'),
+        (text_of(tail="0001-01-01 00:00,1\n"), "line 6: .* is not between"),
+        (text_of(tail="2026-03-14 00:10,-1\n"), 'line 6: "-1" is below 0'),
+        (text_of(tail="2026-03-14 00:10,inf\n"), 'line 6: "inf" is not a number'),
+        (text_of(tail="2026-03-14 00:10,1e999\n"), "messages, the most on line 6"),
+        (text_of(tail="2026-03-14 00:00,1\n"), "lines 4 and 6 both have the time"),
+        ("2026-01-01 00:00;1,5\n2026-01-01 00:01;2.5\n", "line 2: .* with a decimal comma"),
+        ("2026-01-01,1\n2026-02-01,1\n", "31.0 days apart"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(load, content, message):
+    with pytest.raises(InputError, match=f"trace.csv: .*{message}"):
+        load(content)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"), [(reading, "MAX_BYTES"), (reading, "MAX_DAYS"), (table, "MAX_ROWS")]
+)
+def test_a_trace_has_limits(load, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 0)
+    with pytest.raises(InputError, match="over 0"):
+        load(text_of())
+
+
+def test_options_settle_what_is_ambiguous(load):
+    content = "t;in;out\n03/04/2026 10:00;1,500;9\n03/04/2026 10:01;2,250;9\n"
+    sheet = load(content, dates=DateOrder.MONTH_FIRST, decimal=DecimalMark.COMMA, column="IN")
+    start = datetime(2026, 3, 4, 10, tzinfo=UTC).timestamp()
+    assert rows_of(sheet) == [(start, 1.5), (start + 60, 2.25)]
+    assert sheet.moment("03/04/2026 10:01") == start + 60
+    assert sheet.moment("2d") == start + 2 * 86400
+
+
+def test_absent_rows_and_empty_cells_are_gaps(load):
+    cells = {0: 5, 1: 5, 2: 5, 3: "", 4: "#N/A", 5: 5, 6: 0, 50: 5}
+    sheet = load(text_of(rows=[(START + timedelta(minutes=minute), cell) for minute, cell in cells.items()]))
+    assert (sheet.trace.duration, sheet.trace.gaps) == (6 * 60, [3, 5])
+    assert "Line 5 and 1 more: no number" in sheet.notes[0]
+    assert "2 gaps" in sheet.notes[1]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("day", [(3, 28), (10, 24)])
+def test_local_times_run_on_through_a_clock_change(load, day, order):
+    start = datetime(2026, *day, 22, tzinfo=UTC)
+    rows = [((start + timedelta(minutes=30 * step)).astimezone(BERLIN), step) for step in range(12)]
+    sheet = load(text_of(rows=rows[::order]), zone=BERLIN)
+    assert rows_of(sheet) == [(at.timestamp(), count) for at, count in rows]
+    assert not sheet.notes
+
+
+def test_times_that_the_zone_skips_are_pointed_out(load):
+    rows = [(datetime(2026, 3, 29, hour, tzinfo=UTC), 1) for hour in range(5)]
+    assert "Line 4: left out" in load(text_of(rows=rows), zone=BERLIN).notes[0]
