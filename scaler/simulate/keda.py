@@ -67,9 +67,8 @@ class Keda:
 
     def _idle_polls(self, poll: float, sync: float, active: bool) -> int:
         """How many polls from `poll` on would find what the last one did, as would the poll after them."""
-        self._schedules.read(self._queue.now)
-        rests_at = self._rests_at()
-        horizon = min(sync, self._queue.next_event - 1e-6, self._schedules.until - 1e-6)
+        rests_at, change = self._rests_at(), self._schedules.change_after(self._queue.now)
+        horizon = min(sync, self._queue.next_event - 1e-6, change - 1e-6)
         if not active and rests_at > self._queue.now:
             horizon = min(horizon, rests_at)
         count = max(0, math.floor((horizon - poll) / self._interval))

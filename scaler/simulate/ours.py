@@ -1,5 +1,6 @@
 """Polls the simulated queue at the daemon's cadence, and has the daemon's own function decide."""
 
+import itertools
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
@@ -8,6 +9,7 @@ from dataclasses import replace
 from scaler.api.annotations import Overrides
 from scaler.decide import forecast
 from scaler.decide.decision import Decision, State
+from scaler.decide.flow.learned import Learned
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.replicas import decide
 from scaler.decide.timing import cadence
@@ -21,18 +23,17 @@ from scalers.contract import Arrivals, Reading
 #: Is told of each decision, with its Unix time and the messages that were waiting.
 Witness = Callable[[float, int, Decision], None]
 
-#: Seconds before the measured stretch from which polls are made as in it, so that it starts undisturbed.
-_RUN_UP = 3600
 _REPORT_EVERY = 2048
 
 
 class Ours:
-    def __init__(self, scenario: Scenario, queue: Queue, restarts: Iterable[float] = ()) -> None:
-        """`restarts` are the Unix times at which the daemon loses all but what it has stored."""
+    def __init__(
+        self, scenario: Scenario, queue: Queue, strides: Strides, learned: Learned, restarts: Iterable[float]
+    ) -> None:
         subject, self._trace = scenario.subject, scenario.trace
-        self._scenario, self._source, self._queue = scenario, subject.source, queue
+        self._scenario, self._source, self._queue, self._strides = scenario, subject.source, queue, strides
         self._rules = Rules(subject.spec, Overrides(), 0, drain=subject.drain, forecast=subject.forecast)
-        self._state = State.starting(queue.replicas, 0, has_past=False)
+        self._state = replace(State.starting(queue.replicas, 0, has_past=False), learned=learned)
         self._restarts = sorted(map(self._trace.time, restarts), reverse=True)
         self._schedules = Schedules(subject.schedules, self._trace)
         self._signals = [schedule.signal() for schedule in subject.schedules]
@@ -40,69 +41,82 @@ class Ours:
         cheap, cached = self._source.cheap, self._source.trigger.use_cached_metrics
         #: Seconds between polls, at zero replicas and at any other count.
         self._intervals = [cadence(self._rules, n, cheap=cheap, cached=cached).shortest for n in (0, 1)]
+        #: A time by which a scale-out is known to be due.
+        self._rise = -math.inf
         self.accuracy = Accuracy(self._trace, scenario.measured_from)
         self.decisions = 0
-        #: The seconds within the measured stretch in which the backlog moved, and the decisions in them.
-        self._moving_seconds, self._moving_decisions = 0.0, 0
+        #: Whether any poll was left out while it measured.
+        self.skipped = False
 
-    @property
-    def stride(self) -> float:
-        """The mean seconds between decisions while the backlog moved."""
-        return self._moving_seconds / self._moving_decisions if self._moving_decisions else self.interval
-
-    @property
-    def interval(self) -> float:
-        return self._intervals[1]
-
-    def run(self, progress: Callable[[float], None], witness: Witness | None, *, exact: bool) -> None:
+    def run(self, progress: Callable[[float], None], witness: Witness | None) -> None:
         queue, end, measured = self._queue, self._trace.duration, self._scenario.measured_from
-        strides = Strides(max(0, measured - _RUN_UP), end)
-        interval = self._intervals[queue.replicas > 0]
-        now = interval / 2
-        while now < end:
-            queue.advance(now)
-            decision = self._decide(now, interval)
+        now = self._interval() / 2
+        decision = self._decide(queue, now)
+        for count in itertools.count():
+            self._state = decision.state
             if witness:
                 witness(self._trace.wall(now), queue.waiting, decision)
             queue.scale(decision.replicas)
-            polls = self._intervals[queue.replicas > 0]
-            moving, still = (0, 0) if exact else strides.after(now)
-            interval, due = max(polls, moving), now
-            if still > polls:
-                release = decision.steps[-1].until or math.inf
-                queue.advance_while_still(min(now + still, release, self._schedules.until, end))
-                due = queue.now
-            # As in the daemon, polls keep to a grid, and a schedule is read when it changes.
-            after = min(_on_grid(max(due, now + max(moving, 0.01)), polls), max(due, self._schedules.until))
-            after = max(after, now + 0.01)
-            if now >= measured and queue.waiting and due <= now + interval:
-                self._moving_seconds += after - now
-                self._moving_decisions += 1
-            now = after
-            if not self.decisions % _REPORT_EVERY:
+            if now >= self.accuracy.due:
+                self.accuracy.check(decision.state.learned.rhythm, now)
+            if not count % _REPORT_EVERY:
                 progress(now)
+            if self._restarts and self._restarts[-1] <= now:
+                self._restarts.pop()
+                self._state = _restarted(self._state, queue.replicas, now)
+            soonest = self._poll_from(now + self._strides.moving, now)
+            if soonest >= end:
+                return
+            self.skipped |= now >= measured and self._strides.still > self._interval()
+            now, decision = self._next(now, soonest, decision)
 
-    def _decide(self, now: float, interval: float) -> Decision:
-        queue, state = self._queue, self._state
-        while self._restarts and self._restarts[-1] <= now:
-            self._restarts.pop()
-            state = _restarted(state, queue.replicas, now)
-        workload = Workload(queue.replicas, queue.ready, startup=self._scenario.startup)
-        decision = decide(
-            self._rules, self._observe(now, interval), workload, state, now, self._trace.wall(now)
-        )
-        self._state = decision.state
+    def _next(self, now: float, soonest: float, last: Decision) -> tuple[float, Decision]:
+        """Moves the queue on to the next decision."""
+        queue, strides = self._queue, self._strides
+        latest = min(now + strides.still, self._trace.duration - self._interval())
+        if latest > soonest:
+            latest = min(latest, last.steps[-1].until or math.inf)
+            if self._counted:
+                latest = min(latest, strides.next_look(now))
+            if self._rise > now:
+                latest = min(latest, (now + self._rise) / 2)
+            latest = queue.fork().advance_while_still(latest)
+        at = max(soonest, self._poll_from(latest, now))
+        # A scale-out after a long stride may have been due earlier, so the stride is halved until it is short.
+        while at > soonest and self._counted and self._rise != at:
+            decision = self._decide(queue.fork(), at)
+            middle = max(soonest, self._poll_from((now + at) / 2, now))
+            if decision.replicas <= queue.replicas or middle >= at or at - now <= 2 * strides.moving:
+                queue.advance(at)
+                return at, decision
+            self._rise, at = at, middle
+        return at, self._decide(queue, at)
+
+    def _interval(self) -> float:
+        return self._intervals[self._queue.replicas > 0]
+
+    def _poll_from(self, time: float, now: float) -> float:
+        """As in the daemon, polls keep to a grid, and a schedule is also read when it changes."""
+        # Like KEDA's, they fall halfway through each interval.
+        interval = self._interval()
+        poll = (math.ceil(max(time, now + 0.01) / interval - 0.5 - 1e-9) + 0.5) * interval
+        return min(poll, self._schedules.change_after(now))
+
+    def _decide(self, queue: Queue, now: float) -> Decision:
+        queue.advance(now)
+        interval = max(self._interval(), self._strides.moving)
+        self._strides.spend(now)
         self.decisions += 1
-        if now >= self.accuracy.due:
-            self.accuracy.check(decision.state.learned.rhythm, now)
-        return decision
+        observations = self._observe(queue, now, interval)
+        workload = Workload(queue.replicas, queue.ready, startup=self._scenario.startup)
+        return decide(self._rules, observations, workload, self._state, now, self._trace.wall(now))
 
-    def _observe(self, now: float, interval: float) -> list[Observation]:
-        source, waiting, arrivals = self._source, self._queue.waiting, None
+    def _observe(self, queue: Queue, now: float, interval: float) -> list[Observation]:
+        source, waiting, arrivals = self._source, queue.waiting, None
         if self._counted:
             # The count starts anew after a gap, so that nothing is learned of the time within it.
             gaps = self._trace.gaps
-            arrivals = Arrivals(self._queue.arrived, str(gaps and bisect_right(gaps, self._trace.index(now))))
+            arrivals = Arrivals(queue.arrived, str(gaps and bisect_right(gaps, self._trace.index(now))))
         reading = Reading(waiting, waiting > source.activation, arrivals=arrivals)
         kind, title = source.trigger.metric_type, f"the {source.trigger.type} trigger"
         seen = [
@@ -112,11 +126,6 @@ class Ours:
             schedules = enumerate(zip(self._signals, self._schedules.read(now), strict=True), 1)
             seen += (Observation(key, "a cron trigger", *each, now, interval) for key, each in schedules)
         return seen
-
-
-def _on_grid(earliest: float, interval: float) -> float:
-    """The next poll. Like KEDA's, they fall halfway through each interval."""
-    return (math.ceil(earliest / interval - 0.5 - 1e-9) + 0.5) * interval
 
 
 def _restarted(state: State, replicas: int, now: float) -> State:

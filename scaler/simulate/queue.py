@@ -62,8 +62,8 @@ class Queue:
             self._plan()
         self.now = time
 
-    def advance_while_still(self, latest: float) -> None:
-        """Stops where the number waiting changes, if that is before `latest`."""
+    def advance_while_still(self, latest: float) -> float:
+        """Stops where the number waiting changes, if that is before `latest`. Returns the time."""
         waiting = self.waiting
         while self.now < latest and self.waiting == waiting:
             stop = min(latest, self.next_event)
@@ -71,8 +71,17 @@ class Queue:
                 slope = self._inflow - self._outflow
                 level = waiting + math.copysign(0.5, slope)
                 self.advance(min(stop, max(self.now, self._at + (level - self._in + self._out) / slope)))
-                return
+                break
             self.advance(stop)
+        return self.now
+
+    def fork(self) -> "Queue":
+        """A copy to look ahead with, which has no record of the past."""
+        fork = object.__new__(Queue)
+        fork.__dict__ = self.__dict__.copy()
+        fork._starting, fork.changes, fork.spells = self._starting.copy(), [], []
+        fork.times, fork.backlogs = array("d"), array("d")
+        return fork
 
     def scale(self, replicas: int) -> None:
         """As in a ReplicaSet, the pods that are not ready go first, newest first."""

@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from scaler.decide.flow.learned import Learned
 from scaler.simulate import waits
 from scaler.simulate.keda import Keda, Phases
 from scaler.simulate.ours import Ours, Witness
 from scaler.simulate.queue import Queue, whole
 from scaler.simulate.scenario import Scenario
+from scaler.simulate.stride import Strides
 
 #: Is told the replay's time now and then.
 Progress = Callable[[float], None]
 
-_HALFWAY = Phases()
+_HALFWAY, _NOTHING = Phases(), Learned()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +34,9 @@ class Outcome:
     queue: Queue = field(repr=False, compare=False)
     forecast_error: float | None = None
     naive_error: float | None = None
-    #: The mean seconds between decisions while the backlog moved, if polls were left out.
-    stride: float | None = None
+    decisions: int = 0
+    #: Whether polls were left out to save time.
+    skipped: bool = False
 
 
 def _quiet(_: float) -> None:
@@ -45,18 +48,23 @@ def replay_ours(
     progress: Progress = _quiet,
     *,
     exact: bool = False,
+    spacing: float | None = None,
+    learned: Learned = _NOTHING,
     restarts: Iterable[float] = (),
     witness: Witness | None = None,
 ) -> Outcome:
-    """`exact` decides on every poll, however long the trace."""
+    """`exact` decides on every poll. Otherwise `spacing` is the mean seconds between decisions, by default
+    what the trace's length allows. It starts with `learned`, and at `restarts` keeps only what is stored.
+    """
     queue = _queue(scenario)
-    ours = Ours(scenario, queue, restarts)
-    ours.run(progress, witness, exact=exact)
+    ours = Ours(scenario, queue, Strides(scenario, 0 if exact else spacing), learned, restarts)
+    ours.run(progress, witness)
     return replace(
         measure(scenario, queue),
         forecast_error=ours.accuracy.error,
         naive_error=ours.accuracy.naive_error,
-        stride=ours.stride if ours.stride > 1.05 * ours.interval else None,
+        decisions=ours.decisions,
+        skipped=ours.skipped,
     )
 
 

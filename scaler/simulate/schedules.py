@@ -12,13 +12,18 @@ class Schedules:
     def __init__(self, triggers: Sequence[Cron], trace: Trace) -> None:
         self._triggers, self._trace = triggers, trace
         self._readings: list[Reading] = []
-        #: The last readings hold before this time.
-        self.until = 0.0 if triggers else math.inf
+        #: The last readings hold from the first of these times until before the second.
+        self._from, self._until = 0.0, 0.0 if triggers else math.inf
 
     def read(self, time: float) -> Sequence[Reading]:
-        if time >= self.until:
+        if not self._from <= time < self._until:
             wall = self._trace.wall(time)
             self._readings = [trigger.reading(wall) for trigger in self._triggers]
             change = self._trace.time(wall + min(each.changes_in or 1 for each in self._readings))
-            self.until = max(change, time + 0.001)
+            self._from, self._until = time, max(change, time + 0.001)
         return self._readings
+
+    def change_after(self, time: float) -> float:
+        """When they may next read otherwise."""
+        self.read(time)
+        return self._until

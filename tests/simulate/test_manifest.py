@@ -106,7 +106,7 @@ def test_schedules_take_part_and_other_triggers_are_said_to_be_left_out(subject)
             "no trigger measures",
         ),
         (
-            [scaled(trigger("redis", {"address": "x:1", "listName": "l", "listLengthFromEnv": "N"}))],
+            [scaled(trigger("redis", {"address": "x:1", "listName": "l", "listLengthFromEnv": "LENGTH"}))],
             "no listLength that is known offline",
         ),
         (

@@ -97,10 +97,7 @@ def notes(report: Comparison) -> Iterator[str]:
             f"At the end {ours.unserved:,} messages still waited under event-scaler, and {keda.unserved:,} "
             "under KEDA. Their wait until then counts."
         )
-    if ours.stride:
-        yield (
-            f"To save time, event-scaler decided every {ours.stride:.1f} s on average while the backlog "
-            "moved, and not at every poll. --exact makes them all."
-        )
+    if ours.skipped:
+        yield "To save time, event-scaler decided on only some of its polls. --exact takes them all."
     yield from scenario.subject.notes
     yield from report.notes
