@@ -11,7 +11,7 @@ from scaler.api.status import Condition
 from scalers.limits import FIGURE
 
 #: The default of targetUtilization, in percent.
-UTILIZATION = 80
+UTILIZATION = 90
 
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smh])"
@@ -83,7 +83,7 @@ class Drain(Model):
     rate_per_replica: float | None = Field(None, ge=1e-6, le=1e9)
     """The messages a second that one busy pod finishes. Default: learned while the pods are saturated."""
     target_utilization: int = Field(UTILIZATION, ge=10, le=100)
-    """The percentage of the pods' capacity that arrivals should take up. Default: 80."""
+    """The percentage of the pods' capacity that arrivals should take up. Default: 90."""
 
 
 class Forecast(Model):

@@ -8,11 +8,12 @@ from enum import StrEnum
 from scaler.decide.behavior import History
 from scaler.decide.flow.gauges import Gauges
 from scaler.decide.flow.learned import Learned
+from scaler.decide.flow.lulls import Lulls
 from scaler.decide.flow.report import Flow
 from scaler.decide.formula.stage import Composite
 from scaler.decide.needs import Memory, Need
 
-_NOTHING_LEARNED = Learned()
+_NOTHING_LEARNED, _NO_LULLS = Learned(), Lulls()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class State:
     composite: Composite | None = None
     learned: Learned = _NOTHING_LEARNED
     gauges: Gauges | None = None
+    lulls: Lulls = _NO_LULLS
 
     @staticmethod
     def starting(replicas: int, now: float, *, has_past: bool) -> "State":

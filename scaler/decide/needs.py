@@ -30,7 +30,6 @@ class Sized(NamedTuple):
     """A count that throughput gives, in place of the one that a trigger's threshold would."""
 
     replicas: int
-    lasting: int
     basis: str
 
 
@@ -51,8 +50,8 @@ class Need:
     gap: float = 0
     #: Between steps, what the newest reading would need.
     waiting: int | None = None
-    #: If some of the replicas are only there to clear a backlog: the others.
-    lasting: int | None = None
+    #: Whether the default scale-down window keeps its replicas. One that is spelled out always does.
+    windowed: bool = True
 
     @property
     def due(self) -> bool:
@@ -91,12 +90,10 @@ def assess(
 
     stalled = stalls.follow(memory.stalled, reading, observation.at, served=workload.ready > 0)
     reading = stalls.discount(reading, signal, stalled, observation.at)
-    if sized:
-        replicas, lasting, basis = sized.replicas, sized.lasting, sized.basis + _remark(reading)
-    else:
-        (replicas, basis), lasting = _demand(reading, signal, observation, workload, rules), None
+    replicas, basis = sized or _demand(reading, signal, observation, workload, rules)
+    basis += _remark(reading) if sized else ""
     remembered, gap = Memory(stalled=stalled), signal.scale_out_gap
-    found = Need(replicas, reading.active, basis, remembered, direct, gap=gap, lasting=lasting)
+    found = Need(replicas, reading.active, basis, remembered, direct, gap=gap, windowed=not sized)
     if paced:
         return _paced(found, replicas, memory, observation.at, None if rules.asleep(current) else current)
 

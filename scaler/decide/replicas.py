@@ -10,11 +10,10 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
-from scaler.decide.flow.stage import Advice, advise
+from scaler.decide.flow.stage import advise, heed
 from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
-from scaler.decide.pace import Pace
 from scaler.decide.timing import JITTER
 
 _NO_MEMORY = Memory()
@@ -38,10 +37,10 @@ def decide(
         fresh = State.starting(current, now, has_past=state.last_active is not None)
         state = replace(fresh, learned=state.learned)
 
-    advice = (
-        advise(rules, observations, workload, state, now, wall) if rules.drain or rules.forecast else None
-    )
-    sized, floor = (advice.sized, advice.floor) if advice else ({}, None)
+    advice = None
+    if rules.drain or rules.forecast:
+        advice = advise(rules, observations, workload, state, now, wall)
+    sized = advice.sized if advice else {}
     alone = tuple(
         assess(seen, state.triggers.get(seen.key, _NO_MEMORY), rules, workload, now, sized.get(seen.key))
         for seen in observations
@@ -58,28 +57,36 @@ def decide(
     cooldown = _cooldown(rules, last_active)
 
     trail = _demand(needs, current)
+    expected = False
     if advice:
-        needs = _follow(trail, rules, advice, needs, observations)
-    expected = floor is not None and not rules.asleep(floor.replicas)
+        needs = heed(trail, rules, advice, observations, needs, current)
+        expected = advice.floor is not None and not rules.asleep(advice.floor.replicas)
+    idle = active is False and not expected
     if rules.asleep(current):
         _from_sleep(trail, rules, needs, active or expected, granted)
         woken = max(trail.replicas, rules.lowest)
-        history = History(((now, _lasting(rules, needs, woken)),), ((now, woken),))
-    elif (
-        active is False
-        and not expected
-        and rules.resting < rules.lowest
-        and _has_passed(cooldown, observations)
-    ):
+        history = History(peaks=((now, _lasting(rules, needs, woken)),), troughs=((now, woken),))
+    elif idle and rules.resting < rules.lowest and _has_passed(cooldown, observations):
         _rest(trail, rules)
         history = state.history
     else:
         if unknown:
             trail.at_least(current, Stage.UNKNOWN, f"held while {unknown.basis}")
-        _keep_awake(trail, rules, cooldown if active is False else None)
+        _keep_awake(trail, rules, cooldown if idle else None)
         history = _shape(trail, rules, needs, state, current, granted, now)
         _keep_awake(trail, rules, None)
+    _bound(trail, rules, workload)
 
+    memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
+    kept = (advice.learned, advice.gauges, advice.lulls) if advice else (state.learned, None, state.lulls)
+    state = State(
+        history, current, trail.replicas, now, last_active, memories, False, state.grew_at, composite, *kept
+    )
+    return Decision(tuple(trail.steps), own, active, state, advice.flow if advice else None)
+
+
+def _bound(trail: Trail, rules: Rules, workload: Workload) -> None:
+    current = workload.replicas
     trail.at_most(rules.spec.max_replica_count, Stage.BOUNDS, "held by maxReplicaCount")
     _limit(trail, workload)
     if rules.overrides.scale_in_paused:
@@ -87,49 +94,14 @@ def decide(
     if rules.overrides.scale_out_paused:
         trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
 
-    memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
-    state = State(
-        history,
-        current,
-        trail.replicas,
-        now,
-        last_active,
-        memories,
-        grew_at=state.grew_at,
-        composite=composite,
-        learned=advice.learned if advice else state.learned,
-        gauges=advice.gauges if advice else None,
-    )
-    return Decision(tuple(trail.steps), own, active, state, advice.flow if advice else None)
-
-
-def _follow(
-    trail: Trail, rules: Rules, advice: Advice, needs: Sequence[Need], observations: Sequence[Observation]
-) -> tuple[Need, ...]:
-    """Applies the forecast's floor and the throughput's ceiling. Returns the needs, the floor's among them."""
-    floor, ceiling, own = advice.floor, advice.ceiling, needs
-    if floor:
-        trail.at_least(floor.replicas, floor.stage, floor.note)
-        direct = rules.behavior.scale_up is None and rules.pace is Pace.FAST
-        needs = (*needs, Need(floor.replicas, False, floor.note, _NO_MEMORY, direct, lasting=0))
-    if ceiling:
-        others = _most(
-            need for need, seen in zip(own, observations, strict=True) if seen.key not in advice.keys
-        )
-        trail.at_most(max(ceiling.replicas, others), ceiling.stage, ceiling.note, ceiling.until)
-    return tuple(needs)
-
 
 def _lasting(rules: Rules, needs: Sequence[Need], replicas: int) -> int:
-    """Pods that were started for a backlog or a forecast go when it does, unless a window is spelled out."""
-    if rules.behavior.down.stabilization_window_seconds is not None:
+    """As much of the count as the scale-down window keeps."""
+    windowed = [need.replicas for need in needs if need.windowed]
+    spelled_out = rules.behavior.down.stabilization_window_seconds is not None
+    if len(windowed) == len(needs) or spelled_out or None in windowed:
         return replicas
-    lasting = rules.lowest
-    for need in needs:
-        if need.replicas is None:
-            return replicas
-        lasting = max(lasting, need.replicas if need.lasting is None else need.lasting)
-    return min(replicas, lasting)
+    return min(replicas, max([rules.lowest, *filter(None, windowed)]))
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:

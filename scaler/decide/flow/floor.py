@@ -1,23 +1,28 @@
 """Teaches the forecaster, and turns what it foresees into the fewest replicas to have."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from scaler.api.policy import Forecast
+from scaler.api.policy import UTILIZATION, Forecast
 from scaler.decide import forecast
+from scaler.decide.decision import Stage, Step
 from scaler.decide.flow.learned import Learned
-from scaler.decide.flow.report import Arrived
-from scaler.decide.flow.sizing import for_arrivals
+from scaler.decide.flow.meter import Source
+from scaler.decide.flow.report import Arrived, per_second
+from scaler.decide.flow.sizing import Pods, for_arrivals
+from scaler.decide.flow.sources import fitted
+from scaler.decide.inputs import Rules
 
 #: Seconds on top of a start-up time: for the wait until the next decision, and for pods that are a bit slow.
 _MARGIN = 15
+NO_POD_RATE = "Until saturated pods or ratePerReplica tell a pod's rate, the forecast can only wake one pod"
 
 
 class Foreseen(NamedTuple):
-    #: Messages a second, at the most, within `lead` seconds.
+    #: Messages a second, at the most.
     rate: float
-    lead: float
-    replicas: int
+    floor: Step
 
 
 def teach(learned: Learned, settings: Forecast, arrived: Arrived | None) -> Learned:
@@ -32,14 +37,16 @@ def teach(learned: Learned, settings: Forecast, arrived: Arrived | None) -> Lear
 
 
 def foresee(
-    rhythm: forecast.History, pod_rate: float | None, utilization: float, startup: float, wall: float
+    rules: Rules, learned: Learned, sources: Sequence[Source], pods: Pods, wall: float
 ) -> Foreseen | None:
     """None unless a forecast that has earned trust expects something."""
-    lead = startup + _MARGIN
-    outlook = forecast.anticipate(rhythm, wall, lead)
-    if outlook is None:
+    lead = pods.startup + _MARGIN
+    if learned.rhythm is None or (outlook := forecast.anticipate(learned.rhythm, wall, lead)) is None:
         return None
     # A trickle that would hardly bring one message is left to wake the workload itself.
-    if outlook.peak * max(60, lead) < 1:
-        return Foreseen(outlook.peak, lead, 0)
-    return Foreseen(outlook.peak, lead, for_arrivals(outlook.peak, pod_rate, utilization) if pod_rate else 1)
+    replicas = int(outlook.peak * max(60, lead) >= 1)
+    if replicas and pods.rate:
+        utilization = (rules.drain.target_utilization if rules.drain else UTILIZATION) / 100
+        replicas = fitted(for_arrivals(outlook.peak, pods.rate, utilization), sources)[0]
+    note = f"raised for the {per_second(outlook.peak)} that are forecast within {lead:.0f} s"
+    return Foreseen(outlook.peak, Step(Stage.FORECAST, replicas, note))

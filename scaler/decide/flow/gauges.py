@@ -103,40 +103,46 @@ def update(
         min(shift.waiting, waiting),
     )
     marks, interval = meter.measure(gauges.marks, sources)
+    if interval is None and marks is not gauges.marks:
+        shift = Shift(pods, pods, pods, 0, 0, waiting)
+    gauges = gauges._replace(at=now, starts=begun, marks=marks, shift=shift)
     if interval is None:
-        shift = shift if marks is gauges.marks else Shift(pods, pods, pods, 0, 0, waiting)
-        return Update(gauges._replace(at=now, starts=begun, marks=marks, shift=shift), learned)
+        return Update(gauges, learned)
+    gauges, pod_rate = _closed(gauges, interval, sources, given_rate or learned.pod_rate, waiting)
+    if pod_rate != learned.pod_rate and not given_rate:
+        learned = replace(learned, pod_rate=pod_rate)
+    return Update(gauges, learned, interval)
 
-    seconds, rate = interval.seconds, given_rate or learned.pod_rate
+
+def _closed(
+    gauges: Gauges, interval: Interval, sources: Sequence[Source], rate: float | None, waiting: float
+) -> tuple[Gauges, float | None]:
+    """Learns from an interval that has ended. `rate` is a pod's, and is returned as it now appears."""
+    now, begun, _, saturated_at, marks, shift, estimate, state, *_ = gauges
+    seconds, pods = interval.seconds, shift.pods
     worked = seconds * (shift.pod_seconds / shift.seconds if shift.seconds else pods)
     finished = (rate or 0) * worked if interval.finished is None else interval.finished
     # By chance alone, a queue wanders by about the root of the messages that pass through it.
     saturated = shift.most > 0 and shift.waiting >= shift.most + 2 * math.sqrt(finished)
-    estimate, state, saturated_at = gauges.arrivals, gauges.throughput, gauges.saturated_at
     if gauges.expired(seconds):
         estimate = Estimate()
     if interval.arrived is None:
         estimate = _inferred(estimate, interval, finished, exact=saturated or not shift.most)
     else:
         estimate = arrivals.follow(estimate, interval.arrived, seconds)
-        work, pod_rate = Sample(finished, seconds, worked), learned.pod_rate
         if saturated:
             saturated_at = now
             # It is not known just when in the interval the pods changed.
             if shift.most <= 1.25 * shift.fewest:
-                blur = max(source.blur for source in sources)
-                state, pod_rate = throughput.follow(state, rate, work, blur, workload.replicas, now)
+                work, blur = Sample(finished, seconds, worked), max(source.blur for source in sources)
+                state, rate = throughput.follow(state, rate, work, blur, begun.replicas, now)
         elif waiting <= pods:
             state = throughput.relieved(state)
-            if gauges.on_trial and pod_rate and estimate.rate > 1.05 * pod_rate * shift.most > 0:
+            if rate and estimate.rate > 1.05 * rate * shift.most > 0 and gauges.on_trial:
                 # They keep up with more than they were thought to manage.
-                pod_rate, saturated_at = estimate.rate / shift.most, now - _TRIAL_EVERY
-        if pod_rate != learned.pod_rate and not given_rate:
-            learned = replace(learned, pod_rate=pod_rate)
-    shift = Shift(pods, pods, pods, 0, 0, waiting)
-    last = saturated, finished / seconds, bool(interval.arrived)
-    gauges = Gauges(now, begun, now, saturated_at, marks, shift, estimate, state, *last)
-    return Update(gauges, learned, interval)
+                rate, saturated_at = estimate.rate / shift.most, now - _TRIAL_EVERY
+    shift, last = Shift(pods, pods, pods, 0, 0, waiting), (finished / seconds, bool(interval.arrived))
+    return Gauges(now, begun, now, saturated_at, marks, shift, estimate, state, saturated, *last), rate
 
 
 def backlog(sources: Sequence[Source], finishing: float) -> float:
@@ -155,9 +161,7 @@ def _working(workload: Workload, sources: Sequence[Source]) -> int:
     )
 
 
-def _inferred(
-    estimate: Estimate, interval: Interval, capacity: float, *, exact: bool
-) -> Estimate:
+def _inferred(estimate: Estimate, interval: Interval, capacity: float, *, exact: bool) -> Estimate:
     """Without a counter. `exact` says that the pods have finished just what they can."""
     if exact:
         return arrivals.follow(estimate, max(0, interval.growth + capacity), interval.seconds)

@@ -41,3 +41,7 @@ class Flow:
     #: Whether any trigger has a counter, and whether throughput has taken the thresholds' place.
     counted: bool = False
     sized: bool = False
+
+
+def per_second(rate: float) -> str:
+    return f"{rate:,.0f}/s" if rate >= 100 else f"{rate:.3g}/s" if rate >= 0.0001 else "0/s"

@@ -40,7 +40,7 @@ class Size(NamedTuple):
 
 
 def for_arrivals(arrivals: float, pod_rate: float, utilization: float) -> int:
-    """40 a second, at 10 each and 80%, need 5."""
+    """45 a second, at 10 each and 90%, need 5."""
     return _whole(arrivals / (pod_rate * utilization))
 
 

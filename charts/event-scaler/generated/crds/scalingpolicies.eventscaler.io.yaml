@@ -103,7 +103,7 @@ spec:
                     description: 'The messages a second that one busy pod finishes. Default: learned while the pods
                       are saturated.'
                   targetUtilization:
-                    description: 'The percentage of the pods'' capacity that arrivals should take up. Default: 80.'
+                    description: 'The percentage of the pods'' capacity that arrivals should take up. Default: 90.'
                     maximum: 100
                     minimum: 10
                     type: integer

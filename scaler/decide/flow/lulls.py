@@ -1,0 +1,40 @@
+"""Keeps the pods that arrivals have lately needed, in place of the default scale-down window.
+
+A dip is waited out for as long as under an HPA. A fall to half is the end of a burst, and is waited out only
+for as long as new pods would take to start, unless arrivals have lately come straight back.
+"""
+
+from typing import NamedTuple
+
+#: Seconds for which a need is kept, and the fewest after a fall.
+_WINDOW, _BRIEF = 300, 30
+#: Seconds for which no fall is believed, after one that did not last.
+_WARY = 3600
+
+
+class Peak(NamedTuple):
+    until: float
+    replicas: int
+
+
+class Lulls(NamedTuple):
+    #: Past needs that no later one tops, the highest first.
+    peaks: tuple[Peak, ...] = ()
+    #: The need from which arrivals last fell, for as long as it would have been kept.
+    fall: Peak | None = None
+    wary_until: float = float("-inf")
+
+
+def follow(lulls: Lulls, need: int, startup: float, now: float) -> Lulls:
+    peaks, fall, wary_until = lulls
+    kept = [peak for peak in peaks if peak.replicas > need and peak.until > now]
+    if fall and now >= fall.until:
+        fall = None
+    elif fall and 2 * need > fall.replicas:
+        fall, wary_until = None, now + _WARY
+    if not fall and kept and kept[0].replicas >= max(2 * need, need + 2):
+        fall = Peak(now + _WINDOW, kept[0].replicas)
+    if fall and now >= wary_until:
+        soon = now + max(_BRIEF, startup)
+        kept = [Peak(min(soon, peak.until), peak.replicas) for peak in kept]
+    return Lulls((*kept, Peak(now + _WINDOW, need)), fall, wary_until)
