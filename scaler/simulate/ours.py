@@ -82,7 +82,7 @@ class Ours:
                 latest = min(latest, (now + self._rise) / 2)
             latest = queue.fork().advance_while_still(latest)
         at = max(soonest, self._poll_from(latest, now))
-        # A scale-out after a long stride may have been due earlier, so the stride is halved until it is short.
+        # A scale-out after a long stride may have been due earlier, so the stride is halved.
         while at > soonest and self._counted and self._rise != at:
             decision = self._decide(queue.fork(), at)
             middle = max(soonest, self._poll_from((now + at) / 2, now))
@@ -105,7 +105,7 @@ class Ours:
     def _decide(self, queue: Queue, now: float) -> Decision:
         queue.advance(now)
         interval = max(self._interval(), self._strides.moving)
-        self._strides.spend(now)
+        self._strides.spend(now, self._interval())
         self.decisions += 1
         observations = self._observe(queue, now, interval)
         workload = Workload(queue.replicas, queue.ready, startup=self._scenario.startup)

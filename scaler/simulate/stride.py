@@ -5,32 +5,31 @@ from bisect import bisect_right
 
 from scaler.simulate.scenario import Scenario
 
-#: A replay may make this many decisions, which is all of a day's, and one more for so many of its seconds.
-_ADVANCE, _EARNED_EVERY = 90_000, 40
+#: A replay may make this many decisions, which is all of a day's, or one for so many of its seconds.
+_BUDGET, LONGEST_SPACING = 90_000, 30
 #: The most decisions that quiet times save up.
 _SAVED = 2_000
-#: The longest strides in seconds: while the backlog moves, which is the HPA's period, and while it doesn't.
-_MOVING, _STILL = 15, 60
+#: The longest strides in seconds: while the backlog moves, which is the HPA's period; the same once the
+#: savings are gone; and while the backlog stands still.
+_MOVING, _SPENT, _STILL = 15, 30, 60
 #: Seconds before the measured stretch from which strides are as in it, so that it starts undisturbed.
 _RUN_UP = 3600
 #: Seconds into a slot at which a new rate of arrivals is looked at, and the pods' worth that makes it new.
 _LOOKS, _NEWS = (0, 8, 16), 0.5
 
 
-def usual_spacing(seconds: float) -> float:
-    """The mean seconds between decisions that a replay of this length can afford."""
-    return 1 / (1 / _EARNED_EVERY + _ADVANCE / seconds)
-
-
 class Strides:
     """Spends a budget of decisions, which a still queue saves up for the times when it moves."""
 
     def __init__(self, scenario: Scenario, spacing: float | None) -> None:
-        """A `spacing` of 0 leaves out no poll."""
-        trace = scenario.trace
+        """`spacing` is the seconds that earn a decision. With 0, no poll is left out."""
+        trace, subject = scenario.trace, scenario.subject
         self._start = self._at = 0 if spacing == 0 else max(0, scenario.measured_from - _RUN_UP)
-        self._spacing = usual_spacing(trace.duration - self._start) if spacing is None else spacing
-        self._saved = float(_SAVED)
+        usual = min(LONGEST_SPACING, (trace.duration - self._start) / _BUDGET)
+        self._spacing = usual if spacing is None else spacing
+        # Without a policy, a decision takes half as long.
+        self._price = 1 if subject.drain or subject.forecast else 0.5
+        self._saved = _SAVED / 4
         self._news = [
             trace.edges[slot]
             for slot in range(1, len(trace.starts))
@@ -39,22 +38,22 @@ class Strides:
         #: The seconds that may pass after a decision: if the backlog moves, and if it doesn't.
         self.moving = self.still = 0.0
 
-    def spend(self, now: float) -> None:
-        """For each decision."""
+    def spend(self, now: float, interval: float) -> None:
+        """For each decision. `interval` is the seconds between the daemon's polls."""
         if now < self._start:
-            self.moving, self.still = _MOVING, _STILL
-        elif self._spacing <= 1:
-            self.moving = self.still = 0
+            self.moving, self.still = _SPENT, _STILL
+        elif self._spacing <= interval:
+            self.moving, self.still, self._at = 0, 0, now
         else:
-            self._saved = max(0, min(_SAVED, self._saved + (now - self._at) / self._spacing) - 1)
-            self._at = now
+            earned = (now - self._at) / self._spacing
+            self._saved, self._at = max(0, min(_SAVED, self._saved + earned) - self._price), now
             # Half of the savings go before the stride grows.
-            self.moving = max(1, round(_MOVING * (1 - 2 * self._saved / _SAVED)))
+            self.moving = max(1, round(_MOVING * (1 - 2 * self._saved / _SAVED))) if self._saved else _SPENT
             self.still = min(_STILL, 3 * self._spacing)
 
     def next_look(self, now: float) -> float:
         """Pods that keep up hide a change in arrivals from the backlog, but not from a counter."""
-        if now < self._start:
+        if self.moving >= _MOVING:
             return math.inf
         index = bisect_right(self._news, now)
         looks = (edge + look for edge in self._news[max(0, index - 1) : index + 1] for look in _LOOKS)

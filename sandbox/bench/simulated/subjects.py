@@ -19,10 +19,18 @@ TUNED: dict[str, Any] = {
 }
 
 
-def subject(threshold: float, policy: dict[str, Any] | None = None, **spec: Any) -> Subject:
-    """`policy` and `spec` are fields of a ScalingPolicy and a ScaledObject, as a manifest has them."""
+def policy(mode: str | None, zone: str = "UTC", within: int = 60, **drain: Any) -> dict[str, Any]:
+    """`mode` is the forecast's, if there is one."""
+    forecast = {"forecast": {"mode": mode, "timeZone": zone}} if mode else {}
+    return {"drain": {"within": f"{within}s", **drain}, **forecast}
+
+
+def subject(threshold: float, own: dict[str, Any] | None = None, **spec: Any) -> Subject:
+    """`own` and `spec` are fields of a ScalingPolicy and a ScaledObject, as a manifest has them."""
     trigger = {"type": "kafka", "metadata": {}}
     parsed = ScaledObjectSpec.parse({"scaleTargetRef": {"name": "worker"}, "triggers": [trigger], **spec})
-    own = ScalingPolicySpec.parse({"scaledObject": "worker", **(policy or {})})
+    given = ScalingPolicySpec.parse({"scaledObject": "worker", **(own or {})})
     signal = Signal(threshold, "messages of lag", "lag", backlog=True, scale_out_gap=15)
-    return Subject("worker", parsed, Source(parsed.triggers[0], signal, 0, True), (), own.drain, own.forecast)
+    return Subject(
+        "worker", parsed, Source(parsed.triggers[0], signal, 0, True), (), given.drain, given.forecast
+    )

@@ -1,20 +1,20 @@
 """The traces of the simulated benchmarks: made-up ones, and public ones where they are at hand."""
 
-import csv
 import math
 import random
 from collections.abc import Callable
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from sandbox import CHECKOUT
+from scaler.simulate.sheet.reading import Hints, read
 from scaler.simulate.trace import Trace
 
 WEEK = 7 * 86400
 ZONE = ZoneInfo("Europe/Berlin")
 #: A Monday. The clocks go forward on the last day of the sixth week.
 START = datetime(2026, 2, 16, tzinfo=ZONE).timestamp()
-PUBLIC = Path(__file__).parents[4] / "shared/data/traces"
+PUBLIC = CHECKOUT.parent / "shared" / "data" / "traces"
 
 
 def _made_up(weeks: int, slot: int, mean: Callable[[datetime], float], seed: int) -> Trace:
@@ -64,6 +64,4 @@ def spikes(weeks: int) -> Trace:
 
 
 def public(name: str) -> Trace:
-    with (PUBLIC / f"{name}.csv").open() as file:
-        rows = list(csv.reader(file))[1:]
-    return Trace.of((datetime.fromisoformat(a).replace(tzinfo=UTC).timestamp(), float(n)) for a, n in rows)
+    return read(str(PUBLIC / f"{name}.csv"), Hints()).trace

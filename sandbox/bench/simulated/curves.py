@@ -1,0 +1,113 @@
+"""p95 wait against pod-hours on public traces, across our settings and across KEDA's thresholds."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from sandbox.bench.scorecard import Scorecard
+from sandbox.bench.simulated import traces
+from sandbox.bench.simulated.subjects import STARTUP, TUNED, policy, subject
+from scaler.decide import forecast
+from scaler.decide.flow.learned import Learned
+from scaler.simulate.replay import Outcome, replay_keda, replay_ours
+from scaler.simulate.scenario import Scenario, Subject
+from scaler.simulate.stride import LONGEST_SPACING
+
+TRACES = ("nyc_taxi_30m", "nasa_http_5m", "twitter_amzn_5m")
+
+_DAY = 86400
+#: Days into each trace. The forecaster learns those before the first.
+_FROM, _UNTIL = 28, 42
+#: The pods that the busiest slot of the whole trace needs.
+_PEAK = 30
+_THRESHOLDS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
+#: `within` and `targetUtilization`, from generous to sparing.
+_SETTINGS = ((60, 50), (60, 65), (60, 80), (60, 100), (300, 100), (1800, 100))
+_DEFAULT = 10
+
+
+class Point(NamedTuple):
+    pod_hours: float
+    wait: float
+
+    @staticmethod
+    def of(outcome: Outcome) -> "Point":
+        return Point(outcome.pod_hours, outcome.p95_wait)
+
+    def __str__(self) -> str:
+        return f"{self.wait:,.0f} s, {self.pod_hours:,.0f} h"
+
+
+def wait_at(curve: Iterable[Point], pod_hours: float) -> float | None:
+    """The least wait for no more than `pod_hours`, along straight lines. None if all points cost more."""
+    best: list[Point] = []
+    for point in sorted(curve):
+        if not best or point.wait < best[-1].wait:
+            best.append(point)
+    for (cheap, slow), (dear, quick) in pairwise(best):
+        if cheap <= pod_hours < dear:
+            return slow + (quick - slow) * (pod_hours - cheap) / (dear - cheap)
+    return best[-1].wait if pod_hours >= best[-1].pod_hours else None
+
+
+def _stretch(name: str) -> tuple[Scenario, Learned]:
+    """With the history that a daemon would have by then. The pods' rate is still to be learned."""
+    trace = traces.public(name)
+    since, until = (trace.starts[0] + days * _DAY for days in (_FROM, _UNTIL))
+    history, slots = forecast.History("UTC"), range(len(trace.starts))
+    for slot in (slot for slot in slots if trace.starts[slot] < since - _DAY):
+        start = trace.starts[slot]
+        history = forecast.learn(history, start, start + trace.slot, trace.rate(slot) * trace.slot)
+    rate = max(map(trace.rate, slots)) / _PEAK
+    scenario = Scenario(subject(_DEFAULT), trace.between(since - _DAY, until), rate, STARTUP, since)
+    return scenario, Learned(rhythm=history)
+
+
+def run(card: Scorecard, name: str) -> None:
+    scenario, learned = _stretch(name)
+    print(
+        f"Simulated: {name}, days {_FROM + 1} to {_UNTIL}, at {scenario.rate:.3g} messages a second per pod"
+    )
+
+    def ours(title: str, workload: Subject) -> Point:
+        outcome = replay_ours(replace(scenario, subject=workload), spacing=LONGEST_SPACING, learned=learned)
+        card.note(title, str(Point.of(outcome)))
+        return Point.of(outcome)
+
+    curve = [
+        ours(
+            f"Apply, within {within} s, {use}%",
+            subject(_DEFAULT, policy("Apply", "UTC", within, targetUtilization=use)),
+        )
+        for within, use in _SETTINGS
+    ]
+    curve.append(ours("no forecast, within 60 s, 80%", subject(_DEFAULT, policy(None))))
+    ours(f"no policy, threshold {_DEFAULT}", subject(_DEFAULT))
+    rivals = []
+    for threshold in _THRESHOLDS:
+        workloads = subject(threshold), subject(threshold, **TUNED)
+        default, tuned = (Point.of(replay_keda(replace(scenario, subject=each))) for each in workloads)
+        card.note(f"KEDA model, threshold {threshold}", f"{default!s:<22}tuned: {tuned}")
+        rivals += default, tuned
+    _judge(card, curve, rivals)
+    _check_strides(card, scenario, learned)
+
+
+def _judge(card: Scorecard, curve: Sequence[Point], rivals: Sequence[Point]) -> None:
+    waits = [(wait_at(curve, rival.pod_hours), rival) for rival in rivals]
+    ratios = [wait / max(rival.wait, 0.001) for wait, rival in waits if wait is not None]
+    card.at_most("our wait at KEDA's pod-hours, worst ratio", max(ratios, default=math.inf), 1)
+    card.note("at half its wait or less", f"{sum(ratio <= 0.5 for ratio in ratios)} of {len(rivals)} points")
+    if cheaper := [rival for wait, rival in waits if wait is None]:
+        card.note("KEDA's points cheaper than all of ours", f"{len(cheaper)}, at best {max(cheaper)}")
+
+
+def _check_strides(card: Scorecard, scenario: Scenario, learned: Learned) -> None:
+    """What leaving out polls does to the figures, on the last day that the forecaster has not seen."""
+    day = scenario.trace.between(0, scenario.since)
+    for title, own in ("no policy", None), ("Apply", policy("Apply", ratePerReplica=scenario.rate)):
+        short = Scenario(subject(_DEFAULT, own), day, scenario.rate, STARTUP)
+        exact, strided = (replay_ours(short, spacing=each, learned=learned) for each in (0, LONGEST_SPACING))
+        card.note(f"day {_FROM}, {title}: every poll", f"{Point.of(exact)!s:<22}strides: {Point.of(strided)}")
