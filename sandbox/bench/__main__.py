@@ -7,6 +7,7 @@ import sys
 
 from sandbox.bench import burst, failover, formula, kafka, protection, soak, throughput
 from sandbox.bench.fleet import large, thousand, waking
+from sandbox.bench.simulated import whole
 from sandbox.stack import as_program, run_stack
 
 BENCHMARKS = {
@@ -21,8 +22,8 @@ BENCHMARKS = {
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
 _WITHOUT_CONTROLLERS = ("large",)
-#: The fuzzer needs no servers. The soak starts its own, which it can restart.
-_NAMES = (*BENCHMARKS, "formula", "soak")
+#: The fuzzer and the simulator need no servers. The soak starts its own, which it can restart.
+_NAMES = (*BENCHMARKS, "formula", "simulator", "soak")
 
 parser = argparse.ArgumentParser("make bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; default: all")
@@ -43,6 +44,8 @@ def meets_targets(name: str) -> bool:
         return soak.run(given.seed, given.minutes)
     if name == "formula":
         return formula.run()
+    if name == "simulator":
+        return whole.run()
     with run_stack(print, controllers=name not in _WITHOUT_CONTROLLERS) as stack:
         return BENCHMARKS[name](stack)
 
