@@ -69,6 +69,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps, services, serviceaccounts]
     verbs: [list, watch]
+  # For the history of a ScalingPolicy's drain and forecast. Without it, that is lost at each restart.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -158,10 +158,16 @@ class _Daemon:
         """Stops deciding, writes what is waiting, and only then gives up the Lease."""
         self._objects.stop()
         self._jobs.stop()
+        # A successor cannot make up for a history that is not saved, so that gets the longer time.
+        saving = self._tasks.create_task(self._objects.histories.drain())
+        deadline = asyncio.get_running_loop().time() + _DRAIN_SECONDS
         with suppress(TimeoutError):
             async with asyncio.timeout(_LEADER_DRAIN_SECONDS if self._electing else _DRAIN_SECONDS):
                 await self._context.statuses.drain()
                 await self._context.events.drain()
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                await saving
         if self._electing and (election := self._context.mandate.election):
             self._electing.cancel()
             with suppress(TimeoutError):
@@ -177,6 +183,7 @@ class _Daemon:
         optional = authentications.cluster_wide, self._jobs.objects, *objects.optional
         chores = [informer.run() for informer in (*required, *optional)]
         chores += context.events.run(), context.statuses.run(), context.client.guard_connections()
+        chores.append(objects.histories.run())
         for chore in (*chores, beat(context.board), _sweep(), *([keda.run()] if keda else ())):
             self._tasks.create_task(chore)
         await _synced(required)

@@ -80,6 +80,8 @@ rbac:
   # Kinds with /scale, beside Deployments and StatefulSets:
   #   - {apiGroup: argoproj.io, resource: rollouts}
   extraTargets: []
+  # Creating and patching ConfigMaps, in which a ScalingPolicy's `drain` and `forecast` keep what they learn.
+  history: true
   # As targets, these need `patch`, which can also change what their pods run.
   cronJobs: false
   daemonSets: false

@@ -115,6 +115,8 @@ _KINDS = (
             _column("ScaledObject", ".spec.scaledObject"),
             _condition("Ready"),
             _column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+            _column("Drain", '.status.conditions[?(@.type=="Draining")].reason'),
+            _column("Forecast", '.status.conditions[?(@.type=="Forecasting")].reason'),
             _AGE,
         ],
         group="eventscaler.io",

@@ -14,6 +14,9 @@ OWN_COST = "eventscaler.io/own-deletion-cost"
 #: An annotation on a CronJob that we suspended, and the node selector of a DaemonSet that we parked.
 PARKED = "eventscaler.io/parked"
 
+#: A label on each ConfigMap that holds what `drain` and `forecast` have learned.
+HISTORY = "eventscaler.io/history"
+
 #: On our Lease while it is held: the leader's POD:PORT.
 EXPLAIN = "eventscaler.io/explain"
 LEASE_LABELS = {"app.kubernetes.io/name": "event-scaler"}

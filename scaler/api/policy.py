@@ -114,4 +114,4 @@ class ScalingPolicyStatus(Model):
     """Whether the policy is in force."""
 
     conditions: tuple[Condition, ...] = ()
-    """Ready."""
+    """Ready. With drain or forecast, also Draining, Forecasting and HistoryKept."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from scaler.api.model import ManifestError
 from scaler.api.policy import Protection, ScalingPolicySpec
 from scaler.api.sizes import within_limits
+from scaler.control.conditions import Conditions, Verdict
 from scaler.control.context import Context
 from scaler.control.manifest import Manifest
 from scaler.control.optional import Absence
@@ -15,7 +16,7 @@ from scaler.kube.events import Subject, timestamp
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listeners, PendingError
 from scaler.kube.resources import POLICIES, Json, Key, key_of, packed
-from scalers.limits import NAME
+from scalers.limits import MESSAGE, NAME
 
 _DEFAULT_HOLD = Protection().max_hold
 
@@ -46,8 +47,10 @@ class Policies:
         self._statuses, self._mandate, self._find = context.statuses, context.mandate, find
         #: By namespace and the ScaledObject's name, the oldest first.
         self._naming: dict[str, dict[str, list[_Policy]]] = {}
-        #: The Ready condition of each policy whose status is ours to write.
-        self._reported: dict[str, Json] = {}
+        #: The conditions, by type, of each policy whose status is ours to write.
+        self._reported: dict[str, dict[str, Json]] = {}
+        #: By the ScaledObject, how its `drain` and `forecast` stand.
+        self._described: dict[Key, Conditions] = {}
         self._started = False
         context.mandate.listeners.append(self._report_all)
 
@@ -60,10 +63,28 @@ class Policies:
     def get(self, key: Key) -> ScalingPolicySpec | None:
         """Raises PendingError, KubeError or ManifestError while it can't be known."""
         self._check(key[0])
-        policy = next(iter(self._naming.get(key[0], {}).get(key[1], ())), None)
+        policy = self._oldest(key)
         if policy and isinstance(policy.spec, str):
             raise ManifestError(f"ScalingPolicy `{policy.subject.name}`: {policy.spec}")
+        return self.in_force(key)
+
+    def in_force(self, key: Key) -> ScalingPolicySpec | None:
+        """As last seen."""
+        policy = self._oldest(key)
         return policy.spec if policy and not isinstance(policy.spec, str) else None
+
+    def owner(self, key: Key) -> Subject | None:
+        """The policy that the ScaledObject's history belongs to, valid or not."""
+        policy = self._oldest(key)
+        return policy.subject if policy else None
+
+    def describe(self, key: Key, conditions: Conditions | None) -> None:
+        """Gives the policy's conditions beside Ready. None is for when they are no longer known."""
+        if conditions is None:
+            self._described.pop(key, None)
+        elif conditions != self._described.get(key):
+            self._described[key] = conditions
+            self.report(key)
 
     def longest_hold(self, namespace: str) -> float | None:
         """None while it can't be known."""
@@ -84,42 +105,54 @@ class Policies:
             if not ours:
                 self._forget(policy)
                 continue
-            reason, message = "InForce", f"The policy applies to ScaledObject `{key[1]}`"
-            if isinstance(policy.spec, str):
-                reason, message = "Invalid", policy.spec
-            elif policy is not rivals[0]:
-                reason, message = (
-                    "Superseded",
-                    f"The older `{rivals[0].subject.name}` names the same ScaledObject",
-                )
-            elif target is None:
-                reason, message = "ScaledObjectNotFound", f"ScaledObject `{key[1]}` does not exist"
-            ready = {
-                "type": "Ready",
-                "status": str(reason == "InForce"),
-                "reason": reason,
-                "message": message,
-            }
-            before = self._last_reported(policy.subject)
-            if not ready.items() <= before.items():
-                same = before.get("status") == ready["status"]
-                ready["lastTransitionTime"] = (same and before.get("lastTransitionTime")) or timestamp(
-                    time.time()
-                )
-                self._reported[policy.subject.uid] = ready
-                self._statuses.submit(policy.subject, packed({"conditions": [ready]}), minor=False)
+            ready = _ready(policy, rivals[0], exists=target is not None)
+            self._write(
+                policy, {"Ready": ready, **(self._learning(policy) if ready.status == "True" else {})}
+            )
+
+    def _learning(self, policy: _Policy) -> Conditions:
+        """Until the object's first decision here, what the last leader said stands."""
+        if isinstance(spec := policy.spec, str):
+            return {}
+        wanted = {
+            "Draining": spec.drain,
+            "Forecasting": spec.forecast,
+            "HistoryKept": spec.drain or spec.forecast,
+        }
+        said = {
+            kind: Verdict(each["status"], each.get("reason", ""), each.get("message", ""))
+            for kind, each in self._last_reported(policy.subject).items()
+        } | dict(self._described.get(policy.target, {}))
+        return {kind: said[kind] for kind, on in wanted.items() if on and kind in said}
+
+    def _write(self, policy: _Policy, conditions: Conditions) -> None:
+        before, after = self._last_reported(policy.subject), {}
+        for kind, verdict in conditions.items():
+            old = before.get(kind, {})
+            since = (old.get("status") == verdict.status and old.get("lastTransitionTime")) or timestamp(
+                time.time()
+            )
+            words = verdict._replace(message=MESSAGE.clip(verdict.message))._asdict()
+            after[kind] = {"type": kind, **words, "lastTransitionTime": since}
+        if after != before:
+            self._reported[policy.subject.uid] = after
+            minor = after["Ready"] == before.get("Ready")
+            self._statuses.submit(policy.subject, packed({"conditions": [*after.values()]}), minor=minor)
 
     def _report_all(self) -> None:
         for target in {policy.target for policy in self.watch.items.values()}:
             self.report(target)
 
-    def _last_reported(self, subject: Subject) -> Json:
+    def _last_reported(self, subject: Subject) -> dict[str, Json]:
         if subject.uid not in self._reported:
             key = subject.namespace, subject.name
             status = self.watch.items[key].status
             self._statuses.track(subject, packed(status), lambda: self.watch.items[key].version)
-            self._reported[subject.uid] = next(iter(status.get("conditions") or ()), {})
+            self._reported[subject.uid] = {each["type"]: each for each in status.get("conditions") or ()}
         return self._reported[subject.uid]
+
+    def _oldest(self, key: Key) -> _Policy | None:
+        return next(iter(self._naming.get(key[0], {}).get(key[1], ())), None)
 
     def _forget(self, policy: _Policy) -> None:
         self._statuses.forget(policy.subject)
@@ -151,6 +184,19 @@ class Policies:
         for target in {policy.target for policy in (old, new) if policy}:
             self.report(target)
             self.listeners.notify(target)
+
+
+def _ready(policy: _Policy, oldest: _Policy, *, exists: bool) -> Verdict:
+    name = policy.target[1]
+    if isinstance(policy.spec, str):
+        return Verdict("False", "Invalid", policy.spec)
+    if policy is not oldest:
+        return Verdict(
+            "False", "Superseded", f"The older `{oldest.subject.name}` names the same ScaledObject"
+        )
+    if not exists:
+        return Verdict("False", "ScaledObjectNotFound", f"ScaledObject `{name}` does not exist")
+    return Verdict("True", "InForce", f"The policy applies to ScaledObject `{name}`")
 
 
 def _parse(document: Json) -> _Policy:

@@ -49,6 +49,11 @@
   resources: [{{ .resource }}/scale]
   verbs: [get, patch]
 {{- end }}
+{{- if .Values.rbac.history }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create, patch]
+{{- end }}
 {{- if .Values.rbac.cronJobs }}
 - apiGroups: [batch]
   resources: [cronjobs]

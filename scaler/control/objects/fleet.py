@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from scaler.control.context import Context
 from scaler.control.fleet import Fleet
+from scaler.control.history.histories import Histories
 from scaler.control.objects.manifest import ScaledObject, parse_scaled_object
 from scaler.control.objects.reconciler import ObjectReconciler
 from scaler.control.objects.rivals import Rivals, autoscaler_claim, foreign_claim
@@ -29,8 +30,15 @@ class ObjectFleet(Fleet[ScaledObject]):
         self._custodian = Custodian(context, self._policies, namespaces)
         self._sweeping: asyncio.Task[None] | None = None
         protections = Protections(self._policies, self._custodian, tasks)
+        self.histories = Histories(context, self._policies)
         self._shared = Shared(
-            Targets(client, tasks, namespaces), rivals, protections, pace, self._policies, tasks
+            Targets(client, tasks, namespaces),
+            rivals,
+            protections,
+            pace,
+            self._policies,
+            self.histories,
+            tasks,
         )
         self._warmth = Warmth(tasks, self._shared.targets.keep_warm)
         #: Scaling out doesn't wait for these.

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from scaler.control.objects.shared import Shared
 from scaler.decide.decision import Decision, State
-from scaler.decide.flow.learned import Learned
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError
 from scaler.kube.events import Event
+from scaler.kube.interest import Listener
 from scaler.kube.resources import Key
 from scaler.targets.protocol import Observed
 from scaler.targets.startup import sample_startup
@@ -19,16 +19,18 @@ from scaler.targets.startup import sample_startup
 class Learner:
     """Only an object whose policy has either gets one. It outlasts the pauses in its scaling."""
 
-    def __init__(self, client: Client, shared: Shared, key: Key, record: Callable[[Event], None]) -> None:
+    def __init__(
+        self, client: Client, shared: Shared, key: Key, record: Callable[[Event], None], wake: Listener
+    ) -> None:
         self._client, self._shared, self._key, self._record = client, shared, key, record
-        self._learned = Learned()
+        self._keeper = shared.histories.open(key, wake)
         self._sampling: asyncio.Task[None] | None = None
         self._sampled: float | None = None
         self._ceiling: int | None = None
 
     def recall(self, state: State, seen: Observed) -> State:
         """Call `note` with the decision that follows, before anything is awaited."""
-        learned = self._learned
+        learned = self._keeper.learned
         if learned.startup is None and self._sampled is not None:
             learned = replace(learned, startup=self._sampled)
         elif learned.startup is None and seen.ready and seen.selector and not self._sampling:
@@ -37,7 +39,7 @@ class Learner:
         return state if learned is state.learned else replace(state, learned=learned)
 
     def note(self, decision: Decision) -> None:
-        self._learned = decision.state.learned
+        self._keeper.note(decision.state.learned, decision.flow)
         ceiling = decision.flow.ceiling if decision.flow else None
         if ceiling is not None and self._ceiling is None:
             message = (
@@ -48,6 +50,7 @@ class Learner:
         self._ceiling = ceiling
 
     def close(self) -> None:
+        self._shared.histories.close(self._key)
         if self._sampling:
             self._sampling.cancel()
 

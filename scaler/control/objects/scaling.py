@@ -65,6 +65,7 @@ class Scaling:
         self._reporter, self._inherited = reporter, inherited
         self._policy: ScalingPolicySpec | None = None
         self._learner: Learner | None = None
+        self._wake = wake
         self.protector = Protector(context, shared.protections, manifest.subject, wake)
         self._clock = asyncio.get_running_loop().time
         # The creation time was rounded down, and initialCooldownPeriod must not end early.
@@ -187,7 +188,7 @@ class Scaling:
             self._end_learning()
         elif not self._learner:
             key = manifest.subject.namespace, manifest.subject.name
-            self._learner = Learner(self._client, self._shared, key, self._reporter.event)
+            self._learner = Learner(self._client, self._shared, key, self._reporter.event, self._wake)
         return self._learner
 
     def _end_learning(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
+from scaler.control.history.histories import Histories
 from scaler.control.objects.rivals import Rivals
 from scaler.control.policies import Policies
 from scaler.control.protection.protector import Protections
@@ -17,4 +18,5 @@ class Shared:
     protections: Protections
     pace: Pace
     policies: Policies
+    histories: Histories
     tasks: asyncio.TaskGroup

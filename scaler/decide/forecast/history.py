@@ -65,10 +65,10 @@ def learn(history: History, start: float, end: float, arrivals: float) -> Histor
 
 
 def join(stored: History, recent: History) -> History:
-    """The stored history, followed by what was learned without it. It has the zone of `recent`."""
+    """The one that has learned more, followed by what only the other has seen. It has the zone of `recent`."""
     stored = replace(stored, zone=recent.zone)
     if recent.past.blend.score.samples > stored.past.blend.score.samples:
-        return recent
+        stored, recent = recent, stored
     if recent.until <= stored.until:
         return stored
     stored = _moved(stored, stored.seen, stored.arrivals, recent.until)
