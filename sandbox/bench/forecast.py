@@ -77,7 +77,9 @@ def _costs(card: Scorecard, rows: Rows) -> None:
     began = time.process_time()
     for history in replay(rows):
         now = history.until
-    card.note("CPU to learn a week", f"{(time.process_time() - began) * 7 * 86400 / (now - rows[0][0]):.2f} s")
+    card.note(
+        "CPU to learn a week", f"{(time.process_time() - began) * 7 * 86400 / (now - rows[0][0]):.2f} s"
+    )
     stored = forecast.encode(history)
     card.note("history", f"{len(stored):,} bytes")
     calls = {

@@ -65,7 +65,7 @@ def learn(history: History, start: float, end: float, arrivals: float) -> Histor
 
 
 def join(stored: History, recent: History) -> History:
-    """The one that has learned more, followed by what only the other has seen. It has the zone of `recent`."""
+    """The one that has learned more, followed by what only the other has seen, in the zone of `recent`."""
     stored = replace(stored, zone=recent.zone)
     if recent.past.blend.score.samples > stored.past.blend.score.samples:
         stored, recent = recent, stored

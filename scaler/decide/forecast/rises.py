@@ -23,7 +23,10 @@ _BASELINE, _LEAD_IN = 5, 6
 _SMALLEST = 0.05
 #: Heights are told apart by factors of four, from one message in five minutes.
 _SIZES = 16
-KINDS = 8 * _SIZES
+KINDS = 16 * _SIZES
+#: Slots on either side in which other rises are counted. With fewer than this share of them, chance would
+#: put three in one slot about once in a month.
+_SURROUNDINGS, _RARE = 3 * HOUR, 0.05
 #: A record is a byte. It falls unless three in four announcements come true, and moves one toward even a day.
 EVEN, _HIT, _MISS, _WORST, _BEST = 128, 10, -30, -60, 90
 _FADED = bytes(points + (points < EVEN) - (points > EVEN) for points in range(256))
@@ -36,6 +39,8 @@ class Rise(NamedTuple):
     weekly: bool
     #: Whether it came in this very slot every time.
     firm: bool
+    #: Whether such rises are too rare to have met by chance.
+    rare: bool
     baseline: float
     #: Over the baseline: at its top, which may be in a neighbouring slot, and in this slot.
     height: float
@@ -52,7 +57,7 @@ class Rise(NamedTuple):
     @property
     def kind(self) -> int:
         size = min(max(0, int(math.log(self.height * 300, 4))), _SIZES - 1)
-        return size * 8 + self.weekly * 4 + self.firm * 2 + self.sharp
+        return size * 16 + self.weekly * 8 + self.firm * 4 + self.rare * 2 + self.sharp
 
     def peak(self, baseline: float) -> float:
         """On today's baseline. A burst comes on top of the background, and a gentle rise grows with it."""
@@ -70,30 +75,31 @@ class Rises:
     planned: int = 0
 
     def trusts(self, rise: Rise) -> bool:
-        """A weekly rise has already been right twice when it is announced. A daily one can wait a day."""
-        needed = (_MISS if rise.firm and rise.sharp else 0) if rise.weekly else _HIT
+        """A rare weekly rise has been right twice by the time it is announced. The others can wait for more."""
+        needed = _HIT if rise.rare else 3 * _HIT
+        if rise.rare and rise.weekly:
+            needed = _MISS if rise.firm else 0
         return self.records[rise.kind] - EVEN >= needed
 
     @property
     def proven(self) -> bool:
-        return max(self.records) > EVEN or any(map(self.trusts, self.announced))
+        return max(self.records) >= EVEN + 3 * _HIT or any(map(self.trusts, self.announced))
 
 
 class _Echo(NamedTuple):
     slot: int
     baseline: float
-    #: Over the baseline: in the slot, near it, and in the quarter of an hour before that.
+    #: Over the baseline: in the slot, and in it or next to it.
     here: float
     near: float
-    before: float
 
 
 def review(rises: Rises, slots: Slots, zone: str) -> Rises:
-    """Judges what was announced for the last slot but one, and looks an hour ahead."""
-    records, due = rises.records, slots.end - 2
+    """Judges what was announced for the last slot but two, and looks an hour ahead."""
+    records, due = rises.records, slots.end - 3
     for rise in rises.announced:
         if rise.slot == due and not _continues(rise, rises.announced) and (echo := _echo(slots, due)):
-            points = records[rise.kind] - EVEN + (_HIT if _came(rise, echo) else _MISS)
+            points = records[rise.kind] - EVEN + (_HIT if _came(rise, echo, slots) else _MISS)
             changed = bytes([EVEN + min(max(points, _WORST), _BEST)])
             records = records[: rise.kind] + changed + records[rise.kind + 1 :]
     if slots.end % DAY == 0:
@@ -135,7 +141,7 @@ def _agreed(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) ->
     if len(asked) - flat < _NEEDED:
         return None
     # Not the highest, which may be a spike that fell on the same time.
-    _, height, *_ = sorted((echo.near for echo in asked), reverse=True)
+    _, height, third, *_ = sorted((echo.near for echo in asked), reverse=True)
     agreeing = [echo for echo in asked if echo.near > max(height / 3, _SMALLEST * echo.baseline)]
     reaching = [echo for echo in agreeing if echo.here >= echo.near / 8]
     if len(agreeing) < _NEEDED or not reaching:
@@ -143,10 +149,13 @@ def _agreed(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) ->
     minutes = 0
     for echo in reaching:
         minutes |= slots.busy(echo.slot)
+    firm = len(reaching) == len(asked)
     return Rise(
         slot,
         weekly,
-        len(reaching) == len(asked),
+        firm,
+        # One that wanders has had three slots to fall in.
+        _frequency(slots, asked, 0.75 * third) * (1 if firm else 3) < _RARE,
         sorted(echo.baseline for echo in agreeing)[len(agreeing) // 2],
         height,
         height * max(echo.here / echo.near for echo in reaching),
@@ -162,14 +171,29 @@ def _echo(slots: Slots, slot: int) -> _Echo | None:
         return None
     # `max` passes over a NaN that isn't first. Only a doubling is known again when it is early or late.
     near = max(here, *peaks[_BASELINE:])
-    before = max(0, *peaks[_BASELINE - 3 : _BASELINE])
-    return _Echo(slot, usual, here - usual, (near if near > 2 * usual else here) - usual, before - usual)
+    return _Echo(slot, usual, here - usual, (near if near > 2 * usual else here) - usual)
 
 
-def _came(rise: Rise, echo: _Echo) -> bool:
-    """Whether it was nearer the truth than no rise. Where such rises are common, it must be on time."""
-    half = rise.height / 2
-    return echo.here > half or echo.near > half > echo.before
+def _frequency(slots: Slots, asked: Sequence[_Echo], height: float) -> float:
+    """The share of the slots around those in which another rise of that height began."""
+    rises = pairs = 0
+    for echo in asked:
+        bar = echo.baseline + height
+        for first in (echo.slot - _SURROUNDINGS - 1, echo.slot + 1):
+            above = bytes([peak > bar for peak in seen(slots.peaks(first, _SURROUNDINGS))])
+            rises, pairs = rises + above.count(b"\0\1"), pairs + len(above)
+    return rises / pairs if pairs else 1
+
+
+def _came(rise: Rise, echo: _Echo, slots: Slots) -> bool:
+    """Whether it was nearer the truth than no rise.
+
+    A sharp one is announced for its earliest start, so it may be two slots late. That counts only after a
+    calm quarter of an hour: where such rises are common, one is always near.
+    """
+    bar, peaks = echo.baseline + rise.height / 2, slots.peaks(rise.slot - 4, 7)
+    before, around = max(0, *peaks[:3]), max(0, *peaks[3:])
+    return echo.here > rise.height / 2 or (rise.sharp and around > bar > before)
 
 
 def _continues(rise: Rise, announced: Sequence[Rise]) -> bool:

@@ -28,6 +28,12 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Drain
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Draining")].reason
+    - name: Forecast
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Forecasting")].reason
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -135,7 +141,7 @@ spec:
             description: Whether the policy is in force.
             properties:
               conditions:
-                description: Ready.
+                description: Ready. With drain or forecast, also Draining, Forecasting and HistoryKept.
                 items:
                   description: One aspect of the object's state.
                   properties:
