@@ -19,7 +19,6 @@ from scaler.inspection.report import Remark
 from scaler.simulate.errors import InputError
 from scaler.simulate.scenario import Subject
 from scaler.simulate.triggers import cast, matters
-from scaler.targets.templates import dig
 
 
 class _Inspected(NamedTuple):
@@ -49,7 +48,7 @@ def load(paths: Sequence[str], name: str | None = None) -> Subject:
         if spec.advanced.scaling_modifiers.formula:
             raise ManifestError("a formula cannot be simulated: take out advanced.scalingModifiers")
         source, schedules, notes = cast(spec, found.findings)
-        if parse_overrides(dig(entry.document, "metadata", "annotations") or {}) != Overrides():
+        if parse_overrides(entry.document["metadata"].get("annotations") or {}) != Overrides():
             notes.append("The annotations that pause or force it are left out.")
     except ManifestError as error:
         # The likely cause is one of the faults that were let pass.

@@ -35,6 +35,7 @@ class Ours:
         self._rules = Rules(subject.spec, Overrides(), 0, drain=subject.drain, forecast=subject.forecast)
         self._state = replace(State.starting(queue.replicas, 0, has_past=False), learned=learned)
         self._restarts = sorted(map(self._trace.time, restarts), reverse=True)
+        self._gaps = [self._trace.edges[slot] for slot in self._trace.gaps]
         self._schedules = Schedules(subject.schedules, self._trace)
         self._signals = [schedule.signal() for schedule in subject.schedules]
         self._counted = bool(subject.drain or subject.forecast) and not self._source.uncounted
@@ -115,8 +116,7 @@ class Ours:
         source, waiting, arrivals = self._source, queue.waiting, None
         if self._counted:
             # The count starts anew after a gap, so that nothing is learned of the time within it.
-            gaps = self._trace.gaps
-            arrivals = Arrivals(queue.arrived, str(gaps and bisect_right(gaps, self._trace.index(now))))
+            arrivals = Arrivals(queue.arrived, str(bisect_right(self._gaps, now)))
         reading = Reading(waiting, waiting > source.activation, arrivals=arrivals)
         kind, title = source.trigger.metric_type, f"the {source.trigger.type} trigger"
         seen = [

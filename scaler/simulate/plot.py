@@ -44,7 +44,8 @@ def draw(path: Path, scenario: Scenario, ours: Outcome, keda: Outcome, zone: tzi
         waiting = _highest(edges, queue.times, queue.backlogs, np.maximum(sloping[:-1], sloping[1:]))
         label = f"{name}: p95 wait {outcome.p95_wait:,.0f} s, {outcome.pod_hours:,.1f} pod-hours"
         show(backlog, waiting, color=colour, linewidth=1.5, label=label)
-        show(replicas, _highest(edges, *zip(*queue.changes, strict=True)), color=colour, linewidth=1.5)
+        times, counts = np.transpose(queue.changes)
+        show(replicas, _highest(edges, times, counts), color=colour, linewidth=1.5)
 
     for axes, label in (
         (demand, "Demand\nmessages a second"),

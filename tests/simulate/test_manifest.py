@@ -100,14 +100,14 @@ def test_schedules_take_part_and_other_triggers_are_said_to_be_left_out(subject)
         ([scaled(trigger("kafka", KAFKA)), policy(drain={"within": "soon"})], "drain.within must"),
         ([scaled(trigger("kafka", KAFKA)), policy(), policy(name="b")], "keep one"),
         ([scaled(trigger("kafka", KAFKA), trigger("cron", CRON | {"start": "x"}))], "start"),
+        (
+            [scaled(trigger("prometheus", {"serverAddress": "http://x", "query": "up"}))],
+            "threshold is required",
+        ),
         ([scaled(trigger("cron", CRON))], "no trigger measures a backlog"),
         (
             [scaled(trigger("rabbitmq", RABBIT | {"mode": "MessageRate", "host": "http://x"}))],
             "no trigger measures",
-        ),
-        (
-            [scaled(trigger("redis", {"address": "x:1", "listName": "l", "listLengthFromEnv": "LENGTH"}))],
-            "no listLength that is known offline",
         ),
         (
             [

@@ -23,8 +23,17 @@ _FROM, _UNTIL = 28, 42
 #: The pods that the busiest slot of the whole trace needs.
 _PEAK = 30
 _THRESHOLDS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
-#: `within` and `targetUtilization`, from generous to sparing.
-_SETTINGS = ((60, 50), (60, 65), (60, 80), (60, 100), (300, 100), (1800, 100))
+_OWN_THRESHOLDS = (10, 50, 200)
+#: The forecast's mode, `within` and `targetUtilization`, from generous to sparing.
+_SETTINGS = (
+    ("Apply", 60, 50),
+    ("Apply", 60, 80),
+    ("Apply", 60, 100),
+    (None, 60, 80),
+    (None, 60, 100),
+    (None, 300, 100),
+    (None, 1800, 100),
+)
 _DEFAULT = 10
 
 
@@ -76,16 +85,13 @@ def run(card: Scorecard, name: str) -> None:
         card.note(title, str(Point.of(outcome)))
         return Point.of(outcome)
 
-    curve = [
-        ours(
-            f"Apply, within {within} s, {use}%",
-            subject(_DEFAULT, policy("Apply", "UTC", within, targetUtilization=use)),
-        )
-        for within, use in _SETTINGS
-    ]
-    curve.append(ours("no forecast, within 60 s, 80%", subject(_DEFAULT, policy(None))))
-    ours(f"no policy, threshold {_DEFAULT}", subject(_DEFAULT))
-    rivals = []
+    curve = []
+    for mode, within, use in _SETTINGS:
+        workload = subject(_DEFAULT, policy(mode, "UTC", within, targetUtilization=use))
+        curve.append(ours(f"{mode or 'no forecast'}, within {within} s, {use}%", workload))
+    for threshold in _OWN_THRESHOLDS:
+        ours(f"no policy, threshold {threshold}", subject(threshold))
+    rivals: list[Point] = []
     for threshold in _THRESHOLDS:
         workloads = subject(threshold), subject(threshold, **TUNED)
         default, tuned = (Point.of(replay_keda(replace(scenario, subject=each))) for each in workloads)
@@ -98,7 +104,7 @@ def run(card: Scorecard, name: str) -> None:
 def _judge(card: Scorecard, curve: Sequence[Point], rivals: Sequence[Point]) -> None:
     waits = [(wait_at(curve, rival.pod_hours), rival) for rival in rivals]
     ratios = [wait / max(rival.wait, 0.001) for wait, rival in waits if wait is not None]
-    card.at_most("our wait at KEDA's pod-hours, worst ratio", max(ratios, default=math.inf), 1)
+    card.at_most("wait at equal pod-hours, worst ratio", max(ratios, default=math.inf), 1)
     card.note("at half its wait or less", f"{sum(ratio <= 0.5 for ratio in ratios)} of {len(rivals)} points")
     if cheaper := [rival for wait, rival in waits if wait is None]:
         card.note("KEDA's points cheaper than all of ours", f"{len(cheaper)}, at best {max(cheaper)}")

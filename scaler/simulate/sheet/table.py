@@ -96,16 +96,15 @@ def _layout(sample: Sequence[Row], column: str | None) -> _Layout:
         return [at for at, cells in enumerate(filled) if 2 * sum(bool(test(c)) for c in cells) > len(cells)]
 
     dates = mostly(times.is_written) or mostly(times.from_number)
-    first = next(
-        (row for row in timed if any(_is_time(row.cell(at)) for at in dates) and len(row.cells) > 1), None
-    )
-    header = _header([row for row in sample if row.line < (first or timed[0]).line])
+    dated = [row for row in timed if any(_is_time(row.cell(at)) for at in dates)] or timed
+    first = next((row for row in dated if len(row.cells) > 1 and any(map(counts.marks, row.cells))), dated[0])
+    header = _header([row for row in sample if row.line < first.line and row not in timed])
     named = [at for at in dates if _TIME_NAME.search(header.cell(at))]
     time = (named or dates or [0])[:1]
     if not any(":" in row.cell(time[0]) for row in timed):
         time += mostly(times.is_clock)[:1]
     numbers = [at for at in mostly(counts.marks) if at not in time and at not in named]
-    return _Layout(header, tuple(time), _count_column(header, numbers, column, first or timed[0]))
+    return _Layout(header, tuple(time), _count_column(header, numbers, column, first))
 
 
 def _header(above: Sequence[Row]) -> Row:
