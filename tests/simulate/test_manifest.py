@@ -33,8 +33,8 @@ def policy(target="orders", name="policy", **spec):
 
 @pytest.fixture
 def subject(tmp_path, monkeypatch):
-    for name in ("socket", "getaddrinfo"):
-        monkeypatch.setattr(socket, name, lambda *_, **__: pytest.fail("it went to the network"))
+    for owner, name in (socket.socket, "connect"), (socket, "getaddrinfo"):
+        monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("it went to the network"))
 
     def subject(*documents, name=None):
         (tmp_path / "orders.yaml").write_text(yaml.safe_dump_all(documents))
