@@ -51,7 +51,8 @@ class Ours:
 
     def run(self, progress: Callable[[float], None], witness: Witness | None) -> None:
         queue, end, measured = self._queue, self._trace.duration, self._scenario.measured_from
-        now = self._interval() / 2
+        if (now := self._interval() / 2) >= end:
+            return
         decision = self._decide(queue, now)
         for count in itertools.count():
             self._state = decision.state

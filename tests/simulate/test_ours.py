@@ -37,6 +37,11 @@ def test_a_burst_gets_its_replicas_at_the_first_poll(cheap, spec, at):
     assert replay_ours(Scenario(workload, burst(500, 60), 1, NEVER)).queue.changes[1:] == [(at, 50)]
 
 
+def test_a_trace_that_ends_before_the_first_poll_has_no_decision():
+    outcome = replay_ours(Scenario(subject(10, pollingInterval=600), burst(500, 60), 1, 5))
+    assert (outcome.decisions, outcome.pod_hours, outcome.unserved) == (0, 0, 500)
+
+
 @pytest.mark.parametrize("spacing", [0, 30])
 def test_a_schedule_is_followed_to_the_second(spacing):
     scenario = Scenario(replace(subject(10, pollingInterval=30), schedules=(OFFICE,)), burst(0, 1000), 1, 5)

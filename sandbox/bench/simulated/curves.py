@@ -19,7 +19,7 @@ TRACES = ("nyc_taxi_30m", "nasa_http_5m", "twitter_amzn_5m")
 
 _DAY = 86400
 #: Days into each trace. The forecaster learns those before the first.
-_FROM, _UNTIL = 28, 42
+_FROM, _UNTIL = 35, 42
 #: The pods that the busiest slot of the whole trace needs.
 _PEAK = 30
 _THRESHOLDS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
