@@ -31,6 +31,7 @@ class Sized(NamedTuple):
 
     replicas: int
     basis: str
+    windowed: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,10 +91,12 @@ def assess(
 
     stalled = stalls.follow(memory.stalled, reading, observation.at, served=workload.ready > 0)
     reading = stalls.discount(reading, signal, stalled, observation.at)
-    replicas, basis = sized or _demand(reading, signal, observation, workload, rules)
-    basis += _remark(reading) if sized else ""
+    if sized:
+        replicas, basis, windowed = sized.replicas, sized.basis + _remark(reading), sized.windowed
+    else:
+        (replicas, basis), windowed = _demand(reading, signal, observation, workload, rules), True
     remembered, gap = Memory(stalled=stalled), signal.scale_out_gap
-    found = Need(replicas, reading.active, basis, remembered, direct, gap=gap, windowed=not sized)
+    found = Need(replicas, reading.active, basis, remembered, direct, gap=gap, windowed=windowed)
     if paced:
         return _paced(found, replicas, memory, observation.at, None if rules.asleep(current) else current)
 

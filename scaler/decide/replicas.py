@@ -59,7 +59,7 @@ def decide(
     trail = _demand(needs, current)
     expected = False
     if advice:
-        needs = heed(trail, rules, advice, observations, needs, current)
+        needs = heed(trail, rules, advice, observations, needs)
         expected = advice.floor is not None and not rules.asleep(advice.floor.replicas)
     idle = active is False and not expected
     if rules.asleep(current):
@@ -97,11 +97,13 @@ def _bound(trail: Trail, rules: Rules, workload: Workload) -> None:
 
 def _lasting(rules: Rules, needs: Sequence[Need], replicas: int) -> int:
     """As much of the count as the scale-down window keeps."""
-    windowed = [need.replicas for need in needs if need.windowed]
-    spelled_out = rules.behavior.down.stabilization_window_seconds is not None
-    if len(windowed) == len(needs) or spelled_out or None in windowed:
-        return replicas
-    return min(replicas, max([rules.lowest, *filter(None, windowed)]))
+    lasting = rules.lowest
+    for need in needs:
+        if need.replicas is None:
+            return replicas
+        if need.windowed or rules.behavior.down.stabilization_window_seconds is not None:
+            lasting = max(lasting, need.replicas)
+    return min(replicas, lasting)
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:

@@ -12,6 +12,8 @@ from scaler.decide.timing import JITTER
 #: Seconds that the average looks back, and that the measure of noise does.
 _MEMORY = 90
 _NOISE_MEMORY = 300
+#: Where messages are rare, the average looks back for this many, as far as the measure of noise does.
+_ENOUGH = 25
 #: Standard deviations within which an interval is usual.
 _USUAL = 3
 #: Seconds for which a change must last, over two intervals at least. Until then it is only backlog.
@@ -27,6 +29,8 @@ class Run(NamedTuple):
     #: Of the first, in which the change may have come at any point.
     first_messages: float
     first_seconds: float
+    #: Of the last.
+    rate: float
 
 
 class Estimate(NamedTuple):
@@ -46,15 +50,17 @@ def follow(estimate: Estimate, messages: float, seconds: float) -> Estimate:
         return _averaged(_dismissed(estimate), messages, seconds)
     if run is None or run.above != (excess > 0):
         rate, weight, noise, _ = _dismissed(estimate)
-        return Estimate(rate, weight, noise, Run(excess > 0, messages, seconds, messages, seconds))
-    run = Run(run.above, run.messages + messages, run.seconds + seconds, *run[3:])
-    if run.seconds < _LASTING - JITTER:
+        return Estimate(
+            rate, weight, noise, Run(excess > 0, messages, seconds, messages, seconds, messages / seconds)
+        )
+    # What is falling off already may be the end of a batch that took a few seconds.
+    ebbing = run.above and messages + _USUAL * math.sqrt(messages + 1) < 0.7 * run.rate * seconds
+    run = Run(run.above, run.messages + messages, run.seconds + seconds, *run[3:5], messages / seconds)
+    if run.seconds < _LASTING - JITTER or (ebbing and run.seconds < _MEMORY):
         return estimate._replace(run=run)
     since = run.seconds - run.first_seconds
     rate = (run.messages - run.first_messages) / since
-    # The end of a batch that took a few seconds is no rate either.
-    rate = min(rate, (messages + _USUAL * math.sqrt(messages + 1)) / seconds)
-    return Estimate(rate, since, estimate.noise)
+    return Estimate(min(rate, (messages + _USUAL * math.sqrt(messages + 1)) / seconds), since, estimate.noise)
 
 
 def _leeway(estimate: Estimate, seconds: float) -> float:
@@ -72,9 +78,11 @@ def _dismissed(estimate: Estimate) -> Estimate:
 
 def _averaged(estimate: Estimate, messages: float, seconds: float) -> Estimate:
     excess = messages - estimate.rate * seconds
-    weight = max(seconds, min(estimate.seconds + seconds, _MEMORY))
+    memory = min(max(_MEMORY, _ENOUGH / (estimate.rate or 1e-9)), _NOISE_MEMORY)
+    weight = max(seconds, min(estimate.seconds + seconds, memory))
     if seconds >= _MEMORY:
-        return Estimate(messages / seconds, _MEMORY, estimate.noise * math.exp(-seconds / _NOISE_MEMORY))
+        noise = estimate.noise * math.exp(-seconds / _NOISE_MEMORY)
+        return Estimate(estimate.rate + excess / weight, weight, noise)
     rate = estimate.rate + min(excess, _leeway(estimate, seconds)) / weight
     noise = estimate.noise + (excess**2 - estimate.noise * seconds) / _NOISE_MEMORY
     return Estimate(max(0, rate), weight, noise)

@@ -9,8 +9,8 @@ from scalers.contract import Reading
 
 #: The shortest interval, in seconds. Over less, a count is mostly chance.
 INTERVAL = 5
-#: Seconds between a Kafka consumer's commits, by default.
-_COMMITS = 5
+#: Seconds between a Kafka consumer's commits, by default, and one for their way.
+_COMMITS = 6
 
 
 class Source(NamedTuple):
@@ -29,6 +29,11 @@ class Source(NamedTuple):
         """The seconds of finished work that may still count as waiting."""
         counts = self.reading.arrivals
         return _COMMITS if counts and counts.completed is not None and self.reading.in_flight is None else 0
+
+    @property
+    def settling(self) -> float:
+        """The seconds for which consumers are disturbed when one comes or goes."""
+        return self.observation.signal.scale_out_gap if self.observation.signal else 0
 
     @property
     def blur(self) -> float:

@@ -20,7 +20,10 @@ _STARTUP = 30
 #: Messages a second from which arrivals are activity. A stray one that a pod takes at once is none.
 _TRICKLE = 1 / 60
 _THRESHOLDS = "By the triggers' thresholds"
-_LULL = "held for the arrivals of the last few minutes"
+_LEARNING = f"{_THRESHOLDS}, until the pods have been saturated long enough to show their rate"
+_THROUGHPUT = "By throughput"
+_LULL = "held for the need of the last few minutes"
+_NO_LULLS = Lulls()
 
 
 class Advice(NamedTuple):
@@ -33,6 +36,8 @@ class Advice(NamedTuple):
     #: Whether messages keep coming to a workload that is awake.
     busy: bool
     floor: Step | None
+    #: What keeps replicas that are there.
+    hold: Step | None
     ceiling: Step | None
 
 
@@ -44,6 +49,7 @@ def advise(
     now: float,
     wall: float | None,
 ) -> Advice:
+    current = workload.replicas
     given = rules.drain.rate_per_replica if rules.drain else None
     sources = choose(rules, observations, state.triggers, workload, now)
     readable, before = sources.readable, state.gauges or Gauges.starting(workload, state.learned, now)
@@ -51,9 +57,10 @@ def advise(
         before, state.learned, readable if sources.complete else (), workload, given, now
     )
     pod_rate, startup = given or learned.pod_rate, _STARTUP if learned.startup is None else learned.startup
-    pods = Pods(pod_rate or 0, startup, gauges.starts.batches, not gauges.throughput.ceiling)
-    expired = gauges.expired(max([each.interval for each in observations], default=0))
-    rate = gauges.arrivals.rate if gauges.arrivals.seconds and not expired else None
+    found = gauges.findings
+    pods = Pods(pod_rate or 0, startup, gauges.starts.batches, not (found.throughput.ceiling or found.idling))
+    expired = found.expired(max([each.interval for each in observations], default=0), now)
+    rate = found.arrivals.rate if found.arrivals.seconds and not expired else None
 
     arrived = foreseen = None
     if rules.forecast and wall is not None:
@@ -65,16 +72,22 @@ def advise(
     applying = rules.forecast is not None and rules.forecast.mode == "Apply"
     least = foreseen.floor if applying and foreseen and foreseen.floor.replicas else None
 
-    sizing, sized, kept = _THRESHOLDS, None, Lulls()
-    if rules.drain and (obstacle := drain.obstacle(rules, sources, pod_rate, expired=expired)):
+    sizing, sized, kept, hold = _THRESHOLDS, None, _NO_LULLS, None
+    if rules.drain and (obstacle := drain.obstacle(rules, sources, expired=expired)):
         sizing = f"{_THRESHOLDS}, {obstacle}"
+    elif rules.drain and not pod_rate:
+        sizing, sized, hold = _LEARNING, drain.uncommitted(readable, found), drain.descent(found, current)
     elif rules.drain:
-        sizing = "By throughput"
+        sizing = _THROUGHPUT
         sized, lasting = drain.need(rules, rules.drain, readable, gauges, pods, workload)
-        if rules.behavior.down.stabilization_window_seconds is None:
+        if rules.behavior.down.stabilization_window_seconds is None and not drain.on_trial(
+            rules.drain, gauges
+        ):
             # Time without a measure is not quiet time.
-            known = sources.complete and rate is not None
-            kept = lulls.follow(state.lulls, lasting if known else workload.replicas, startup, now)
+            lasting = lasting if sources.complete and rate is not None else current
+            total = lasting if found.throughput.ceiling else sized.replicas
+            kept = lulls.follow(state.lulls, lasting, total, current, startup, now)
+            hold = Step(Stage.WINDOW, min(kept.peaks[0].replicas, current), _LULL, kept.peaks[0].until)
 
     draining = rules.drain is not None and not rules.spec.advanced.scaling_modifiers.formula
     ceiling = drain.ceiling(gauges) if draining else None
@@ -85,7 +98,7 @@ def advise(
         pod_rate=pod_rate,
         pod_rate_given=bool(given),
         startup=learned.startup,
-        saturated=gauges.saturated,
+        saturated=found.saturated,
         ceiling=ceiling.replicas if ceiling else None,
         arrived=arrived,
         forecast_rate=foreseen.rate if foreseen else None,
@@ -93,10 +106,15 @@ def advise(
         forecast_applied=least is not None,
         forecast_note=floor.NO_POD_RATE if applying and sources.counted and not pod_rate else None,
         counted=sources.counted,
-        sized=sized is not None,
+        sized=sizing is _THROUGHPUT,
     )
-    busy = draining and gauges.arriving and (rate or 0) >= _TRICKLE and not rules.asleep(workload.replicas)
-    return Advice(flow, gauges, learned, kept, dict.fromkeys(sources.keys, sized), busy, least, ceiling)
+    busy = (
+        draining
+        and found.arriving
+        and ((rate or 0) >= _TRICKLE or found.arrivals.run is not None)
+        and not rules.asleep(current)
+    )
+    return Advice(flow, gauges, learned, kept, dict.fromkeys(sources.keys, sized), busy, least, hold, ceiling)
 
 
 def heed(
@@ -105,7 +123,6 @@ def heed(
     advice: Advice,
     observations: Sequence[Observation],
     needs: tuple[Need, ...],
-    current: int,
 ) -> tuple[Need, ...]:
     """Applies the floors and the ceiling to the demand. Returns the needs, the forecast's among them."""
     least, ceiling, own = advice.floor, advice.ceiling, needs
@@ -113,9 +130,8 @@ def heed(
         trail.at_least(least.replicas, least.stage, least.note)
         direct = rules.behavior.scale_up is None and rules.pace is Pace.FAST
         needs = (*needs, Need(least.replicas, False, least.note, Memory(), direct, windowed=False))
-    if advice.lulls.peaks:
-        until, replicas = advice.lulls.peaks[0]
-        trail.at_least(min(replicas, current), Stage.WINDOW, _LULL, until)
+    if hold := advice.hold:
+        trail.at_least(hold.replicas, hold.stage, hold.note, hold.until)
     if ceiling:
         pairs = zip(own, observations, strict=True)
         others = [need.replicas or 0 for need, seen in pairs if need.fallback or seen.key not in advice.sized]

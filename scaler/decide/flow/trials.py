@@ -1,0 +1,62 @@
+"""Decides when a learned pod rate is put to the test.
+
+A rate that is too high saturates the pods, and so corrects itself. One that is too low leaves them idle, and
+would stay. So now and then they are given a little more than it says they can take.
+"""
+
+from typing import NamedTuple
+
+#: Seconds until the trial of a rate that is new or has fallen, and of one that was stored.
+_SOON, _STORED = 60, 3600
+#: Each trial that a rate passes puts the next further off by this factor, up to so many seconds.
+_GROWTH, _RAREST = 16, 12 * 3600
+#: Seconds after which a trial that could not remove a pod is given up.
+_LONGEST = 600
+#: A rate that is below this share of the last one to be tried has fallen.
+_FALLEN = 0.85
+
+
+class Trials(NamedTuple):
+    #: When the next begins, or the present one did, and the seconds between the last and that.
+    at: float
+    wait: float
+    #: The rate that was last tried, or is about to be.
+    rate: float
+    #: Whether the present one has found the pods to be faster.
+    gaining: bool = False
+    #: Whether the rate rests on a single sample.
+    new: bool = False
+
+    @property
+    def overload(self) -> float:
+        """What the pods are given, as a multiple of what they are thought to manage."""
+        return 1.25 if self.gaining else 1.06
+
+
+def first(rate: float | None, now: float) -> Trials:
+    return Trials(now + _STORED, _STORED, rate or 0)
+
+
+def after_sample(trials: Trials, rate: float, now: float) -> Trials:
+    """Saturated pods have shown their rate."""
+    if now >= trials.at and trials.rate:
+        wait = min(trials.wait * _GROWTH, _RAREST)
+        return Trials(now + wait, wait, rate)
+    if not trials.rate or rate < _FALLEN * trials.rate:
+        return Trials(now + _SOON, _SOON, rate, new=not trials.rate)
+    # A second sample that agrees is as good as a trial.
+    wait = trials.wait * _GROWTH if trials.new and _FALLEN * rate < trials.rate else trials.wait
+    return Trials(now + wait, wait, max(rate, trials.rate))
+
+
+def after_gain(trials: Trials, rate: float, now: float) -> Trials:
+    return Trials(now, trials.wait, rate, gaining=True)
+
+
+def after_interval(trials: Trials, now: float, *, worthwhile: bool, pressed: bool, short: bool) -> Trials:
+    """None begins while the pods are `pressed`, and one ends as soon as there prove to be too few."""
+    if now >= trials.at + (0 if short and now > trials.at else _LONGEST):
+        return after_sample(trials, trials.rate, now)
+    if now + _SOON > trials.at and (not worthwhile or (pressed and now < trials.at)):
+        return trials._replace(at=now + _SOON, gaining=False)
+    return trials
