@@ -1,0 +1,24 @@
+"""Histories of arrivals, as if the daemon had been watching for days."""
+
+from scaler.control.history.document import document
+from scaler.decide import forecast
+from scaler.kube.events import Subject
+from scaler.kube.resources import POLICIES, key_of
+
+_DAY = 86400
+
+
+def daily_burst(begins, per_second, seconds=1800, days=15):
+    """Nothing but a burst a day. The next `begins` then, and the history ends an hour before."""
+    history = forecast.History("UTC")
+    for start in (begins - _DAY * ago for ago in range(days, 0, -1)):
+        history = forecast.learn(history, start - 3600, start, 0)
+        history = forecast.learn(history, start, start + seconds, per_second * seconds)
+        history = forecast.learn(history, start + seconds, start + _DAY - 3600, 0)
+    return history
+
+
+def stored(policy, learned):
+    """The ConfigMap of a policy that the API server has given back."""
+    subject = Subject(POLICIES, *key_of(policy), policy["metadata"]["uid"])
+    return document(subject, policy["spec"]["scaledObject"], learned)
