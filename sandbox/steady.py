@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sandbox import manifests
+from sandbox import CHECKOUT, manifests
 from scaler.kube.resources import Json
 
 _UTILIZATION = 0.8
@@ -24,11 +24,11 @@ class Load:
         """Pods, at the default utilization."""
         return math.ceil(self.per_second * self.seconds_each / _UTILIZATION)
 
-    def workers(self, name: str, script: str, **variables: str) -> Json:
-        """A Deployment of one of the examples' consumers."""
-        variables |= {"SECONDS_PER_MESSAGE": str(self.seconds_each)}
+    def workers(self, name: str, **variables: str) -> Json:
+        """A Deployment of `sandbox.sleeper`."""
+        variables |= {"PYTHONPATH": str(CHECKOUT), "SECONDS_PER_MESSAGE": str(self.seconds_each)}
         env = [{"name": key, "value": value} for key, value in variables.items()]
-        return manifests.deployment(name, command=["python", script], env=env)
+        return manifests.deployment(name, command=["python", "-m", "sandbox.sleeper"], env=env)
 
     @contextmanager
     def arriving(self, send: Callable[[], object], dice: random.Random | None = None) -> Iterator[None]:

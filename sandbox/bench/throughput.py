@@ -92,11 +92,11 @@ def _watch(stack: Stack) -> dict[_Run, list[Json]]:
 def _documents(stack: Stack, run: _Run) -> list[Json]:
     name = run.name
     if run.broker == "rabbitmq":
-        workers = _LOAD.workers(name, "worker.py", AMQP_URL=stack.rabbitmq.url(), QUEUE=name)
+        workers = _LOAD.workers(name, AMQP_URL=stack.rabbitmq.url(), QUEUE=name)
         trigger = manifests.queue_trigger(stack.rabbitmq.url("http"), name, _THRESHOLD)
     else:
         servers = stack.kafka.address()
-        workers = _LOAD.workers(name, "kafka_worker.py", KAFKA_SERVERS=servers, TOPIC="steady", GROUP=name)
+        workers = _LOAD.workers(name, KAFKA_SERVERS=servers, TOPIC="steady", GROUP=name)
         trigger = manifests.kafka_trigger(
             servers, "steady", name, lagThreshold=str(_THRESHOLD), offsetResetPolicy="earliest"
         )

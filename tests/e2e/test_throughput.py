@@ -25,7 +25,7 @@ def test_drain_settles_within_one_of_the_need_where_the_threshold_oscillates(sce
         scene.publish(backlog, name)
         trigger = scene.trigger(name, 1, host, excludeUnacknowledged="true")
         scene.create(
-            LOAD.workers(name, "worker.py", AMQP_URL=scene.host, QUEUE=name),
+            LOAD.workers(name, AMQP_URL=scene.host, QUEUE=name),
             manifests.scaled_object(name, trigger, pollingInterval=5, **bounds, **EAGER),
         )
     scene.create(manifests.sizing_policy(WORKER, drain={"within": "30s"}))
