@@ -3,15 +3,19 @@
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
-from sandbox import prometheus, tools
+from sandbox import manifests, prometheus, tools
 from sandbox.cluster import DAEMON_NAMESPACE
 from sandbox.process import wait_for
+from scaler.decide.flow.learned import Learned
 from tests.chart.rendered import MONITORING, container, one, pod
 from tests.jobs import Jobs
 from tests.replicas import Replicas
+from tests.rhythms import daily_burst, stored
+from tests.scene import WORKER
 
 #: KEDA's dashboards and alerts depend on these names, and ours must join with its labels.
 KEDAS_HABITS = re.compile(
@@ -50,7 +54,9 @@ def scrape_config(documents, daemons):
 
 def test_promtool_accepts_the_metrics_and_every_query_finds_data(scene, helm, prometheus_prefix, promtool):
     documents = helm.template(within="ops", monitoring=MONITORING)
-    scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), messages=30)
+    scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), messages=30, pollingInterval=1)
+    scene.create(manifests.sizing_policy(WORKER, forecast={}))
+    scene.create(stored(scene.get("ScalingPolicy"), Learned(rhythm=daily_burst(time.time(), 1, days=3))))
     jobs = Jobs(scene)
     jobs.add(name="jobs", messages=1, strategy="accurate")
     replicas = Replicas(scene)
