@@ -30,7 +30,7 @@ def _startup(pod: Json) -> float | None:
     status = pod.get("status") or {}
     if any(container.get("restartCount") for container in status.get("containerStatuses") or ()):
         return None
-    conditions = status.get("conditions") or ()
+    conditions: Iterable[Json] = status.get("conditions") or ()
     condition = next((each for each in conditions if (each["type"], each["status"]) == ("Ready", "True")), {})
     created, ready = moment(pod["metadata"]["creationTimestamp"]), moment(condition.get("lastTransitionTime"))
     return None if created is None or ready is None else ready - created

@@ -41,6 +41,16 @@ async def test_a_lost_broker_fails_its_own_triggers_alone_until_the_first_poll_a
         assert values(await poll()) == [300, 200]
 
 
+async def test_a_partition_that_cannot_be_read_gives_no_partial_count_and_ends_no_series(mock):
+    trigger = kafka_trigger(mock.bootstrap, "orders,other", kind="apache-kafka", consumerGroup="other")
+    async with polling(trigger.counting()) as poll:
+        before = (await poll()).arrivals
+        mock.call("broker_set_down", LEADER)
+        assert isinstance(await poll(), SourceError)
+        mock.call("broker_set_up", LEADER)
+        assert ((await poll()).arrivals, before.total) == (before, 500)
+
+
 async def test_a_silent_broker_that_is_asked_for_metadata_fails_no_other_brokers_trigger(mock, monkeypatch):
     monkeypatch.setattr("scalers.kafka.directory._FRESH_SECONDS", 0)
     silent = Address.parse(mock.bootstrap.split(",")[LEADER - 1])
