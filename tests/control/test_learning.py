@@ -81,7 +81,9 @@ def plant(world, monkeypatch):
     return made
 
 
-async def test_an_edit_of_the_policy_counts_before_the_next_poll_and_a_broken_one_changes_nothing(world, plant):
+async def test_an_edit_of_the_policy_counts_before_the_next_poll_and_a_broken_one_changes_nothing(
+    world, plant
+):
     world.scale(7, pollingInterval=15)
     plant.per_second, plant.ready = 8, 7
     plant.policy(drain=GIVEN)
