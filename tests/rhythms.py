@@ -8,14 +8,14 @@ from scaler.kube.resources import POLICIES, key_of
 _DAY = 86400
 
 
-def daily_burst(begins, per_second, seconds=1800, days=15):
-    """Nothing but a burst a day. The next `begins` then, and the history ends an hour before."""
+def daily_burst(begins, per_second, until, seconds=1800, days=8):
+    """Nothing but a burst a day. The next `begins` then, and the history ends at `until`, shortly before."""
     history = forecast.History("UTC")
     for start in (begins - _DAY * ago for ago in range(days, 0, -1)):
         history = forecast.learn(history, start - 3600, start, 0)
         history = forecast.learn(history, start, start + seconds, per_second * seconds)
         history = forecast.learn(history, start + seconds, start + _DAY - 3600, 0)
-    return history
+    return forecast.learn(history, history.until, until, 0)
 
 
 def stored(policy, learned):

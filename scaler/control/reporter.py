@@ -6,7 +6,6 @@ from typing import ClassVar
 
 import orjson
 
-from scaler.api.policy import Forecast
 from scaler.api.status import Activity, Condition, Status
 from scaler.control import conditions
 from scaler.control.conditions import Conditions, Verdict
@@ -16,7 +15,7 @@ from scaler.decide.decision import Outcome, Stage
 from scaler.decide.inputs import Observation, Workload
 from scaler.kube.events import Event, timestamp
 from scaler.kube.resources import Json, packed
-from scaler.telemetry.board import Report, TriggerReport
+from scaler.telemetry.board import Learning, Report, TriggerReport
 from scalers.limits import MESSAGE
 
 #: These change with every reading, so they are written only along with something else.
@@ -43,8 +42,7 @@ class Reporter:
     _held: ClassVar[str]
     #: The status fields that are written without delay.
     _counts: ClassVar[tuple[str, ...]]
-    #: The one that decisions are made with.
-    forecast: Forecast | None = None
+    learning: Learning | None = None
 
     def __init__(self, context: Context, latest: Callable[[], Manifest], stored: Status) -> None:
         manifest = latest()
@@ -148,7 +146,7 @@ class Reporter:
             workload=workload,
             triggers=triggers,
             decision=decision,
-            forecast=self.forecast,
+            learning=self.learning,
         )
 
     def _publish(self, manifest: Manifest, verdicts: Conditions, fields: Json, stage: Stage | None) -> None:

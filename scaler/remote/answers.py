@@ -72,6 +72,7 @@ class Throughput(_Part):
     startup_seconds: FiniteFloat | None = None
     saturated: bool = False
     ceiling: int | None = None
+    not_stored: str | None = None
 
 
 class Forecast(_Part):

@@ -44,6 +44,15 @@ class TriggerReport:
 
 
 @dataclass(frozen=True, slots=True)
+class Learning:
+    """Of an object whose policy has `drain` or `forecast`."""
+
+    forecast: Forecast | None
+    #: Why what is learned is not being stored.
+    fault: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     kind: str
     namespace: str
@@ -57,8 +66,7 @@ class Report:
     workload: Workload | None = None
     triggers: Sequence[TriggerReport] = ()
     decision: Outcome | None = None
-    #: From its ScalingPolicy.
-    forecast: Forecast | None = None
+    learning: Learning | None = None
 
 
 @dataclass(slots=True)

@@ -2,7 +2,6 @@
 
 import time
 
-from scaler.api.policy import Forecast
 from scaler.api.scaledobject import ScaledObjectSpec
 from scaler.decide.decision import Outcome, Step
 from scaler.decide.flow.report import Flow
@@ -43,9 +42,9 @@ def _object(report: Report, now: float) -> Json:
         if decision.composite:
             document["formula"] = _formula(decision.composite)
     if flow := flow_of(report):
-        document["throughput"] = _throughput(flow)
-        if report.forecast and (foresight := foresight_of(report)):
-            document["forecast"] = _forecast(report.forecast, foresight, flow)
+        document["throughput"] = _throughput(flow, report.learning.fault if report.learning else None)
+        if foresight := foresight_of(report):
+            document["forecast"] = _forecast(foresight, flow)
     return document | _settings(report)
 
 
@@ -97,15 +96,15 @@ def _formula(composite: Composite) -> Json:
     return _known(document)
 
 
-def _throughput(flow: Flow) -> Json:
+def _throughput(flow: Flow, unstored: str | None) -> Json:
     document: Json = {"sizing": flow.sizing, "source": flow.source, "arrivalsPerSecond": flow.arrival_rate}
     document |= {"ratePerReplica": flow.pod_rate, "rateGiven": flow.pod_rate_given}
     document |= {"startupSeconds": flow.startup, "saturated": flow.saturated, "ceiling": flow.ceiling}
-    return _known(document)
+    return _known(document | {"notStored": unstored})
 
 
-def _forecast(settings: Forecast, foresight: Foresight, flow: Flow) -> Json:
-    record = foresight.record
+def _forecast(foresight: Foresight, flow: Flow) -> Json:
+    settings, record = foresight.settings, foresight.record
     document: Json = {"mode": settings.mode, "timeZone": settings.time_zone}
     document |= {"learning": record.learning, "trusted": record.trusted}
     document |= {"error": record.error, "naiveError": record.naive_error}

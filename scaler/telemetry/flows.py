@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from scaler.api.policy import Forecast
 from scaler.decide import forecast
 from scaler.decide.decision import Decision
 from scaler.decide.flow.report import Flow
@@ -15,6 +16,7 @@ _SPAN = 60
 
 @dataclass(frozen=True, slots=True)
 class Foresight:
+    settings: Forecast
     record: forecast.Record
     #: Arrivals a second, trusted or not. None while there is no guess.
     now: float | None
@@ -27,9 +29,12 @@ def flow_of(report: Report) -> Flow | None:
 
 def foresight_of(report: Report) -> Foresight | None:
     """Worked out on request, since a decision needs none of it."""
-    if not (report.forecast and flow_of(report) and isinstance(report.decision, Decision)):
+    settings = report.learning.forecast if report.learning else None
+    if not (settings and flow_of(report) and isinstance(report.decision, Decision)):
         return None
-    history = report.decision.state.learned.rhythm or forecast.History(report.forecast.time_zone)
+    history = report.decision.state.learned.rhythm or forecast.History(settings.time_zone)
     now = max(cluster_clock.now(), history.until)
     soon, later = (forecast.predict(history, at, at + _SPAN) for at in (now, now + _HOUR))
-    return Foresight(forecast.record(history), soon.rate if soon else None, later.rate if later else None)
+    return Foresight(
+        settings, forecast.record(history), soon.rate if soon else None, later.rate if later else None
+    )

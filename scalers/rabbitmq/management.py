@@ -12,7 +12,6 @@ from yarl import URL
 
 from scalers.batch import fetch_distinct
 from scalers.contract import EndpointError, Meter, Reading, Result, SourceError
-from scalers.counters import Counters
 from scalers.http import Count, JsonClient, StatusError, uncounted
 from scalers.identity.renewal import Grant, renewing
 from scalers.limits import QUEUES, RABBITMQ_PAGES, LimitError
@@ -20,7 +19,7 @@ from scalers.rabbitmq import channels
 from scalers.rabbitmq.broker import Broker
 from scalers.rabbitmq.modes import Figures, combine, measure
 from scalers.rabbitmq.queues import WAYS_OUT, Queue, parse_queue
-from scalers.rabbitmq.totals import with_arrivals
+from scalers.rabbitmq.totals import Ledger
 from scalers.tracing import Holdings
 
 if TYPE_CHECKING:
@@ -86,19 +85,19 @@ class ManagementConnection:
         self._client = JsonClient(broker.address, headers, broker.tls, timeout)
         self._api = f"{broker.address}{quote(broker.prefix, safe='/%')}/api"
         self._vhost = _segment(broker.vhost)
-        self._counters = Counters()
+        self._ledger = Ledger()
 
     async def read(self, batch: Sequence["RabbitMQ"], meter: Meter) -> list[Result]:
         async def fetch(query: _Query, served: list["RabbitMQ"]) -> Iterator[Result]:
             """Measures at once, so that a batch never holds all its lists together."""
             queues, results = await self._fetch(query, partial(meter.http_request, served)), []
             totals: list[Queue] | SourceError = queues
-            if not query.rates and (counting := [trigger for trigger in served if trigger.counts]):
-                totals = await self._statistics(query, partial(meter.http_request, counting))
+            if counting := [trigger for trigger in served if trigger.counts]:
+                totals = await self._statistics(query, queues, partial(meter.http_request, counting))
             for trigger in served:
                 result = self._measure(trigger, queues)
                 if trigger.counts and isinstance(result, Reading):
-                    result = with_arrivals(result, self._counters, trigger, query, totals)
+                    result = self._ledger.with_arrivals(result, trigger, query, totals)
                 results.append(result)
                 if len(queues) > _MAX_PAGE_SIZE:
                     await asyncio.sleep(0)
@@ -134,13 +133,20 @@ class ManagementConnection:
         except StatusError as error:
             raise self._explain(error, query) from None
 
-    async def _statistics(self, query: _Query, count: Count) -> list[Queue] | SourceError:
+    async def _statistics(
+        self, query: _Query, queues: list[Queue], count: Count
+    ) -> list[Queue] | SourceError:
         """A request of its own, so that the backlog stays current, and is known even if this fails."""
-        query = replace(query, rates=True)
         try:
-            return await (self._list(query, count) if query.page_size else self._fetch(query, count))
+            if not query.rates:
+                queues = await (self._list if query.page_size else self._fetch)(
+                    replace(query, rates=True), count
+                )
+            if lack := await self._ledger.lack(queues, partial(self._request, count=count)):
+                return SourceError(lack)
         except SourceError as error:
-            return error.with_traceback(None)
+            return SourceError(f"the broker's statistics cannot be read: {error}")
+        return queues
 
     async def _get(self, path: str, query: _Query, count: Count, **options: object) -> Any:
         arguments = urlencode(

@@ -56,7 +56,9 @@ def test_promtool_accepts_the_metrics_and_every_query_finds_data(scene, helm, pr
     documents = helm.template(within="ops", monitoring=MONITORING)
     scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), messages=30, pollingInterval=1)
     scene.create(manifests.sizing_policy(WORKER, forecast={}))
-    scene.create(stored(scene.get("ScalingPolicy"), Learned(rhythm=daily_burst(time.time(), 1, days=3))))
+    scene.create(
+        stored(scene.get("ScalingPolicy"), Learned(rhythm=daily_burst(time.time(), 1, time.time(), days=1)))
+    )
     jobs = Jobs(scene)
     jobs.add(name="jobs", messages=1, strategy="accurate")
     replicas = Replicas(scene)

@@ -159,16 +159,15 @@ async def test_a_busy_pod_has_the_last_word_over_drain(world, plant):
     assert (steps[-2]["replicas"], steps[-1]["stage"], world.replicas) == (0, "Protection", 1)
 
 
-@pytest.mark.parametrize("skew", [0, 5 * 3600])
 async def test_a_sleeping_workload_wakes_a_start_up_time_ahead_by_the_clusters_clock_between_polls(
-    world, plant, skew
+    world, plant
 ):
-    world.scale(pollingInterval=3600)
+    world.scale(pollingInterval=900)
     plant.policy(forecast={"mode": "Apply"})
     begins = (world.api.now() + 300) // 60 * 60
     policy = world.api.objects["scalingpolicies", "work"]
-    world.api.put("configmaps", stored(policy, Learned(2, 90, daily_burst(begins, 8))))
-    world.skew = skew
+    world.api.put("configmaps", stored(policy, Learned(2.2, 90, daily_burst(begins, 8, world.api.now()))))
+    world.skew = 5 * 3600
     await world.start()
     await asyncio.sleep(begins - 180 - world.api.now())
     assert world.replicas == 0

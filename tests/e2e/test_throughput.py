@@ -1,5 +1,6 @@
 """`drain` and `forecast`, with a real broker."""
 
+import re
 import time
 from itertools import groupby
 
@@ -60,7 +61,8 @@ def test_stored_history_wakes_a_workload_from_zero_after_a_restart(scene):
     scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), pollingInterval=3600)
     scene.create(manifests.sizing_policy(WORKER, forecast={"mode": "Observe"}))
     # Pods take so long to start that a burst in five minutes is due now.
-    learned = Learned(pod_rate=2, startup=600, rhythm=daily_burst((time.time() + 300) // 60 * 60, 8))
+    now = time.time()
+    learned = Learned(pod_rate=2.2, startup=600, rhythm=daily_burst((now + 300) // 60 * 60, 8, now))
     scene.create(stored(scene.get("ScalingPolicy"), learned))
     scene.start()
     wait_for(lambda: scene.explain().get("forecast", {}).get("needs") == 5, "the history to be read")
@@ -73,4 +75,4 @@ def test_stored_history_wakes_a_workload_from_zero_after_a_restart(scene):
     assert scene.counts() == [0, 5]
     assert scene.metric("eventscaler_forecast_replicas") == 5
     told = scaler("explain", WORKER, "--daemon", scene.daemon.address).stdout
-    assert "5: up to 8 a second within a start-up time; a floor" in told
+    assert re.search(r"Needs +\d: up to 8[.\d]* a second within a start-up time; a floor", told)

@@ -21,6 +21,8 @@ def throughput_facts(found: Throughput) -> Iterator[tuple[str, str]]:
     yield "Pods", "saturated" if found.saturated else "not saturated"
     if found.ceiling is not None:
         yield "Ceiling", f"{counted(found.ceiling, 'replica')}, since the last pods added no throughput"
+    if found.not_stored:
+        yield "Not stored", found.not_stored
 
 
 def forecast_facts(found: Forecast) -> Iterator[tuple[str, str]]:

@@ -28,6 +28,10 @@ class Learner:
         self._sampled: float | None = None
         self._ceiling: int | None = None
 
+    @property
+    def fault(self) -> str | None:
+        return self._keeper.fault
+
     def recall(self, state: State, seen: Observed) -> State:
         """Call `note` with the decision that follows, before anything is awaited."""
         learned = self._keeper.learned

@@ -36,6 +36,7 @@ from scaler.kube.gate import Confirm
 from scaler.kube.interest import Listener, PendingError
 from scaler.targets.pods import WorkloadKey
 from scaler.targets.protocol import Observed, Target
+from scaler.telemetry.board import Learning
 
 #: Conflicts in a row that are decided again at once. More than that, and the workload is given a rest.
 _EAGER_CONFLICTS = 5
@@ -90,7 +91,6 @@ class Scaling:
         workload = Workload(seen.replicas, seen.ready, seen.limit)
         key, pod = _locate(manifest, reference, target, seen)
         self._reporter.warn_of(spec)
-        self._reporter.forecast = rules.forecast
         observations = self._observe(rules, pod, seen.replicas, now)
         before = self._state or self._first_state(rules, seen, now)
         if learner := self._learner_for(manifest, rules):
@@ -99,6 +99,7 @@ class Scaling:
         self._state = decision.state
         if learner:
             learner.note(decision)
+        self._reporter.learning = Learning(rules.forecast, learner.fault) if learner else None
 
         traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
         case, ruling = Case(decision, key, seen, spec.triggers, pod, traceable), Ruling(decision)

@@ -1,10 +1,11 @@
 """The management API's totals as a count of arrivals."""
 
+import pytest
+
 from sandbox.rabbitmq import publish
-from sandbox.standin import Reply
+from sandbox.standin import run_standin
 from tests.scalers.reading import Tally, polling, rabbitmq, read, rise
 from tests.scalers.redis.triggers import eventually
-from tests.scalers.web.triggers import site
 
 
 def counted(poll, *wanted):
@@ -39,16 +40,45 @@ async def test_only_a_trigger_that_counts_asks_for_statistics_and_its_backlog_is
 ):
     publish(channel, "orders", 3)
     trigger, plain, counting = rabbitmq(broker.url("http", vhost)), Tally(), Tally()
+    await eventually(lambda: read(trigger.counting()), lambda reading: reading.arrivals)
+    publish(channel, "orders", 1)
     for reading in (await read(trigger, meter=plain), await read(trigger.counting(), meter=counting)):
-        assert (reading.value, reading.lag) == (3, 0)
-    assert (plain.requests, counting.requests) == (1, 2)
+        assert (reading.value, reading.lag) == (4, 0)
+    assert plain.requests == 1 < counting.requests
 
 
-async def test_a_queue_without_statistics_has_no_count_rather_than_one_of_zero():
-    with site(Reply(200, {"name": "orders", "messages": 4})) as server:
-        reading = await read(rabbitmq(server.url).counting())
+async def test_a_queue_that_was_never_published_to_counts_nothing_and_then_what_is_dead_lettered(
+    broker, vhost, channel
+):
+    expiring = {"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}
+    channel.queue_declare("source", durable=True, arguments=expiring)
+    for queue in ("dead", "idle"):
+        channel.queue_declare(queue, durable=True)
+    triggers = (rabbitmq(broker.url("http", vhost), queue).counting() for queue in ("dead", "idle"))
+    async with polling(*triggers) as poll:
+        empty = await counted(poll, (0, 0), (0, 0))
+        for _ in range(3):
+            channel.basic_publish("", "source", b"")
+        assert list(map(rise, empty, await counted(poll, (3, 0), (0, 0)))) == [(3, 0), (0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("statistics", "overview", "why"),
+    [
+        ((200, {"messages": 4}), (200, {"rates_mode": "none"}), "set management.rates_mode"),
+        ((200, {"messages": 4}), (500, {}), "statistics cannot be read"),
+        ((200, {}), None, "no statistics on the queue"),
+        ((503, {}), None, "statistics cannot be read"),
+    ],
+)
+async def test_without_statistics_the_backlog_is_read_and_arrivals_are_unknown(statistics, overview, why):
+    def answer(path):
+        return overview if "overview" in path else (200, {"messages": 4}) if "disable" in path else statistics
+
+    with run_standin(answer) as port:
+        reading = await read(rabbitmq(f"http://127.0.0.1:{port}/").counting())
     assert (reading.value, reading.arrivals) == (4, None)
-    assert "counted no publish" in reading.uncounted
+    assert why in reading.uncounted
 
 
 def test_what_cannot_be_counted_says_what_to_change():
