@@ -8,7 +8,7 @@ from scaler.kube.resources import POLICIES, key_of
 _DAY = 86400
 
 
-def daily_burst(begins, per_second, until, seconds=1800, days=8):
+def daily_burst(begins, per_second, until, seconds=1800, days=15):
     """Nothing but a burst a day. The next `begins` then, and the history ends at `until`, shortly before."""
     history = forecast.History("UTC")
     for start in (begins - _DAY * ago for ago in range(days, 0, -1)):

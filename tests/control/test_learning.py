@@ -38,6 +38,8 @@ class Plant:
     done: float = 0
     at: float = 0
     ready: int = 0
+    #: Whether pods ever become ready.
+    starting: bool = True
     #: Whether the last poll asked for arrivals.
     counting: bool = False
 
@@ -46,7 +48,7 @@ class Plant:
         seconds, self.at, self.counting = now - self.at, now, batch[0].counts
         self.arrived += self.per_second * seconds
         self.done = min(self.arrived, self.done + min(self.bottleneck, self.ready * self.pod_rate) * seconds)
-        if self.ready != self.world.replicas:
+        if self.starting and self.ready != self.world.replicas:
             self.ready = self.world.replicas
             status = {"readyReplicas": self.ready}
             self.world.api.put("deployments", {"metadata": {"name": "work"}, "status": status})
@@ -167,7 +169,7 @@ async def test_a_sleeping_workload_wakes_a_start_up_time_ahead_by_the_clusters_c
     begins = (world.api.now() + 300) // 60 * 60
     policy = world.api.objects["scalingpolicies", "work"]
     world.api.put("configmaps", stored(policy, Learned(2.2, 90, daily_burst(begins, 8, world.api.now()))))
-    world.skew = 5 * 3600
+    world.skew, plant.starting = 5 * 3600, False
     await world.start()
     await asyncio.sleep(begins - 180 - world.api.now())
     assert world.replicas == 0

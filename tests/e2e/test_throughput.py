@@ -58,7 +58,8 @@ def test_drain_settles_within_one_of_the_need_where_the_threshold_oscillates(sce
 
 def test_stored_history_wakes_a_workload_from_zero_after_a_restart(scene):
     """The queue has never had a message, and its first poll is also its last."""
-    scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), pollingInterval=3600)
+    trigger = scene.trigger(host=scene.broker.url("http", scene.vhost))
+    scene.workload(trigger, pollingInterval=3600, container={"scheduled": False})
     scene.create(manifests.sizing_policy(WORKER, forecast={"mode": "Observe"}))
     # Pods take so long to start that a burst in five minutes is due now.
     now = time.time()
