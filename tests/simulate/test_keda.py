@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from sandbox.bench.simulated.subjects import TUNED, subject
+from sandbox.bench.simulated.subjects import TUNED, behavior, subject
 from scaler.simulate.keda import Phases
 from scaler.simulate.replay import replay_keda
 from scaler.simulate.scenario import Scenario
@@ -21,10 +21,6 @@ OFFICE = Cron.model_validate(
 def burst(messages, seconds):
     """All of them come in the first millisecond."""
     return Trace([0, 0.001], [0, 0.001, seconds], [0, messages, messages], seconds, [])
-
-
-def behavior(**directions):
-    return {"advanced": {"horizontalPodAutoscalerConfig": {"behavior": directions}}}
 
 
 def changes(workload, trace, rate=1, startup=NEVER):

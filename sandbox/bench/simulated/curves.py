@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from sandbox.bench.scorecard import Scorecard
 from sandbox.bench.simulated import traces
-from sandbox.bench.simulated.subjects import STARTUP, TUNED, policy, subject
+from sandbox.bench.simulated.subjects import NO_WINDOW, STARTUP, TUNED, TUNED_NO_WINDOW, policy, subject
+from scaler.api.policy import UTILIZATION
 from scaler.decide import forecast
 from scaler.decide.flow.learned import Learned
 from scaler.simulate.replay import Outcome, replay_keda, replay_ours
@@ -24,15 +25,15 @@ _FROM, _UNTIL = 35, 42
 _PEAK = 30
 _THRESHOLDS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
 _OWN_THRESHOLDS = (10, 50, 200)
-#: The forecast's mode, `within` and `targetUtilization`, from generous to sparing.
+#: The forecast's mode, `within`, `targetUtilization` and the scale-down window, from generous to sparing.
 _SETTINGS = (
-    ("Apply", 60, 50),
-    ("Apply", 60, 80),
-    ("Apply", 60, 100),
-    (None, 60, 80),
-    (None, 60, 100),
-    (None, 300, 100),
-    (None, 1800, 100),
+    ("Apply", 60, 60, True),
+    ("Apply", 60, UTILIZATION, True),
+    ("Apply", 60, 100, True),
+    (None, 60, UTILIZATION, True),
+    (None, 300, 100, True),
+    (None, 300, 100, False),
+    (None, 3000, 100, False),
 )
 _DEFAULT = 10
 
@@ -86,17 +87,20 @@ def run(card: Scorecard, name: str) -> None:
         return Point.of(outcome)
 
     curve = []
-    for mode, within, use in _SETTINGS:
-        workload = subject(_DEFAULT, policy(mode, "UTC", within, targetUtilization=use))
-        curve.append(ours(f"{mode or 'no forecast'}, within {within} s, {use}%", workload))
+    for mode, within, use, window in _SETTINGS:
+        own = policy(mode, "UTC", within, targetUtilization=use)
+        title = f"{mode or 'drain'}, within {within} s, {use}%{'' if window else ', no window'}"
+        curve.append(ours(title, subject(_DEFAULT, own, **({} if window else NO_WINDOW))))
     for threshold in _OWN_THRESHOLDS:
         ours(f"no policy, threshold {threshold}", subject(threshold))
     rivals: list[Point] = []
     for threshold in _THRESHOLDS:
-        workloads = subject(threshold), subject(threshold, **TUNED)
-        default, tuned = (Point.of(replay_keda(replace(scenario, subject=each))) for each in workloads)
-        card.note(f"KEDA model, threshold {threshold}", f"{default!s:<22}tuned: {tuned}")
-        rivals += default, tuned
+        workloads = (subject(threshold, **spec) for spec in ({}, TUNED, TUNED_NO_WINDOW))
+        points = [Point.of(replay_keda(replace(scenario, subject=each))) for each in workloads]
+        card.note(
+            f"KEDA model, threshold {threshold}", "{!s:<22}tuned: {!s:<22}no window: {}".format(*points)
+        )
+        rivals += points
     _judge(card, curve, rivals)
     _check_strides(card, scenario, learned)
 

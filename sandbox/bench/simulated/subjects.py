@@ -8,15 +8,19 @@ from scaler.simulate.scenario import Source, Subject
 from scalers.contract import Signal
 
 STARTUP = 90
+_ANY_STEP = {"policies": [{"type": "Pods", "value": 1000, "periodSeconds": 15}]}
+_AT_ONCE = {"stabilizationWindowSeconds": 0}
+
+
+def behavior(**directions: Any) -> dict[str, Any]:
+    return {"advanced": {"horizontalPodAutoscalerConfig": {"behavior": directions}}}
+
+
 #: The fastest that KEDA can be made, as in docs/performance.md.
-TUNED: dict[str, Any] = {
-    "pollingInterval": 1,
-    "advanced": {
-        "horizontalPodAutoscalerConfig": {
-            "behavior": {"scaleUp": {"policies": [{"type": "Pods", "value": 1000, "periodSeconds": 15}]}}
-        }
-    },
-}
+TUNED: dict[str, Any] = {"pollingInterval": 1, **behavior(scaleUp=_ANY_STEP)}
+#: Pods are removed as soon as they are not needed.
+NO_WINDOW = behavior(scaleDown=_AT_ONCE)
+TUNED_NO_WINDOW: dict[str, Any] = TUNED | behavior(scaleUp=_ANY_STEP, scaleDown=_AT_ONCE)
 
 
 def policy(mode: str | None, zone: str = "UTC", within: int = 60, **drain: Any) -> dict[str, Any]:
