@@ -5,7 +5,7 @@ import platform
 import secrets
 import sys
 
-from sandbox.bench import burst, failover, formula, kafka, protection, soak, throughput
+from sandbox.bench import burst, failover, forecast, formula, kafka, protection, soak, throughput
 from sandbox.bench.fleet import large, thousand, waking
 from sandbox.bench.simulated import whole
 from sandbox.stack import as_program, run_stack
@@ -22,8 +22,8 @@ BENCHMARKS = {
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
 _WITHOUT_CONTROLLERS = ("large",)
-#: The fuzzer and the simulator need no servers. The soak starts its own, which it can restart.
-_NAMES = (*BENCHMARKS, "formula", "simulator", "soak")
+#: The forecaster, the fuzzer and the simulator need no servers. The soak starts its own, which it can restart.
+_NAMES = (*BENCHMARKS, "forecast", "formula", "simulator", "soak")
 
 parser = argparse.ArgumentParser("make bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; default: all")
@@ -42,6 +42,8 @@ def meets_targets(name: str) -> bool:
     print()
     if name == "soak":
         return soak.run(given.seed, given.minutes)
+    if name == "forecast":
+        return forecast.run()
     if name == "formula":
         return formula.run()
     if name == "simulator":

@@ -1,21 +1,18 @@
 """The forecast's error an hour ahead on public traces, and what it costs. It needs no servers."""
 
-import csv
 import time
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import partial
 from itertools import pairwise
 from timeit import timeit
 from typing import NamedTuple
 
-from sandbox import CHECKOUT
 from sandbox.bench.scorecard import Scorecard
+from sandbox.bench.simulated.traces import PUBLIC, public
 from scaler.decide import forecast
 
-TRACES = CHECKOUT.parent / "shared" / "data" / "traces"
 #: The error in percent of a linear blend of recent values and daily and weekly profiles, refitted weekly.
-BLENDS = {"nyc_taxi_30m.csv": 4.6, "nasa_http_5m.csv": 21.2, "twitter_amzn_5m.csv": 24.8}
+BLENDS = {"nyc_taxi_30m": 4.6, "nasa_http_5m": 21.2, "twitter_amzn_5m": 24.8}
 _HOUR, _WARM_UP = 3600, 28 * 86400
 
 #: The start of each slot in Unix time, and its arrivals.
@@ -30,11 +27,8 @@ class Errors(NamedTuple):
 
 
 def read(name: str) -> Rows:
-    with (TRACES / name).open() as file:
-        return [
-            (datetime.fromisoformat(row["timestamp"]).replace(tzinfo=UTC).timestamp(), float(row["arrivals"]))
-            for row in csv.DictReader(file)
-        ]
+    trace = public(name)
+    return [(start, trace.totals[at + 1] - trace.totals[at]) for at, start in enumerate(trace.starts)]
 
 
 def replay(rows: Rows, zone: str = "UTC") -> Iterator[forecast.History]:
@@ -61,8 +55,8 @@ def errors(rows: Rows, warm_up: float = _WARM_UP) -> Errors:
 def run() -> bool:
     card = Scorecard()
     for name, blend in BLENDS.items():
-        if not (TRACES / name).exists():
-            print(f"{name} is not in {TRACES}; docs/forecast.md says where it comes from")
+        if not (PUBLIC / f"{name}.csv").exists():
+            print(f"Skipped: there is no {name}.csv in {PUBLIC}")
             continue
         print(f"{name}, an hour ahead, after 28 days")
         rows = read(name)

@@ -60,6 +60,11 @@ def test_further_targets_and_tokens_add_just_their_own_rights(helm):
     }
 
 
+def test_the_right_to_write_config_maps_can_be_withheld(helm):
+    withheld = rights(helm.template()) - rights(helm.template(rbac={"history": False}))
+    assert withheld == {("", "", "configmaps", "", verb) for verb in ("create", "patch")}
+
+
 def test_a_dry_run_may_read_the_same_and_write_nothing(helm):
     values = {"rbac": {"cronJobs": True, "serviceAccountTokens": [{"namespace": "a", "name": "one"}]}}
     reads = {right for right in rights(helm.template(**values)) if right[4] in ("get", "list", "watch")}

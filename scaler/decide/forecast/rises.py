@@ -75,7 +75,7 @@ class Rises:
     planned: int = 0
 
     def trusts(self, rise: Rise) -> bool:
-        """A rare weekly rise has been right twice by the time it is announced. The others can wait for more."""
+        """A rare weekly rise has been right twice before it is announced. The others can wait for more."""
         needed = _HIT if rise.rare else 3 * _HIT
         if rise.rare and rise.weekly:
             needed = _MISS if rise.firm else 0

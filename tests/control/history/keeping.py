@@ -20,7 +20,7 @@ FLOW = Flow("By throughput", counted=True, sized=True)
 
 
 def policy(name="work", target="work", **spec):
-    return manifests.policy(name) | {"spec": {"scaledObject": target, **(spec or {"forecast": {}})}}
+    return manifests.sizing_policy(name, scaledObject=target, **spec or {"forecast": {}})
 
 
 class Leader:

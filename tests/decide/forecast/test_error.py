@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from sandbox.bench.forecast import BLENDS, TRACES, errors, read, replay
+from sandbox.bench.forecast import BLENDS, errors, read, replay
+from sandbox.bench.simulated.traces import PUBLIC
 from scaler.decide.forecast import anticipate, predict, record
 from tests.decide.forecast.rhythms import DAY, local
 
@@ -66,7 +67,7 @@ def test_the_benchmark_gives_no_forecast_the_slot_that_it_is_judged_on():
     assert errors(rows, warm_up=DAY).ours > 45
 
 
-@pytest.mark.skipif(not TRACES.exists(), reason="the public traces are not at hand")
+@pytest.mark.skipif(not PUBLIC.exists(), reason="the public traces are not at hand")
 def test_the_error_on_a_public_trace_is_within_five_percent_of_a_linear_blends():
-    name = "twitter_amzn_5m.csv"
+    name = "twitter_amzn_5m"
     assert errors(read(name)).ours <= 1.05 * BLENDS[name]

@@ -1,0 +1,18 @@
+# Six Fridays with 50 messages a second from 17:00 to 17:10, and 0.1 in the two hours on either side.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: event-scaler-history-payroll
+  labels:
+    eventscaler.io/history: 'true'
+  ownerReferences:
+  - apiVersion: eventscaler.io/v1alpha1
+    kind: ScalingPolicy
+    name: payroll
+    uid: 7c0f6f0e-5b1d-4a57-9a53-0d6c1f1e2a44
+data:
+  format: '1'
+  ratePerReplica: '2.5'
+  startupSeconds: '90'
+binaryData:
+  arrivals: RVNGSAEAeAHt13FMlGUcwPGrzDVTwWZcpZORMWNKqEFcE3kfGOdRU4uyUZdxOEM89U6OgFKRyyOxqUMkC83CJteiKN3AVnrJnYFgjNQ1mlqREQX/tJkSf+Smdrz0tMUJ8m53/PV933G/8Xuf5/k972fP+8fPWJi/Pi8nLjUnf53VrtN+WR4167L8f93+qbe9PrZX9diWu3U1v0HfRNsPKUMZ3903cB1VZBx8/qd3aAzffy59Rq1LnM158HSOfrOIv+qtunp7pfhgbelv36ZcUNTxSR0B8dWSJJ3uJnk5vrsnbcTncn7y8Z2R76183jsjZceeppdf8fb1nqtfdWqJUjGx1fL59jQlb/sJNTru9qqxuqS47Zg/f74t+Y3J7cuV1YXvbyv85pLyWlT5I/3Wjcq9v9Y/cHGt7d/31OlOTzp5IubKpcH9+zf3vWNy/HPOxcqPPZ2/7//aIdyeTk9v61LfXQc6wsuyM8V3435utC5L93k8KzIOurOE/Ql3+8FDueLLKW81vV2wyPdRatWyv+wWYYjdUvT3nVZR83Fced/uNbd8rnWcHF/21F617oSGXWrdyzuK1LodlTPVukPj9U16NT+vPv2OD/vtYlHdqRaXMPoWxEc5dxYk+haeWb/pmQvzA2LJLKeaNzda7jk7zSGWVORvmGO84V1zuSG/2f2w0B8qb8rIeEzEzo5MK5tmCIjX3Pqb5qOSUkydKxf7eo6/9Onsjkxhm7m1tmB3tqgxueuq564IiFlVB9T8pIfaXV1fJPtkPdeEsMMFLWYx6/7orfd1mnzP9hbbY2uyxJG88X+c/ylXJIZXjheKNSB2pW5T818d23s985MEn9xn6bx3DJ62bJEWpy+OjFgt1HMbwp+Eza2WdRuNvg3NouVF83IxvzYi+cyCVUJprjvpKs8NiIa+WjUv58mtyfnmwsH5Mv9kfcXR/tYtQv4/VlHuT+4rOmb6iO91LfHwiO+11DA4X+5/YVF07JWL9v/eK0n5bHpMlyPge4tofPN/36P8fmTsnjtH/S7k+ZfnSp7DcQ371HMi6w71lPswZoUdefqFUqErGe4OS9B2TzVNNWmZMVxd8ggggAACCCCAAAIIIIAAAgggMHoBLb34wFj699HbMhIBBBBAAAEEEEAAAQQQQACBYAnQvwdLknUQQAABBBBAAAEEEEAAAQQQCJ0A/XvobFkZAQQQQAABBBBAAAEEEEAAgWAJ0L8HS5J1EEAAAQQQQAABBBBAAAEEEAidgLb+/Zcbw93ex7XdTpvTpmXGcHXJI4AAAggggAACCCCAAAIIIIDA6AW09OIDY+nfR2/LSAQQQAABBBBAAAEEEEAAAQSCJUD/HixJ1kEAAQQQQAABBBBAAAEEEEAgdAL076GzZWUEEEAAAQQQQAABBBBAAAEEgiVA/x4sSdZBAAEEEEAAAQQQQAABBBBAIHQC2vr3fwAAx6MN

@@ -1,0 +1,40 @@
+"""What `forecast` has learned, as the Lease changes hands."""
+
+import time
+
+from sandbox import manifests
+from sandbox.process import wait_for
+from scaler.control.history.document import name_for, parse
+from scaler.decide.flow.learned import Learned
+from tests.replicas import Replicas
+from tests.rhythms import daily_burst, stored
+from tests.scene import WORKER
+
+
+def test_a_leader_saves_as_it_stops_and_only_then_does_its_standby_read(scene):
+    def learned():
+        return parse(scene.get("ConfigMap", name_for(WORKER))).learned
+
+    def asked():
+        about = (each for each in scene.requests() if each["objectRef"].get("resource") == "configmaps")
+        return [each["verb"] for each in about]
+
+    scene.publish(1)
+    scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), messages=None)
+    scene.create(manifests.sizing_policy(WORKER, forecast={"mode": "Apply"}))
+    before = Learned(pod_rate=2, startup=600, rhythm=daily_burst((time.time() + 300) // 60 * 60, 8))
+    scene.create(stored(scene.get("ScalingPolicy"), before))
+    replicas, scene.kind = Replicas(scene), "ScalingPolicy"
+    first = scene.daemon = replicas.candidate("first", 3600)
+    second = replicas.candidate("second", 3600)
+    scene.wait_condition("Forecasting", "True", "Pods are started ahead")
+    wait_for(lambda: scene.explain().get("throughput", {}).get("arrivalsPerSecond") is not None, "a count", 90)
+    version = scene.get("ScalingPolicy")["metadata"]["resourceVersion"]
+    assert asked() == ["list"]
+
+    assert first.stop(30) == 0
+    assert learned().rhythm.until > before.rhythm.until
+    replicas.wait_leader(second)
+    wait_for(lambda: scene.explain().get("forecast", {}).get("needs") == 5, "the history to be read")
+    assert asked() == ["list", "patch", "list"]
+    assert scene.get("ScalingPolicy")["metadata"]["resourceVersion"] == version
