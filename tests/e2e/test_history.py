@@ -28,7 +28,9 @@ def test_a_leader_saves_as_it_stops_and_only_then_does_its_standby_read(scene):
     first = scene.daemon = replicas.candidate("first", 3600)
     second = replicas.candidate("second", 3600)
     scene.wait_condition("Forecasting", "True", "Pods are started ahead")
-    wait_for(lambda: scene.explain().get("throughput", {}).get("arrivalsPerSecond") is not None, "a count", 90)
+    wait_for(
+        lambda: scene.explain().get("throughput", {}).get("arrivalsPerSecond") is not None, "a count", 90
+    )
     version = scene.get("ScalingPolicy")["metadata"]["resourceVersion"]
     assert asked() == ["list"]
 

@@ -20,7 +20,10 @@ _PACES = (1, 1 / 3, 1 / 12, 1 / 100)
 TRENDS = 3 * len(_PACES)
 #: The trend that the other terms are measured from, so that steady arrivals are foreseen with any weights.
 _LEVEL = 1
-TERMS = TRENDS - 1 + 4
+#: The other trends, four profiles, and by how much the daily and the weekly one stand out.
+TERMS = TRENDS - 1 + 4 + 2
+#: Times the recent error by which a profile must exceed the level to stand out.
+_STANDING_OUT = 4
 MOMENTS = (TERMS + 1) * (TERMS + 2) // 2
 #: Slots on either side that a smoothed profile takes in.
 _AROUND = HOUR // 2
@@ -89,23 +92,26 @@ def absorb(blend: Blend, slots: Slots, zone: str) -> Blend:
     news = [(value, keep) for value in (root, profile.daily, profile.weekly) for keep in keeps]
     olds = blend.trends or [value for value, _ in news]
     trends = array("d", [new + keep * (old - new) for old, (new, keep) in zip(olds, news, strict=True)])
-    guess = _guess(trends, blend.weights, slots, zone, slot + HOUR)
-    return Blend(slot, trends, blend.weights, blend.moments, blend.score, (*waiting, guess))
+    blend = Blend(slot, trends, blend.weights, blend.moments, blend.score)
+    return replace(blend, guesses=(*waiting, _guess(blend, slots, zone, slot + HOUR)))
 
 
 def mean_rate(blend: Blend, slots: Slots, zone: str, slot: int) -> float:
-    guess = _guess(blend.trends, blend.weights, slots, zone, slot)
+    guess = _guess(blend, slots, zone, slot)
     # The weights are for an hour. Much further on, the present says little.
     return (guess.root if slot <= blend.slot + 3 * HOUR else guess.profile.weekly) ** 2
 
 
-def _guess(trends: Sequence[float], weights: Sequence[float], slots: Slots, zone: str, slot: int) -> _Guess:
-    level = trends[_LEVEL]
+def _guess(blend: Blend, slots: Slots, zone: str, slot: int) -> _Guess:
+    trends, level = blend.trends, blend.trends[_LEVEL]
     profile = _profile(slots, zone, slot, level)
     known = (*trends[:_LEVEL], *trends[_LEVEL + 1 :], *profile)
     terms = array("d", [value - level for value in known])
+    # These are zero in noise, so a burst gets its full weight however little the profiles say of the rest.
+    bar = level + _STANDING_OUT * blend.score.miss
+    terms.extend((max(0, profile.daily - bar), max(0, profile.weekly - bar)))
     # Weights from few samples can be wild.
-    root = min(max(0, level + sum(map(mul, weights, terms))), 1.5 * max(level, *known))
+    root = min(max(0, level + sum(map(mul, blend.weights, terms))), 1.5 * max(level, *known))
     return _Guess(slot, profile, level, terms, root, trends[0])
 
 

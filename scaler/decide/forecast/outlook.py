@@ -1,17 +1,18 @@
 """What a history says of the time ahead, and how far it can be believed."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scaler.decide.forecast.blend import mean_rate
 from scaler.decide.forecast.history import History
-from scaler.decide.forecast.rises import baseline, recurring
-from scaler.decide.forecast.slots import DAY, MINUTES, SLOT
+from scaler.decide.forecast.rises import Rise, baseline, recurring
+from scaler.decide.forecast.slots import DAY, HOUR, MINUTES, SLOT
 
 #: Slots that must have been judged. No rise can have come three times before that.
 _APPRENTICESHIP = 3 * DAY
-#: Seconds without news after which the present rate is unknown, and so is a rise over it.
-_STALE = 1800
+#: Seconds without news after which a rise is taken to come on its usual baseline, and after which none is.
+_STALE, _ABANDONED = 1800, 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,14 +68,20 @@ def anticipate(history: History, now: float, lead: float) -> Outlook | None:
 
     None unless a rise is due whose kind has earned trust.
     """
-    past, end = history.past, now + lead
+    past, end = history.past, now + min(lead, HOUR * SLOT)
     best: Outlook | None = None
-    for rise in past.rises.announced:
-        if rise.slot * SLOT >= end or now > history.until + _STALE:
-            break
-        if (rise.slot + 1) * SLOT <= now or not past.rises.trusts(rise):
+    if now > history.until + _ABANDONED:
+        return None
+    first, last = int(now // SLOT), int(end // SLOT)
+    rises: Sequence[Rise] = past.rises.announced
+    # A source that is seldom polled, or is down, closes no slots to plan by.
+    if last >= past.rises.planned:
+        unplanned = range(max(first, past.rises.planned), last + 1)
+        rises = [*rises, *(rise for slot in unplanned for rise in recurring(past.slots, history.zone, slot))]
+    for rise in rises:
+        if not (first <= rise.slot <= last and past.rises.trusts(rise)):
             continue
-        usual = baseline(past.slots, rise.slot)
+        usual = baseline(past.slots, rise.slot) if now < past.slots.end * SLOT + _STALE else None
         usual = rise.baseline if usual is None else usual
         peak, seconds = rise.peak(usual), sum(_overlaps(rise.slot, rise.minutes, now, end))
         if seconds and peak > (best.peak if best else 0):

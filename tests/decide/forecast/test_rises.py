@@ -114,9 +114,19 @@ def test_rises_that_recur_by_chance_lose_their_trust():
     assert sum(map(len, hours[21:])) < 0.05 * minutes_of_spikes
 
 
-def test_nothing_is_announced_long_after_the_last_reading():
+def test_a_burst_is_announced_for_a_day_after_the_last_reading():
     source = Source(weekly(range(1, 5)))
     announced(source, range(1, 4))
-    history = source.watch(friday(4) - 7200, friday(4) - 2400)
-    assert anticipate(history, friday(4) - 2400, 2460)
-    assert anticipate(history, friday(4) - 60, LEAD) is None
+    assert anticipate(source.history, friday(4) - 60, LEAD) is None
+    history = source.watch(friday(4) - 21 * 3600, friday(4) - 20 * 3600)
+    assert anticipate(history, friday(4) - 600, LEAD) is None
+    assert anticipate(history, friday(4) - 60, LEAD).peak == pytest.approx(50.1, rel=0.02)
+
+
+def test_a_burst_is_in_the_rate_an_hour_ahead_though_the_noise_around_it_has_no_rhythm():
+    chance = random.Random(3)
+    source = Source(weekly(range(1, 5), 1200), lambda _: chance.expovariate(10))
+    for day in range(25):
+        source.watch(local(day, 14), local(day, 20))
+    history = source.watch(friday(4) - 3 * 3600, friday(4) - 3000)
+    assert predict(history, friday(4) + 300, friday(4) + 600).rate == pytest.approx(50, rel=0.25)
