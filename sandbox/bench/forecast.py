@@ -1,7 +1,7 @@
 """The forecast's error an hour ahead on public traces, and what it costs. It needs no servers."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from timeit import timeit
@@ -76,7 +76,7 @@ def _costs(card: Scorecard, rows: Rows) -> None:
     )
     stored = forecast.encode(history)
     card.note("history", f"{len(stored):,} bytes")
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "learn, within a minute": partial(forecast.learn, history, now, now + 1, 10),
         "learn, five minutes": partial(forecast.learn, history, now, now + 300, 3000),
         "anticipate": partial(forecast.anticipate, history, now, 90),

@@ -22,7 +22,8 @@ def test_a_leader_saves_as_it_stops_and_only_then_does_its_standby_read(scene):
     scene.publish(1)
     scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), messages=None)
     scene.create(manifests.sizing_policy(WORKER, forecast={"mode": "Apply"}))
-    before = Learned(pod_rate=2, startup=600, rhythm=daily_burst((time.time() + 300) // 60 * 60, 8))
+    now = time.time()
+    before = Learned(pod_rate=2.2, startup=600, rhythm=daily_burst((now + 300) // 60 * 60, 8, now))
     scene.create(stored(scene.get("ScalingPolicy"), before))
     replicas, scene.kind = Replicas(scene), "ScalingPolicy"
     first = scene.daemon = replicas.candidate("first", 3600)

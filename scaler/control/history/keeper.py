@@ -134,7 +134,7 @@ class Keeper:
             rhythm = forecast.join(stored.rhythm, mine.rhythm)
         startup = mine.startup if stored.startup is None else stored.startup
         self.learned, self._stored = Learned(stored.pod_rate or mine.pod_rate, startup, rhythm), stored
-        self._zone = self._zone or (stored.rhythm and stored.rhythm.zone)
+        self._zone = self._zone or (stored.rhythm.zone if stored.rhythm else None)
         if found.damage:
             self._context.events.record(policy, standing.damaged(self._shelf.name, found.damage))
             self._due = True
