@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sandbox import CHECKOUT, manifests
+from scaler.api.policy import UTILIZATION
 from scaler.kube.resources import Json
-
-_UTILIZATION = 0.8
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Load:
     @property
     def need(self) -> int:
         """Pods, at the default utilization."""
-        return math.ceil(self.per_second * self.seconds_each / _UTILIZATION)
+        return math.ceil(self.per_second * self.seconds_each * 100 / UTILIZATION)
 
     def workers(self, name: str, **variables: str) -> Json:
         """A Deployment of `sandbox.sleeper`."""

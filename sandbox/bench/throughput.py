@@ -16,7 +16,7 @@ from sandbox.cluster import Json
 from sandbox.stack import Stack
 from sandbox.steady import Load
 
-_LOAD = Load(per_second=18, seconds_each=0.25)
+_LOAD = Load(per_second=16, seconds_each=0.25)
 _THRESHOLD, _MOST, _PARTITIONS = 10, 16, 48
 #: Seconds. The start is left out: a scale-down window holds whatever count was first asked for.
 _LENGTH, _WARM_UP = 1200, 480
