@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from scaler.control.objects.shared import Shared
 from scaler.decide.decision import Decision, State
+from scaler.decide.inputs import Rules
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError
 from scaler.kube.events import Event
@@ -14,6 +15,15 @@ from scaler.kube.interest import Listener
 from scaler.kube.resources import Key
 from scaler.targets.protocol import Observed
 from scaler.targets.startup import sample_startup
+from scaler.telemetry.board import Learning
+
+_GLANCE_SECONDS = 5
+
+
+def glance(rules: Rules) -> float | None:
+    """Seconds until the next look at an applied forecast, which can call for pods while no poll is due."""
+    applied = rules.forecast and rules.forecast.mode == "Apply" and not rules.overrides.paused
+    return _GLANCE_SECONDS if applied else None
 
 
 class Learner:
@@ -28,10 +38,6 @@ class Learner:
         self._sampled: float | None = None
         self._ceiling: int | None = None
 
-    @property
-    def fault(self) -> str | None:
-        return self._keeper.fault
-
     def recall(self, state: State, seen: Observed) -> State:
         """Call `note` with the decision that follows, before anything is awaited."""
         learned = self._keeper.learned
@@ -42,7 +48,8 @@ class Learner:
             self._sampling = self._shared.tasks.create_task(self._sample(seen.selector))
         return state if learned is state.learned else replace(state, learned=learned)
 
-    def note(self, decision: Decision) -> None:
+    def note(self, rules: Rules, decision: Decision) -> Learning:
+        """Returns what the board needs beside the decision."""
         self._keeper.note(decision.state.learned, decision.flow)
         ceiling = decision.flow.ceiling if decision.flow else None
         if ceiling is not None and self._ceiling is None:
@@ -52,6 +59,7 @@ class Learner:
             )
             self._record(Event("ThroughputLimited", message, warning=True))
         self._ceiling = ceiling
+        return Learning(rules.forecast, self._keeper.fault)
 
     def close(self) -> None:
         self._shared.histories.close(self._key)

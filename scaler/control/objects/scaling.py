@@ -13,7 +13,7 @@ from scaler.api.status import ScaledObjectStatus
 from scaler.api.trigger import Trigger
 from scaler.backoff import Retry
 from scaler.control.context import Context
-from scaler.control.objects.learner import Learner
+from scaler.control.objects.learner import Learner, glance
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.overwrites import Overwrites
 from scaler.control.objects.reporter import ObjectReporter
@@ -36,7 +36,6 @@ from scaler.kube.gate import Confirm
 from scaler.kube.interest import Listener, PendingError
 from scaler.targets.pods import WorkloadKey
 from scaler.targets.protocol import Observed, Target
-from scaler.telemetry.board import Learning
 
 #: Conflicts in a row that are decided again at once. More than that, and the workload is given a rest.
 _EAGER_CONFLICTS = 5
@@ -44,8 +43,6 @@ _EAGER_CONFLICTS = 5
 _TRUCE = 1
 #: A write that has waited this many seconds for its turn is sent only if it would still be decided.
 _STALE_AFTER = 1
-#: Seconds between looks at a forecast that is applied. It can call for pods while no poll is due.
-_FORECAST_GLANCE = 5
 
 
 class Scaling:
@@ -97,9 +94,7 @@ class Scaling:
             before = learner.recall(before, seen)
         decision = decide(rules, observations, workload, before, now, cluster_clock.now())
         self._state = decision.state
-        if learner:
-            learner.note(decision)
-        self._reporter.learning = Learning(rules.forecast, learner.fault) if learner else None
+        self._reporter.learning = learner.note(rules, decision) if learner else None
 
         traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
         case, ruling = Case(decision, key, seen, spec.triggers, pod, traceable), Ruling(decision)
@@ -132,10 +127,7 @@ class Scaling:
         )
         if not agreed and not self._rehearsal:
             return max(0, self._retry.not_before - self._clock())
-        glance = (
-            _FORECAST_GLANCE if decision.flow and rules.forecast and rules.forecast.mode == "Apply" else None
-        )
-        return min(filter(None, (next_unpolled(observations), ruling.again, glance)), default=None)
+        return min(filter(None, (next_unpolled(observations), ruling.again, glance(rules))), default=None)
 
     async def restore(
         self, manifest: ScaledObject, reference: ScaleTargetRef, target: Target, seen: Observed, replicas: int
