@@ -22,7 +22,7 @@ BENCHMARKS = {
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
 _WITHOUT_CONTROLLERS = ("large",)
-#: The forecaster, the fuzzer and the simulator need no servers. The soak starts its own, which it can restart.
+#: The forecaster, fuzzer and simulator need no servers. The soak starts its own, which it can restart.
 _NAMES = (*BENCHMARKS, "forecast", "formula", "simulator", "soak")
 
 parser = argparse.ArgumentParser("make bench")

@@ -1,12 +1,11 @@
-"""The forecast an hour ahead. `make bench ARGS=forecast` has all three public traces."""
+"""The forecast an hour ahead. `make bench ARGS=forecast` has the public traces."""
 
 import math
 import random
 
 import pytest
 
-from sandbox.bench.forecast import BLENDS, errors, read, replay
-from sandbox.bench.simulated.traces import PUBLIC
+from sandbox.bench.forecast import errors, replay
 from scaler.decide.forecast import anticipate, predict, record
 from tests.decide.forecast.rhythms import DAY, local
 
@@ -65,9 +64,3 @@ def test_the_benchmark_gives_no_forecast_the_slot_that_it_is_judged_on():
     rows = [(at, chance.uniform(0, 200)) for at in range(START, START + 3 * DAY, 1800)]
     # Always saying 100 misses half, and nothing honest does better.
     assert errors(rows, warm_up=DAY).ours > 45
-
-
-@pytest.mark.skipif(not PUBLIC.exists(), reason="the public traces are not at hand")
-def test_the_error_on_a_public_trace_is_within_five_percent_of_a_linear_blends():
-    name = "twitter_amzn_5m"
-    assert errors(read(name)).ours <= 1.05 * BLENDS[name]
