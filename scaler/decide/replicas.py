@@ -10,13 +10,14 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
+from scaler.decide.flow.lulls import Lulls
 from scaler.decide.flow.stage import advise, heed
 from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
 from scaler.decide.timing import JITTER
 
-_NO_MEMORY = Memory()
+_NO_MEMORY, _NO_LULLS = Memory(), Lulls()
 _BETWEEN_STEPS = "held until the next 15 s step"
 
 
@@ -40,7 +41,8 @@ def decide(
     advice = None
     if rules.drain or rules.forecast:
         advice = advise(rules, observations, workload, state, now, wall)
-    sized = advice.sized if advice else {}
+    sized, lulls = (advice.sized, advice.plan.lulls) if advice else ({}, _NO_LULLS)
+    state = _with_window_back(state, current, now) if state.lulls.peaks and not lulls.peaks else state
     alone = tuple(
         assess(seen, state.triggers.get(seen.key, _NO_MEMORY), rules, workload, now, sized.get(seen.key))
         for seen in observations
@@ -57,10 +59,8 @@ def decide(
     cooldown = _cooldown(rules, last_active)
 
     trail = _demand(needs, current)
-    expected = False
-    if advice:
-        needs = heed(trail, rules, advice, observations, needs)
-        expected = advice.floor is not None and not rules.asleep(advice.floor.replicas)
+    needs = heed(trail, rules, advice, observations, needs) if advice else needs
+    expected = advice is not None and advice.needed
     idle = active is False and not expected
     if rules.asleep(current):
         _from_sleep(trail, rules, needs, active or expected, granted)
@@ -78,7 +78,7 @@ def decide(
     _bound(trail, rules, workload)
 
     memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
-    kept = (advice.learned, advice.gauges, advice.lulls) if advice else (state.learned, None, state.lulls)
+    kept = (advice.learned, advice.gauges, lulls) if advice else (state.learned, None, lulls)
     state = State(
         history, current, trail.replicas, now, last_active, memories, False, state.grew_at, composite, *kept
     )
@@ -137,6 +137,11 @@ def _with_waits_stopped(state: State, now: float, *, cooldown: bool) -> State:
     peaks = tuple((at + lost, need) for at, need in state.history.peaks)
     last_active = None if state.last_active is None else state.last_active + lost * cooldown
     return replace(state, history=replace(state.history, peaks=peaks), last_active=last_active)
+
+
+def _with_window_back(state: State, current: int, now: float) -> State:
+    """While `drain` kept replicas in its own way, the window was not told of them. It starts again."""
+    return replace(state, history=replace(state.history, peaks=((now, current),)))
 
 
 def _granted(rules: Rules, state: State, current: int) -> int:

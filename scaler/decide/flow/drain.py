@@ -1,13 +1,13 @@
 """What `drain` asks for, in replicas and in words."""
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from scaler.api.policy import Drain
-from scaler.decide.decision import Stage, Step
-from scaler.decide.demand import shares
-from scaler.decide.flow.findings import Findings
+from scaler.decide.decision import Stage, State, Step
+from scaler.decide.flow import lulls, novice
 from scaler.decide.flow.gauges import Gauges, backlog
+from scaler.decide.flow.lulls import Lulls
 from scaler.decide.flow.meter import Source
 from scaler.decide.flow.report import per_second
 from scaler.decide.flow.sizing import Load, Pods, size
@@ -15,36 +15,78 @@ from scaler.decide.flow.sources import Sources, fitted
 from scaler.decide.inputs import Rules, Workload
 from scaler.decide.needs import Sized
 
-#: Until the rate is known, each step of a scale-in gives a pod this much more than it has kept up with.
-_STEP = 1.4
+THRESHOLDS = "By the triggers' thresholds"
+THROUGHPUT = "By throughput"
+_LEARNING = f"{THRESHOLDS}, until the pods have been saturated long enough to show their rate"
+_LULL = "held for the need of the last few minutes"
 
 
-def obstacle(rules: Rules, sources: Sources, *, expired: bool) -> str | None:
-    """Why the thresholds still apply."""
+class Plan(NamedTuple):
+    #: How the workload is sized.
+    sizing: str = THRESHOLDS
+    #: Whether `drain` has any say.
+    acting: bool = False
+    #: What takes the place of the thresholds.
+    sized: Sized | None = None
+    #: What keeps replicas that are there, and what keeps more from being added.
+    hold: Step | None = None
+    ceiling: Step | None = None
+    lulls: Lulls = Lulls()
+
+
+def plan(
+    rules: Rules, drain: Drain, sources: Sources, gauges: Gauges, pods: Pods, workload: Workload, state: State
+) -> Plan:
+    found, current, now = gauges.findings, workload.replicas, gauges.at
+    if obstacle := _obstacle(rules, sources, gauges):
+        return Plan(f"{THRESHOLDS}, since {obstacle}")
+    ceiling = _ceiling(gauges)
+    if not pods.rate:
+        sized = novice.committed(sources.readable, found)
+        return Plan(_LEARNING, True, sized, novice.descent(found, current), ceiling)
+
+    trial = found.at >= found.trials.at and found.arrivals.rate > 0 and not drain.rate_per_replica
+    sized, lasting = _need(rules, drain, sources.readable, gauges, pods, workload, trial=trial)
+    if rules.behavior.down.stabilization_window_seconds is not None:
+        return Plan(THROUGHPUT, True, sized, None, ceiling)
+    kept = Lulls() if trial else state.lulls
+    if sources.complete or not kept.peaks:
+        # Time without a measure was not quiet time.
+        measured = found.arrivals.seconds and state.gauges and state.gauges.marks
+        lasting = lasting if measured else current
+        kept = lulls.follow(kept, lasting, lasting if ceiling else sized.replicas, current, pods.startup, now)
+    until, replicas = kept.peaks[0]
+    hold = Step(Stage.WINDOW, min(replicas, current), _LULL, until) if now < until else None
+    return Plan(THROUGHPUT, True, sized, hold, ceiling, kept)
+
+
+def _obstacle(rules: Rules, sources: Sources, gauges: Gauges) -> str | None:
     if rules.spec.advanced.scaling_modifiers.formula:
-        return "since a formula sets the count"
-    if sources.lack:
-        return f"since {sources.lack}"
-    return "since arrivals have not been counted for two minutes" if expired else None
+        return "a formula sets the count"
+    return sources.lack or ("arrivals have not been counted for two minutes" if gauges.stale else None)
 
 
-def on_trial(drain: Drain, gauges: Gauges) -> bool:
-    found = gauges.findings
-    return gauges.at >= found.trials.at and found.arrivals.rate > 0 and not drain.rate_per_replica
-
-
-def need(
-    rules: Rules, drain: Drain, sources: Sequence[Source], gauges: Gauges, pods: Pods, workload: Workload
+def _need(
+    rules: Rules,
+    drain: Drain,
+    sources: Sequence[Source],
+    gauges: Gauges,
+    pods: Pods,
+    workload: Workload,
+    *,
+    trial: bool,
 ) -> tuple[Sized, int]:
     """Also returns the replicas that the arrivals alone need."""
     found = gauges.findings
-    rate = found.arrivals.rate
+    rate, utilization = found.arrivals.rate, drain.target_utilization / 100
     load = Load(rate, backlog(sources, found), sum([each.reading.taken for each in sources]))
-    utilization, trial = drain.target_utilization / 100, on_trial(drain, gauges)
+    assumed = pods
     if trial:
-        utilization = rate / pods.rate / max(1, int(rate / pods.rate / found.trials.overload))
+        # 4.5 pods' worth of arrivals are given to 4, as if they could just take them.
+        fewer = max(1, int(rate / pods.rate / found.trials.overload))
+        assumed, utilization = pods._replace(rate=max(pods.rate, rate / fewer)), 1
     replicas, lasting, expected = size(
-        load, pods, workload, drain.within, utilization, rules.behavior, gauges.at
+        load, assumed, workload, drain.within, utilization, rules.behavior, gauges.at
     )
     if found.arrivals.seconds:
         basis = f"{per_second(rate)} arriving"
@@ -54,41 +96,13 @@ def need(
     if load.waiting >= 1:
         later = f" ({expected:,.0f} once new pods are ready)" if expected >= load.waiting + 1 else ""
         basis += f", and {load.waiting:,.0f} waiting{later} to clear in {drain.within:g} s"
-    use = "on trial, in case they have become faster" if trial else f"at {drain.target_utilization}%"
+    use = "on trial in case they are faster" if trial else f"at {drain.target_utilization}%"
     count, limit = fitted(replicas, sources)
     sized = Sized(count, f"{basis}, for pods that do {per_second(pods.rate)}, {use}{limit}", windowed=False)
     return sized, count if lasting == replicas else fitted(lasting, sources)[0]
 
 
-def uncommitted(sources: Sequence[Source], found: Findings) -> Sized | None:
-    """The threshold's count, less work that is done and not committed. That would keep pods idle for ever."""
-    if not (found.proven and found.arrivals.rate and all(source.unreported for source in sources)):
-        return None
-    waiting = backlog(sources, found)
-    targets = [each.observation.signal.target for each in sources if each.observation.signal]
-    if not targets:
-        return None
-    count, limit = fitted(math.ceil(shares(waiting, min(targets))), sources)
-    return Sized(
-        count, f"{waiting:,.0f} waiting since before the last commit, at {min(targets):g} each{limit}"
-    )
-
-
-def descent(found: Findings, current: int) -> Step | None:
-    """A threshold would remove all pods once they keep up, and bring too many back to learn from."""
-    if not (found.proven and found.arrivals.rate > found.proven):
-        return None
-    replicas = math.ceil(found.arrivals.rate / (_STEP * found.proven))
-    spell = found.spell
-    if spell.seconds and not found.saturated and found.proven * spell.pods >= 0.9 * found.arrivals.rate:
-        # 2 become 1, and 3 become 2, although that is a larger step.
-        replicas = min(replicas, round(spell.pods) - 1)
-    return Step(
-        Stage.PACE, min(max(1, replicas), current), "going down in steps, until the pods show their rate"
-    )
-
-
-def ceiling(gauges: Gauges) -> Step | None:
+def _ceiling(gauges: Gauges) -> Step | None:
     if (found := gauges.findings.throughput.ceiling) is None:
         return None
     before, after = found.before, found.after

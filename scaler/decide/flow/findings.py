@@ -47,6 +47,10 @@ class Findings(NamedTuple):
     def expired(self, interval: float, now: float) -> bool:
         return now - self.at > _EXPIRY + 2 * interval
 
+    def forgotten(self) -> "Findings":
+        """Without all that held only for the moment."""
+        return Findings(self.at, self.trials, throughput=throughput.relieved(self.throughput))
+
 
 def follow(
     before: Findings,
@@ -62,7 +66,6 @@ def follow(
     seconds, worked = interval.seconds, interval.seconds * work.mean_pods
     capacity = (rate or 0) * worked
     done = Sample(capacity if interval.finished is None else interval.finished, seconds, worked)
-    usual = Estimate() if before.expired(seconds, now) else usual
     saturated = shift.saturated(work, interval, usual, capacity or done.messages)
     if interval.arrived is None:
         estimate = _inferred(usual, interval, capacity, exact=saturated or not worked)
@@ -79,14 +82,14 @@ def follow(
     elif not saturated and work.waiting <= work.pods:
         state = throughput.relieved(state)
         if rate and now >= trial.at and _at_least(spell, 2.5, source.blur / 2) > rate:
-            rate = spell.messages / spell.pod_seconds
+            rate, state = spell.messages / spell.pod_seconds, Throughput(weight=1)
             trial = trials.after_gain(trial, rate, now)
 
     if rate:
         pressed = work.waiting > 0 or source.reading.taken >= 0.75 * work.pods
         worthwhile = estimate.rate >= _TRIAL_PODS * rate and estimate.seconds >= 30
         short = (saturated and settled) or replicas > before.replicas
-        trial = trials.after_interval(trial, now, worthwhile=worthwhile, pressed=pressed, short=short)
+        trial = trials.after_interval(trial, rate, now, worthwhile=worthwhile, pressed=pressed, short=short)
     elif proven and spell.messages >= 5 and _outrun(source, work, interval, usual):
         # The threshold is about to add pods, and leave no time for a whole sample.
         rate = max(proven, done.messages / worked)

@@ -9,6 +9,7 @@ from scaler.decide.flow.findings import Findings
 from scaler.decide.flow.learned import Learned
 from scaler.decide.flow.meter import Interval, Marks, Source
 from scaler.decide.flow.shift import Shift
+from scaler.decide.flow.sources import Sources
 from scaler.decide.flow.starts import Starts
 from scaler.decide.inputs import Workload
 
@@ -19,6 +20,8 @@ class Gauges(NamedTuple):
     marks: Marks
     shift: Shift
     findings: Findings
+    #: Whether triggers can be read, and yet no interval has been measured for long.
+    stale: bool = False
 
     @staticmethod
     def starting(workload: Workload, learned: Learned, now: float) -> "Gauges":
@@ -30,19 +33,26 @@ class Gauges(NamedTuple):
 def update(
     gauges: Gauges,
     learned: Learned,
-    sources: Sequence[Source],
+    chosen: Sources,
     workload: Workload,
     given_rate: float | None,
     now: float,
 ) -> tuple[Gauges, Learned, Interval | None]:
-    """`sources` is empty unless all can be read. Also returns the interval, if one has just ended."""
+    """Also returns the interval, if one has just ended."""
     begun, found = starts.follow(gauges.starts, workload, gauges.at, now), gauges.findings
     if workload.startup is not None or begun.took is not gauges.starts.took:
         startup = begun.typical if workload.startup is None else workload.startup
         learned = learned if startup == learned.startup else replace(learned, startup=startup)
-    if not sources:
+    sources = chosen.readable
+    expired = found.expired(max([source.observation.interval for source in sources], default=0), now)
+    if not chosen.complete:
         # Nobody knows when the messages of an outage came.
-        return Gauges(now, begun, {}, Shift(), found._replace(saturated=False, arriving=False)), learned, None
+        found = found.forgotten() if expired else found._replace(saturated=False, arriving=False)
+        if not (sources or found.arrivals.seconds):
+            # Its end is like a restart.
+            found, expired = found._replace(at=now), False
+        return Gauges(now, begun, {}, Shift(), found, expired), learned, None
+    found = found.forgotten() if expired else found
 
     slowest = max(sources, key=lambda source: source.blur) if len(sources) > 1 else sources[0]
     pods, waiting = _working(workload, sources), backlog(sources, found)
@@ -55,7 +65,7 @@ def update(
             learned = replace(learned, pod_rate=rate)
     if marks is not gauges.marks:
         work = shift.begin(pods, waiting)
-    return Gauges(now, begun, marks, work, found), learned, interval
+    return Gauges(now, begun, marks, work, found, expired and not interval), learned, interval
 
 
 def backlog(sources: Sequence[Source], found: Findings) -> float:

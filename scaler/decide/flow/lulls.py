@@ -1,8 +1,8 @@
 """Keeps the pods that arrivals have lately needed, in place of the default scale-down window.
 
 A dip is waited out for as long as under an HPA. A fall to half is the end of a burst, and is waited out only
-for as long as new pods would take to start, unless arrivals have lately come straight back. Pods that were
-added for a backlog go with it, unless they too have been needed again at once, as between frequent batches.
+briefly, unless arrivals have lately come straight back. Pods that were added for a backlog go with it, unless
+they too have been needed again at once, as between frequent batches.
 """
 
 from typing import NamedTuple
@@ -49,6 +49,6 @@ def follow(lulls: Lulls, need: int, total: int, current: int, startup: float, no
     if not fall and kept and kept[0].replicas >= max(2 * need, need + 2):
         fall = Peak(now + _WINDOW, kept[0].replicas)
     if fall and now >= wary_until:
-        soon = now + max(_BRIEF, startup)
+        soon = now + max(_BRIEF, startup / 3)
         kept = [Peak(min(soon, peak.until), peak.replicas) for peak in kept]
     return Lulls((*kept, Peak(now + _WINDOW, need)), fall, wary_until, extra, batches_until)

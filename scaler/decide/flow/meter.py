@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scaler.decide.inputs import Observation
 from scaler.decide.timing import JITTER
-from scalers.contract import Reading
+from scalers.contract import Arrivals, Reading
 
 #: The shortest interval, in seconds. Over less, a count is mostly chance.
 INTERVAL = 5
@@ -67,17 +67,12 @@ def measure(marks: Marks, sources: Sequence[Source]) -> tuple[Marks, Interval | 
         before, after = mark.reading.arrivals, source.reading.arrivals
         grown = _unfinished(source.reading) - _unfinished(mark.reading)
         if before and after:
-            came = after.total - before.total
-            done = came - grown
-            if before.completed is not None and after.completed is not None:
-                done = after.completed - before.completed
-                if done < 0:
-                    return _marks(sources), None
-            if came < 0 or before.series != after.series:
+            if (counted := _counted(before, after, grown)) is None:
                 return _marks(sources), None
+            came, done = counted
             # Triggers are polled at different moments, so it is their rates that add up.
             arrived += came / seconds
-            finished += max(0, done) / seconds
+            finished += done / seconds
         elif before or after:
             return _marks(sources), None
         growth += grown / seconds
@@ -85,6 +80,19 @@ def measure(marks: Marks, sources: Sequence[Source]) -> tuple[Marks, Interval | 
     if sources[0].reading.arrivals is None:
         return _marks(sources), Interval(longest, None, growth * longest, None)
     return _marks(sources), Interval(longest, arrived * longest, growth * longest, finished * longest)
+
+
+def _counted(before: Arrivals, after: Arrivals, grown: float) -> tuple[float, float] | None:
+    """The messages that came and that were finished. None across a reset."""
+    came = after.total - before.total
+    if came < 0 or before.series != after.series:
+        return None
+    if before.completed is None or after.completed is None:
+        return came, max(0, came - grown)
+    if (done := after.completed - before.completed) < 0:
+        return None
+    # RabbitMQ counts only what is published, which in a queue of dead letters or retries is nothing.
+    return (max(0, done + grown) if after.lag and not after.total else came), done
 
 
 def _marks(sources: Sequence[Source]) -> Marks:

@@ -9,7 +9,7 @@ from scaler.api.model import INT32_MAX
 from scaler.decide.flow.starts import Batch
 from scaler.decide.inputs import Workload
 
-#: No ready pod is removed while the backlog has a message, and this many seconds of work, for each.
+#: Ready pods stay for a backlog of this many seconds of arrivals.
 _WORTH_KEEPING = 2
 
 
@@ -72,9 +72,9 @@ def size(
     kept = max(steady + backlog / share, load.taken / share)
     if pods.starting:
         kept *= 1 + behavior.down.tolerance
-    if pods.effective and load.waiting >= ready * max(1, pods.rate * _WORTH_KEEPING):
+    if pods.effective and load.waiting >= max(1, load.arrivals * _WORTH_KEEPING):
         # Busy pods cost nothing extra: the same work is done sooner.
-        kept = max(kept, ready)
+        kept = max(kept, min(ready, load.waiting))
     return Size(min(current, _whole(kept)), min(current, _whole(steady)), backlog)
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from scaler.decide.decision import Stage, State, Step, Trail
-from scaler.decide.flow import drain, floor, lulls
+from scaler.decide.decision import State, Step, Trail
+from scaler.decide.flow import drain, floor
+from scaler.decide.flow.drain import Plan
 from scaler.decide.flow.gauges import Gauges, update
 from scaler.decide.flow.learned import Learned
-from scaler.decide.flow.lulls import Lulls
 from scaler.decide.flow.report import Arrived, Flow
 from scaler.decide.flow.sizing import Pods
 from scaler.decide.flow.sources import choose
@@ -19,26 +19,21 @@ from scaler.decide.pace import Pace
 _STARTUP = 30
 #: Messages a second from which arrivals are activity. A stray one that a pod takes at once is none.
 _TRICKLE = 1 / 60
-_THRESHOLDS = "By the triggers' thresholds"
-_LEARNING = f"{_THRESHOLDS}, until the pods have been saturated long enough to show their rate"
-_THROUGHPUT = "By throughput"
-_LULL = "held for the need of the last few minutes"
-_NO_LULLS = Lulls()
+_NO_PLAN = Plan()
 
 
 class Advice(NamedTuple):
     flow: Flow
     gauges: Gauges
     learned: Learned
-    lulls: Lulls
+    plan: Plan
     #: By the observation's key, for each trigger in the flow: what takes the place of its threshold.
     sized: Mapping[int, Sized | None]
     #: Whether messages keep coming to a workload that is awake.
     busy: bool
+    #: Whether it must be awake although no trigger is active.
+    needed: bool
     floor: Step | None
-    #: What keeps replicas that are there.
-    hold: Step | None
-    ceiling: Step | None
 
 
 def advise(
@@ -49,18 +44,14 @@ def advise(
     now: float,
     wall: float | None,
 ) -> Advice:
-    current = workload.replicas
     given = rules.drain.rate_per_replica if rules.drain else None
     sources = choose(rules, observations, state.triggers, workload, now)
     readable, before = sources.readable, state.gauges or Gauges.starting(workload, state.learned, now)
-    gauges, learned, interval = update(
-        before, state.learned, readable if sources.complete else (), workload, given, now
-    )
+    gauges, learned, interval = update(before, state.learned, sources, workload, given, now)
     pod_rate, startup = given or learned.pod_rate, _STARTUP if learned.startup is None else learned.startup
     found = gauges.findings
     pods = Pods(pod_rate or 0, startup, gauges.starts.batches, not (found.throughput.ceiling or found.idling))
-    expired = found.expired(max([each.interval for each in observations], default=0), now)
-    rate = found.arrivals.rate if found.arrivals.seconds and not expired else None
+    plan = drain.plan(rules, rules.drain, sources, gauges, pods, workload, state) if rules.drain else _NO_PLAN
 
     arrived = foreseen = None
     if rules.forecast and wall is not None:
@@ -72,49 +63,31 @@ def advise(
     applying = rules.forecast is not None and rules.forecast.mode == "Apply"
     least = foreseen.floor if applying and foreseen and foreseen.floor.replicas else None
 
-    sizing, sized, kept, hold = _THRESHOLDS, None, _NO_LULLS, None
-    if rules.drain and (obstacle := drain.obstacle(rules, sources, expired=expired)):
-        sizing = f"{_THRESHOLDS}, {obstacle}"
-    elif rules.drain and not pod_rate:
-        sizing, sized, hold = _LEARNING, drain.uncommitted(readable, found), drain.descent(found, current)
-    elif rules.drain:
-        sizing = _THROUGHPUT
-        sized, lasting = drain.need(rules, rules.drain, readable, gauges, pods, workload)
-        if rules.behavior.down.stabilization_window_seconds is None and not drain.on_trial(
-            rules.drain, gauges
-        ):
-            # Time without a measure is not quiet time.
-            lasting = lasting if sources.complete and rate is not None else current
-            total = lasting if found.throughput.ceiling else sized.replicas
-            kept = lulls.follow(state.lulls, lasting, total, current, startup, now)
-            hold = Step(Stage.WINDOW, min(kept.peaks[0].replicas, current), _LULL, kept.peaks[0].until)
-
-    draining = rules.drain is not None and not rules.spec.advanced.scaling_modifiers.formula
-    ceiling = drain.ceiling(gauges) if draining else None
     flow = Flow(
-        sizing=sizing,
+        sizing=plan.sizing,
         source=sources.note,
-        arrival_rate=rate,
+        arrival_rate=found.arrivals.rate if found.arrivals.seconds else None,
         pod_rate=pod_rate,
         pod_rate_given=bool(given),
         startup=learned.startup,
         saturated=found.saturated,
-        ceiling=ceiling.replicas if ceiling else None,
+        ceiling=plan.ceiling.replicas if plan.ceiling else None,
         arrived=arrived,
         forecast_rate=foreseen.rate if foreseen else None,
         forecast_replicas=foreseen.floor.replicas if foreseen else None,
         forecast_applied=least is not None,
         forecast_note=floor.NO_POD_RATE if applying and sources.counted and not pod_rate else None,
         counted=sources.counted,
-        sized=sizing is _THROUGHPUT,
+        sized=plan.sizing == drain.THROUGHPUT,
     )
-    busy = (
-        draining
-        and found.arriving
-        and ((rate or 0) >= _TRICKLE or found.arrivals.run is not None)
-        and not rules.asleep(current)
+    flowing = found.arriving and (found.arrivals.rate >= _TRICKLE or found.arrivals.run is not None)
+    watched = plan.acting and not rules.asleep(workload.replicas)
+    # Pods that keep up show no backlog, so until arrivals are measured they may be in use.
+    needed = (watched and not found.arrivals.seconds) or (
+        least is not None and not rules.asleep(least.replicas)
     )
-    return Advice(flow, gauges, learned, kept, dict.fromkeys(sources.keys, sized), busy, least, hold, ceiling)
+    sized = dict.fromkeys(sources.keys, plan.sized)
+    return Advice(flow, gauges, learned, plan, sized, watched and flowing, needed, least)
 
 
 def heed(
@@ -125,12 +98,12 @@ def heed(
     needs: tuple[Need, ...],
 ) -> tuple[Need, ...]:
     """Applies the floors and the ceiling to the demand. Returns the needs, the forecast's among them."""
-    least, ceiling, own = advice.floor, advice.ceiling, needs
+    least, ceiling, own = advice.floor, advice.plan.ceiling, needs
     if least:
         trail.at_least(least.replicas, least.stage, least.note)
         direct = rules.behavior.scale_up is None and rules.pace is Pace.FAST
         needs = (*needs, Need(least.replicas, False, least.note, Memory(), direct, windowed=False))
-    if hold := advice.hold:
+    if hold := advice.plan.hold:
         trail.at_least(hold.replicas, hold.stage, hold.note, hold.until)
     if ceiling:
         pairs = zip(own, observations, strict=True)

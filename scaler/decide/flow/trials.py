@@ -40,8 +40,7 @@ def first(rate: float | None, now: float) -> Trials:
 def after_sample(trials: Trials, rate: float, now: float) -> Trials:
     """Saturated pods have shown their rate."""
     if now >= trials.at and trials.rate:
-        wait = min(trials.wait * _GROWTH, _RAREST)
-        return Trials(now + wait, wait, rate)
+        return _passed(trials, rate, now)
     if not trials.rate or rate < _FALLEN * trials.rate:
         return Trials(now + _SOON, _SOON, rate, new=not trials.rate)
     # A second sample that agrees is as good as a trial.
@@ -53,10 +52,20 @@ def after_gain(trials: Trials, rate: float, now: float) -> Trials:
     return Trials(now, trials.wait, rate, gaining=True)
 
 
-def after_interval(trials: Trials, now: float, *, worthwhile: bool, pressed: bool, short: bool) -> Trials:
+def after_interval(
+    trials: Trials, rate: float, now: float, *, worthwhile: bool, pressed: bool, short: bool
+) -> Trials:
     """None begins while the pods are `pressed`, and one ends as soon as there prove to be too few."""
     if now >= trials.at + (0 if short and now > trials.at else _LONGEST):
-        return after_sample(trials, trials.rate, now)
+        return _passed(trials, rate, now)
     if now + _SOON > trials.at and (not worthwhile or (pressed and now < trials.at)):
         return trials._replace(at=now + _SOON, gaining=False)
     return trials
+
+
+def _passed(trials: Trials, rate: float, now: float) -> Trials:
+    if trials.gaining:
+        # It has shown what the pods can do at least, and may have been ended by chance.
+        return Trials(now + _SOON, _SOON, rate, new=True)
+    wait = min(trials.wait * _GROWTH, _RAREST)
+    return Trials(now + wait, wait, rate)

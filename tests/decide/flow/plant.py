@@ -19,6 +19,11 @@ GIVEN = {"within": "60s", "ratePerReplica": 2}
 LEARNED = {"within": "60s"}
 
 
+def window(seconds):
+    behavior = {"scaleDown": {"stabilizationWindowSeconds": seconds}}
+    return {"advanced": {"horizontalPodAutoscalerConfig": {"behavior": behavior}}}
+
+
 class Plant:
     """A pod finishes `pod_rate` messages a second, and all of them together at most `bottleneck`.
 
@@ -31,7 +36,7 @@ class Plant:
         self.pod_rate, self.startup = options.pop("pod_rate", 2), options.pop("startup", 20)
         self.chance = random.Random(options.pop("seed")) if "seed" in options else None
         learned, self.epoch = options.pop("learned", Learned()), options.pop("epoch", 0)
-        trigger = {"type": "test", "metadata": {}}
+        trigger = {"type": "test", "name": "orders", "metadata": {}}
         spec = ScaledObjectSpec.parse({"scaleTargetRef": {"name": "w"}, "triggers": [trigger], **options})
         policy = ScalingPolicySpec.parse({"scaledObject": "w", "drain": drain, "forecast": forecast})
         self.rules = Rules(spec, Overrides(), 0, drain=policy.drain, forecast=policy.forecast)
