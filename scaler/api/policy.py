@@ -80,7 +80,7 @@ class Protection(Model):
 class Drain(Model):
     within: Seconds
     """How soon a backlog should be worked off, such as 60s."""
-    rate_per_replica: float | None = Field(None, ge=1e-6, le=1e9)
+    rate_per_replica: float | None = Field(None, ge=0.0001, le=1e9)
     """The messages a second that one busy pod finishes. Default: learned while the pods are saturated."""
     target_utilization: int = Field(UTILIZATION, ge=10, le=100)
     """The percentage of the pods' capacity that arrivals should take up. Default: 90."""

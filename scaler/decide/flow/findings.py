@@ -82,7 +82,8 @@ def follow(
     elif not saturated and work.waiting <= work.pods:
         state = throughput.relieved(state)
         if rate and now >= trial.at and _at_least(spell, 2.5, source.blur / 2) > rate:
-            rate, state = spell.messages / spell.pod_seconds, Throughput(weight=1)
+            # A purged queue looks like work, so no one step is large.
+            rate, state = min(spell.messages / spell.pod_seconds, 2 * rate), Throughput(weight=1)
             trial = trials.after_gain(trial, rate, now)
 
     if rate:

@@ -18,7 +18,7 @@ from tests.decide.world import DOWN
 amounts = st.sampled_from([0, 0, 1, 7, 60, 60, 400, 10**15])
 drains = st.none() | st.fixed_dictionaries(
     {"within": st.sampled_from(["1s", "60s", "9h"])},
-    optional={"ratePerReplica": st.sampled_from([1e-6, 2, 1e9]), "targetUtilization": st.integers(10, 100)},
+    optional={"ratePerReplica": st.sampled_from([0.0001, 2, 1e9]), "targetUtilization": st.integers(10, 100)},
 )
 #: The seconds since the last poll, the backlog, what has arrived and been finished, ready pods, and mishaps.
 polls = st.tuples(

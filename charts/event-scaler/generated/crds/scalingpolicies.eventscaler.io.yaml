@@ -104,7 +104,7 @@ spec:
                     type: string
                   ratePerReplica:
                     maximum: 1000000000.0
-                    minimum: 1.0e-06
+                    minimum: 0.0001
                     type: number
                     description: 'The messages a second that one busy pod finishes. Default: learned while the pods
                       are saturated.'
