@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
@@ -35,15 +34,11 @@ def _port(port: object) -> int | str:
     raise ValueError("must be a number from 1 to 65535, or the name of a container's port")
 
 
-def _zone(name: str) -> ZoneInfo:
+def _zone_name(name: str) -> str:
     # Its package loads the cron trigger, which few daemons need.
     from scalers.cron.zones import zone_named
 
-    return zone_named(name)
-
-
-def _zone_name(name: str) -> str:
-    return _zone(name).key
+    return zone_named(name).key
 
 
 Seconds = Annotated[
@@ -91,10 +86,6 @@ class Forecast(Model):
     """Observe only learns and reports. Apply also starts pods ahead of demand. Default: Observe."""
     time_zone: Annotated[str, Field(max_length=64), AfterValidator(_zone_name)] = "UTC"
     """The IANA zone whose clock the arrivals follow, such as Europe/Oslo. Default: UTC."""
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return _zone(self.time_zone)
 
 
 class ScalingPolicySpec(Model):

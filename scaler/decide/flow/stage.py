@@ -83,9 +83,8 @@ def advise(
     flowing = found.arriving and (found.arrivals.rate >= _TRICKLE or found.arrivals.run is not None)
     watched = plan.acting and not rules.asleep(workload.replicas)
     # Pods that keep up show no backlog, so until arrivals are measured they may be in use.
-    needed = (watched and not found.arrivals.seconds) or (
-        least is not None and not rules.asleep(least.replicas)
-    )
+    unmeasured = watched and bool(readable) and not found.arrivals.seconds
+    needed = unmeasured or (least is not None and not rules.asleep(least.replicas))
     sized = dict.fromkeys(sources.keys, plan.sized)
     return Advice(flow, gauges, learned, plan, sized, watched and flowing, needed, least)
 

@@ -131,10 +131,11 @@ def test_an_outage_holds_the_count_and_its_end_is_sized_by_throughput():
     assert 10 <= min(counts) <= max(counts) <= 15
 
 
-def test_fallback_applies_after_the_usual_wait():
-    plant = settled(fallback={"failureThreshold": 1, "replicas": 3})
+@pytest.mark.parametrize("replicas", [3, 0])
+def test_fallback_applies_after_the_usual_wait(replicas):
+    plant = settled(fallback={"failureThreshold": 1, "replicas": replicas})
     plant.failure = DOWN
-    assert 290 < plant.run(400, 18).index(3) < 330
+    assert 290 < plant.run(400, 18).index(replicas) < 330
 
 
 def test_a_restart_does_not_scale_in():
