@@ -17,30 +17,28 @@ from sandbox.stack import Stack
 from sandbox.steady import Load
 
 _LOAD = Load(per_second=16, seconds_each=0.25)
-_THRESHOLD, _MOST, _PARTITIONS = 10, 16, 48
-#: Seconds. The start is left out: a scale-down window holds whatever count was first asked for.
-_LENGTH, _WARM_UP = 1200, 480
+_THRESHOLD, _MOST, _PARTITIONS = 10, 12, 60
+#: Seconds. The start is left out: the scale-down window holds whatever count was first asked for.
+_LENGTH, _WARM_UP = 780, 360
 _SAMPLE_SECONDS = 2
 
 
 class _Run(NamedTuple):
     broker: str
-    #: Seconds of scale-down stabilization.
-    window: int
     sizing: str
 
     @property
     def name(self) -> str:
-        return f"{self.broker}-{self.window}-{self.sizing}"
+        return f"{self.broker}-{self.sizing}"
 
 
-_RUNS = [_Run(*each) for each in product(("rabbitmq", "kafka"), (300, 30), ("drain", "threshold"))]
+_RUNS = [_Run(*each) for each in product(("rabbitmq", "kafka"), ("drain", "threshold"))]
 
 
 def run(stack: Stack) -> bool:
     seen, card = _watch(stack), Scorecard()
     print(f"Throughput: {_LOAD.per_second:g} a second at {_LOAD.seconds_each} s each need {_LOAD.need} pods")
-    print(f"  From minute {_WARM_UP // 60} to {_LENGTH // 60}, by broker, scale-down window and sizing:")
+    print(f"  From minute {_WARM_UP // 60} to {_LENGTH // 60}, by broker and sizing:")
     print(f"  {'':24}{'replicas':>10}{'mean':>7}{'changes':>9}{'most waiting':>14}{'pod rate':>10}")
     for each, samples in seen.items():
         counts = [sample["currentReplicas"] for sample in samples]
@@ -100,11 +98,9 @@ def _documents(stack: Stack, run: _Run) -> list[Json]:
         trigger = manifests.kafka_trigger(
             servers, "steady", name, lagThreshold=str(_THRESHOLD), offsetResetPolicy="earliest"
         )
-    behavior = {"behavior": {"scaleDown": {"stabilizationWindowSeconds": run.window}}}
-    advanced = {"horizontalPodAutoscalerConfig": behavior}
     policies = [manifests.sizing_policy(name, drain={"within": "60s"})] if run.sizing == "drain" else []
     return [
         workers,
         *policies,
-        manifests.scaled_object(name, trigger, maxReplicaCount=_MOST, advanced=advanced),
+        manifests.scaled_object(name, trigger, maxReplicaCount=_MOST),
     ]
