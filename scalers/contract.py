@@ -134,6 +134,11 @@ class Signal:
     #: Whether the value is a count that someone chose, and so has neither noise to tolerate nor spikes.
     exact: bool = False
 
+    @property
+    def is_queue(self) -> bool:
+        """Whether the value is messages that wait, and so has arrivals that are worth counting."""
+        return self.backlog and not self.exact
+
 
 class Origin(Enum):
     """Where a parameter may be given."""

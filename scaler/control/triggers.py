@@ -137,7 +137,9 @@ class Triggers:
 
 def _counting(outcome: Scaler | ScalerError | None) -> tuple[Scaler | ScalerError | None, str | None]:
     """A scaler that counts arrivals, or the outcome as it was and why it can't."""
-    found = outcome.counting() if isinstance(outcome, Scaler) else outcome
+    if not isinstance(outcome, Scaler):
+        return outcome, None
+    found = outcome.counting() if outcome.signal().is_queue else "its value is no backlog"
     return (outcome, found) if isinstance(found, str) else (found, None)
 
 

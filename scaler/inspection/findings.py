@@ -33,7 +33,8 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     #: Fields whose fault has been told, and which later checks take as unknown.
     settled: set[Path] = field(default_factory=set)
-    #: The triggers that can't count arrivals, each with why. That is a problem only for a policy.
+    #: Problems only for a policy: how many triggers measure no backlog, and why others can't count arrivals.
+    without_backlog: int = 0
     uncounted: list[str] = field(default_factory=list)
     #: By a trigger's path, its scaler, and the parameters in it that stand in for unknown or faulty ones.
     scalers: dict[Path, tuple[Scaler, frozenset[str]]] = field(default_factory=dict, repr=False)

@@ -26,9 +26,6 @@ class Inspector:
     def problems(self, entry: Entry) -> list[Problem]:
         return list(dict.fromkeys(self.inspect(entry)[1].problems))
 
-    def _uncounted(self, entry: Entry) -> list[str]:
-        return self.inspect(entry)[1].uncounted
-
     def inspect(self, entry: Entry) -> tuple[object, Findings]:
         """With the spec as the daemon would get it."""
         findings = Findings()
@@ -38,7 +35,7 @@ class Inspector:
         elif entry.kind in ("ScaledObject", "ScaledJob"):
             check_scalable(entry, spec, self._library, self._judge, findings)
         elif entry.kind == "ScalingPolicy":
-            check_policy(entry, spec, self._library, self._uncounted, findings)
+            check_policy(entry, spec, self._library, lambda other: self.inspect(other)[1], findings)
         else:
             check_authentication(spec, findings)
         return spec, findings

@@ -6,20 +6,23 @@ from scaler.api.policy import ScalingPolicySpec
 from scaler.inspection.findings import Findings
 from scaler.inspection.library import Entry, Library
 from scaler.inspection.salvage import salvage
-
-#: For each trigger of a ScaledObject that is sure to have no count of arrivals, why.
-Uncounted = Callable[[Entry], list[str]]
+from scaler.targets.templates import dig
 
 
 def check_policy(
-    entry: Entry, spec: object, library: Library, uncounted: Uncounted, findings: Findings
+    entry: Entry, spec: object, library: Library, inspect: Callable[[Entry], Findings], findings: Findings
 ) -> None:
     policy = salvage(ScalingPolicySpec, spec, ("spec",), findings)
     if not policy or not (policy.drain or policy.forecast):
         return
-    if target := library.find("ScaledObject", policy.scaled_object, entry):
-        field = "drain" if policy.drain else "forecast"
-        for reason in uncounted(target):
-            findings.warn(
-                ("spec", field), f"{field} needs a counter of arrivals, and {target} lacks one in {reason}"
-            )
+    if not (target := library.find("ScaledObject", policy.scaled_object, entry)):
+        return
+    # Given a pod's rate, drain can estimate arrivals from the backlog.
+    estimates = policy.drain and policy.drain.rate_per_replica
+    field = "drain" if policy.drain and not (estimates and policy.forecast) else "forecast"
+    found, triggers = inspect(target), dig(target.document, "spec", "triggers")
+    if isinstance(triggers, list) and 0 < len(triggers) == found.without_backlog:
+        findings.warn(("spec", field), f"{field} has no effect: no trigger of {target} measures a backlog")
+    for reason in found.uncounted if policy.forecast or not estimates else ():
+        remedy = "; or set drain.ratePerReplica" if field == "drain" else ""
+        findings.warn(("spec", field), f"{field} needs a counter, which {target} lacks in {reason}{remedy}")

@@ -30,8 +30,6 @@ _ANYTHING = "1"
 class Outcome:
     faults: Sequence[Fault] = ()
     warnings: Sequence[str] = ()
-    #: Why it can't count arrivals.
-    uncounted: str | None = None
     #: None if no values would bind.
     scaler: Scaler | None = field(default=None, repr=False)
     #: The parameters for which it has specimens.
@@ -131,8 +129,7 @@ def _attempt(scaler: type[Scaler], values: Mapping[Slot, Value]) -> Outcome:
     world = _World(values)
     try:
         bound = bind(scaler, world.metadata(), world, world.surroundings())
-        counting = bound.counting()
-        return Outcome((), list(bound.warnings()), counting if isinstance(counting, str) else None, bound)
+        return Outcome((), list(bound.warnings()), bound)
     except BindError as error:
         return Outcome(
             [(name, part) for name, text in error.faults for part in ([text] if name else clauses(text))]

@@ -59,8 +59,10 @@ def check_trigger(site: Site, findings: Findings) -> None:
         findings.error(_place(site, name, fault), site.say(fault))
     for warning in outcome.warnings:
         findings.warn(_place(site, None, warning), site.say(warning))
-    if outcome.uncounted and not trigger.is_resource:
-        findings.uncounted.append(site.say(outcome.uncounted))
+    if outcome.scaler and not outcome.scaler.signal().is_queue:
+        findings.without_backlog += 1
+    elif outcome.scaler and isinstance(reason := outcome.scaler.counting(), str):
+        findings.uncounted.append(site.say(reason))
     for warning in inputs.unused():
         findings.warn((*site.path, "authenticationRef"), site.say(warning))
 

@@ -75,7 +75,8 @@ def _trigger(trigger: TriggerReport, need: Need, now: float) -> Json:
         document["unmeasured"] = result.unmeasured
     elif result:
         document |= {"error": str(result), "failures": need.memory.failures.count}
-    document["uncounted"] = trigger.why_uncounted(result)
+    if trigger.signal and trigger.signal.is_queue:
+        document["uncounted"] = trigger.why_uncounted(result)
     if trigger.signal:
         document |= {
             "target": trigger.signal.target or None,

@@ -104,7 +104,7 @@ class Reader(ABC):
         if isinstance(added, SourceError):
             return replace(reading, uncounted=str(added))
         assert added.arrivals
-        subject = trigger.database(), trigger.counter()
+        subject = trigger.database(), trigger.subject().key
         arrivals = self._counters.arrivals(trigger, subject, {subject: added.arrivals.total})
         return replace(reading, arrivals=arrivals)
 

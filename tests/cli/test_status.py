@@ -11,6 +11,7 @@ import pytest
 from sandbox import daemon
 from sandbox.process import free_port
 from sandbox.standin import run_standin
+from scaler.cli.views.state import state
 from scaler.cli.views.story import story
 from scaler.cli.views.table import row_of
 from scaler.remote.answers import Answers, Explained
@@ -188,3 +189,12 @@ def test_explain_has_the_rates_and_the_forecast_and_says_what_is_not_known():
     unknown = told(throughput={"sizing": "by the threshold"}, forecast=settings | {"learning": True})
     for line in ("Arrivals    not known", "Start-up    not measured yet", "Record      still learning"):
         assert f"  {line}\n" in unknown
+
+
+def test_a_workload_that_keeps_up_with_its_arrivals_is_active_without_a_backlog():
+    def word(**throughput):
+        quiet = {"triggers": [{"type": "kafka", "value": 0, "active": False}], "steps": []}
+        found = explained(daemon="a", throughput={"sizing": "By throughput", **throughput}, **quiet)
+        return state(Explained.model_validate(found))
+
+    assert (word(arrivalsPerSecond=16), word(arrivalsPerSecond=0), word()) == ("Active", "Idle", "Idle")

@@ -10,6 +10,11 @@ from tests.inspection.checking import GOOD, assert_says, remarks
 DRAIN = sizing_policy("orders", drain={"within": "60s"})
 CPU = {"type": "cpu", "metricType": "Utilization", "metadata": {"value": "50"}}
 
+CRON = {
+    "type": "cron",
+    "metadata": {"timezone": "UTC", "start": "0 6 * * *", "end": "0 9 * * *", "desiredReplicas": "2"},
+}
+
 
 @pytest.mark.parametrize(("field", "settings"), [("drain", {"within": "60s"}), ("forecast", {})])
 def test_a_trigger_without_a_counter_is_a_warning_on_the_policy(field, settings):
@@ -23,13 +28,25 @@ def test_a_trigger_without_a_counter_is_a_warning_on_the_policy(field, settings)
     "triggers",
     [
         [queue_trigger("http://broker/", "orders")],
-        [kafka_trigger("broker:9092", "orders", "shop"), CPU],
+        [kafka_trigger("broker:9092", "orders", "shop"), CPU, CRON],
         # Its Secret may well hold an http:// host.
         [queue_trigger(None, "orders") | {"authenticationRef": {"name": "elsewhere"}}],
     ],
 )
 def test_what_has_or_may_have_a_counter_passes(triggers):
     assert remarks(DRAIN, scaled_object("orders", *triggers)) == []
+
+
+def test_a_given_rate_lets_drain_do_without_a_counter_but_not_a_forecast():
+    drain = {"within": "60s", "ratePerReplica": 2}
+    assert remarks(GOOD, sizing_policy("orders", drain=drain)) == []
+    (remark,) = remarks(GOOD, sizing_policy("orders", drain=drain, forecast={}))
+    assert "warning forecast needs a counter" in remark
+
+
+def test_an_object_without_any_backlog_is_a_warning():
+    (remark,) = remarks(DRAIN, scaled_object("orders", CPU, CRON))
+    assert remark.endswith("drain has no effect: no trigger of ScaledObject `orders` measures a backlog")
 
 
 def test_nothing_is_said_without_drain_and_forecast_or_without_the_object():

@@ -35,6 +35,9 @@ def _is_active(found: Explained) -> bool:
     loads = [each.needs or 0 for each in found.triggers if each.type in RESOURCE_TYPES]
     if loads and (len(loads) == len(found.triggers) or max(loads) > (found.min_replicas or 1)):
         return True
+    # Pods that keep up leave no backlog.
+    if found.throughput and (found.throughput.arrivals_per_second or 0) * 60 >= 1:
+        return True
     return bool(found.formula.active) if found.formula else any(each.active for each in found.triggers)
 
 
