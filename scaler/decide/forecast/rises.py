@@ -21,6 +21,10 @@ _NEEDED, _ASKED = 3, 4
 _BASELINE, _LEAD_IN = 5, 6
 #: The smallest rise, as a share of its baseline.
 _SMALLEST = 0.05
+#: Slots by which a rise may be early or late: any that doubles its baseline, and a rare one that is fourfold.
+_NEAR, _FAR = 1, 3
+#: Slots that a rise is given to come before it is judged.
+_PATIENCE = _FAR + 1
 #: Heights are told apart by factors of four, from one message in five minutes.
 _SIZES = 16
 KINDS = 16 * _SIZES
@@ -89,14 +93,14 @@ class Rises:
 class _Echo(NamedTuple):
     slot: int
     baseline: float
-    #: Over the baseline: in the slot, and in it or next to it.
+    #: Over the baseline: in the slot, and in it or within reach of it.
     here: float
     near: float
 
 
 def review(rises: Rises, slots: Slots, zone: str) -> Rises:
-    """Judges what was announced for the last slot but two, and looks an hour ahead."""
-    records, due = rises.records, slots.end - 3
+    """Judges what was announced and has had its time, and looks an hour ahead."""
+    records, due = rises.records, slots.end - 1 - _PATIENCE
     for rise in rises.announced:
         if rise.slot == due and not _continues(rise, rises.announced) and (echo := _echo(slots, due)):
             points = records[rise.kind] - EVEN + (_HIT if _came(rise, echo, slots) else _MISS)
@@ -118,8 +122,8 @@ def plan(rises: Rises, slots: Slots, zone: str, slot: int) -> Rises:
 def recurring(slots: Slots, zone: str, slot: int) -> list[Rise]:
     earlier = echoes(zone, slot)
     both = (
-        _agreed(slots, slot, earlier.weeks, weekly=True),
-        _agreed(slots, slot, earlier.kindred, weekly=False),
+        _recurring(slots, slot, earlier.weeks, weekly=True),
+        _recurring(slots, slot, earlier.kindred, weekly=False),
     )
     return [rise for rise in both if rise]
 
@@ -129,11 +133,18 @@ def baseline(slots: Slots, slot: int) -> float | None:
     return _median(slots.peaks(min(slot, slots.end + 1) - _LEAD_IN, _BASELINE))
 
 
-def _agreed(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) -> Rise | None:
+def _recurring(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) -> Rise | None:
+    near = _agreed(slots, slot, earlier, _NEAR, weekly=weekly)
+    if near and near.rare:
+        return near
+    return _agreed(slots, slot, earlier, _FAR, weekly=weekly) or near
+
+
+def _agreed(slots: Slots, slot: int, earlier: Sequence[int], reach: int, *, weekly: bool) -> Rise | None:
     asked: list[_Echo] = []
     flat = 0
     for each in earlier:
-        if len(asked) < _ASKED and (echo := _echo(slots, each)):
+        if len(asked) < _ASKED and (echo := _echo(slots, each, reach)):
             asked.append(echo)
             flat += echo.near <= _SMALLEST * echo.baseline
             if flat > _ASKED - _NEEDED:
@@ -143,19 +154,22 @@ def _agreed(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) ->
     # Not the highest, which may be a spike that fell on the same time.
     _, height, third, *_ = sorted((echo.near for echo in asked), reverse=True)
     agreeing = [echo for echo in asked if echo.near > max(height / 3, _SMALLEST * echo.baseline)]
-    reaching = [echo for echo in agreeing if echo.here >= echo.near / 8]
+    reaching = [echo for echo in agreeing if echo.here >= echo.near / (8 if reach == _NEAR else 3)]
     if len(agreeing) < _NEEDED or not reaching:
+        return None
+    firm = len(reaching) == len(asked)
+    # One that wanders has had more slots to fall in.
+    rare = _frequency(slots, asked, 0.75 * third, reach) * (1 if firm else 2 * reach + 1) < _RARE
+    if reach == _FAR and not rare:
         return None
     minutes = 0
     for echo in reaching:
         minutes |= slots.busy(echo.slot)
-    firm = len(reaching) == len(asked)
     return Rise(
         slot,
         weekly,
         firm,
-        # One that wanders has had three slots to fall in.
-        _frequency(slots, asked, 0.75 * third) * (1 if firm else 3) < _RARE,
+        rare,
         sorted(echo.baseline for echo in agreeing)[len(agreeing) // 2],
         height,
         height * max(echo.here / echo.near for echo in reaching),
@@ -164,22 +178,24 @@ def _agreed(slots: Slots, slot: int, earlier: Sequence[int], *, weekly: bool) ->
     )
 
 
-def _echo(slots: Slots, slot: int) -> _Echo | None:
-    peaks = slots.peaks(slot - _LEAD_IN, _LEAD_IN + 2)
+def _echo(slots: Slots, slot: int, reach: int = _NEAR) -> _Echo | None:
+    peaks = slots.peaks(slot - _LEAD_IN, _LEAD_IN + 1 + reach)
     here = peaks[_LEAD_IN]
     if math.isnan(here) or (usual := _median(peaks[:_BASELINE])) is None:
         return None
-    # `max` passes over a NaN that isn't first. Only a doubling is known again when it is early or late.
-    near = max(here, *peaks[_BASELINE:])
-    return _Echo(slot, usual, here - usual, (near if near > 2 * usual else here) - usual)
+    # `max` passes over a NaN that isn't first.
+    near = max(here, *peaks[_LEAD_IN - reach :])
+    if near <= (reach + 1) * usual:
+        near = here if reach == _NEAR else usual
+    return _Echo(slot, usual, here - usual, near - usual)
 
 
-def _frequency(slots: Slots, asked: Sequence[_Echo], height: float) -> float:
+def _frequency(slots: Slots, asked: Sequence[_Echo], height: float, reach: int) -> float:
     """The share of the slots around those in which another rise of that height began."""
     rises = pairs = 0
     for echo in asked:
         bar = echo.baseline + height
-        for first in (echo.slot - _SURROUNDINGS - 1, echo.slot + 1):
+        for first in (echo.slot - _SURROUNDINGS - reach, echo.slot + reach):
             above = bytes([peak > bar for peak in seen(slots.peaks(first, _SURROUNDINGS))])
             rises, pairs = rises + above.count(b"\0\1"), pairs + len(above)
     return rises / pairs if pairs else 1
@@ -189,9 +205,12 @@ def _came(rise: Rise, echo: _Echo, slots: Slots) -> bool:
     """Whether it was nearer the truth than no rise.
 
     A sharp one is announced for its earliest start, so it may be two slots late. That counts only after a
-    calm quarter of an hour: where such rises are common, one is always near.
+    calm quarter of an hour: where such rises are common, one is always near. A rare one that wanders may
+    come in any slot that it could have been known again in.
     """
     bar, peaks = echo.baseline + rise.height / 2, slots.peaks(rise.slot - 4, 7)
+    if rise.sharp and rise.rare and not rise.firm:
+        return max(0, *slots.peaks(rise.slot - _PATIENCE, 2 * _PATIENCE + 1)) > bar
     before, around = max(0, *peaks[:3]), max(0, *peaks[3:])
     return echo.here > rise.height / 2 or (rise.sharp and around > bar > before)
 

@@ -130,3 +130,11 @@ def test_a_burst_is_in_the_rate_an_hour_ahead_though_the_noise_around_it_has_no_
         source.watch(local(day, 14), local(day, 20))
     history = source.watch(friday(4) - 3 * 3600, friday(4) - 3000)
     assert predict(history, friday(4) + 300, friday(4) + 600).rate == pytest.approx(50, rel=0.25)
+
+
+def test_a_burst_that_wanders_by_a_quarter_of_an_hour_is_announced_and_keeps_its_trust():
+    starts = [-420, 480, 120, 420, -420, 480, 0, 300]
+    source = Source((friday(week) + offset, 1200, 50) for week, offset in enumerate(starts, 1))
+    announced(source, range(1, 4))
+    for week in range(4, 9):
+        assert source.around(friday(week))[starts[week - 1] - 60] == pytest.approx(50.1, rel=0.02)
