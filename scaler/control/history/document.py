@@ -15,8 +15,8 @@ from scalers.limits import NAME
 
 _PREFIX = "event-scaler-history-"
 _FORMAT, _POD_RATE, _STARTUP, _ARRIVALS = "format", "ratePerReplica", "startupSeconds", "arrivals"
-#: Messages a second, and seconds. Nothing outside these is learned.
-_RANGES = {_POD_RATE: (1e-9, 1e12), _STARTUP: (0, 1e7)}
+#: Messages a second, and seconds. Anything else would size the workload wildly.
+_RANGES = {_POD_RATE: (1e-6, 1e9), _STARTUP: (0, 3600)}
 
 
 class Found(NamedTuple):
@@ -80,7 +80,8 @@ def parse(stored: Json) -> Found:
     """Raises forecast.NewerError."""
     data, binary, damage = stored.get("data") or {}, stored.get("binaryData") or {}, []
     version = data.get(_FORMAT, "").strip()
-    if not (version.isdecimal() and len(version) < 10):
+    versioned = version.isdecimal() and len(version) < 10
+    if not versioned:
         damage.append(f"`{_FORMAT}` is not a version")
     elif int(version) > forecast.FORMAT:
         raise forecast.NewerError(int(version))
@@ -94,11 +95,20 @@ def parse(stored: Json) -> Found:
         elif key in data:
             damage.append(f"`{key}` is not a number from {least:g} to {most:g}")
     rhythm = None
-    if _ARRIVALS in data:
-        damage.append(f"`{_ARRIVALS}` is not under binaryData")
-    elif _ARRIVALS in binary:
-        try:
-            rhythm = forecast.decode(b64decode(binary[_ARRIVALS] or ""))
-        except forecast.DamagedError as error:
-            damage.append(f"`{_ARRIVALS}` {error}")
+    try:
+        rhythm = _rhythm(data, binary, versioned=versioned)
+    except forecast.DamagedError as error:
+        damage.append(f"`{_ARRIVALS}` {error}")
     return Found(Learned(figures.get(_POD_RATE), figures.get(_STARTUP), rhythm), damage)
+
+
+def _rhythm(data: Json, binary: Json, *, versioned: bool) -> forecast.History | None:
+    if _ARRIVALS in data:
+        raise forecast.DamagedError("is not under binaryData")
+    try:
+        return forecast.decode(b64decode(binary[_ARRIVALS] or "")) if _ARRIVALS in binary else None
+    except forecast.NewerError:
+        # A later release would have raised both numbers.
+        if versioned:
+            raise forecast.DamagedError(f"has another version than `{_FORMAT}`") from None
+        raise

@@ -1,6 +1,5 @@
 """A history as bytes. docs/forecast.md has the layout, which later releases must go on reading."""
 
-import math
 import struct
 import zlib
 from array import array
@@ -20,6 +19,8 @@ _NUMBERS = struct.Struct(f"<{3 + MINUTES + 4 + TRENDS + TERMS + MOMENTS}d")
 _FIXED = _HEAD.size + _NUMBERS.size
 #: In the year 9000, well inside what `datetime` takes.
 _LATEST = 2.2e11
+#: No square root of a rate is larger, and no sum that fades.
+_ROOT, _SUM = (2 * HIGHEST) ** 0.5, 1e15
 
 
 class DamagedError(ValueError):
@@ -63,23 +64,25 @@ def decode(data: bytes) -> History:
     )
     middle = (_FIXED + len(body)) // 2
     slots = Slots(end, body[_FIXED:middle], body[middle:])
-    roots = slots.roots(slots.start, end - slots.start)
+    rises = Rises(records)
     sound = (
-        all(abs(number) < 1e30 for number in numbers)
+        all(abs(number) < _SUM for number in numbers)
         and 0 <= until < _LATEST
-        and max(end, slot) <= until // SLOT
+        and max(end, slot, samples) <= until // SLOT
         and min(seen, arrivals, *sums) >= 0
+        and seen <= 61
+        and max(*trends, sums[3]) <= 2 * _ROOT
         and max(arrivals / max(1, seen), *minutes) <= 2 * HIGHEST
         and (min(trends) >= 0 or max(trends) < 0)
-        and math.inf not in roots
-        and not any(root < 0 for root in roots)
+        and slots.sound
+        and rises.sound
     )
     if not sound:
         raise DamagedError("has a number that is out of range")
     zone = _zone(name)
     score = Score(sums[0], sums[1], sums[2], sums[3], samples)
     blend = Blend(slot, trends if trends[0] >= 0 else (), tuple(weights), moments, score)
-    past = Past(slots, blend, plan(Rises(records), slots, zone, int(until // SLOT)), leads)
+    past = Past(slots, blend, plan(rises, slots, zone, int(until // SLOT)), leads)
     return History(zone, until, seen, arrivals, tuple(None if rate < 0 else rate for rate in minutes), past)
 
 

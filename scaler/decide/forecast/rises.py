@@ -86,6 +86,10 @@ class Rises:
         return self.records[rise.kind] - EVEN >= needed
 
     @property
+    def sound(self) -> bool:
+        return min(self.records) >= EVEN + _WORST and max(self.records) <= EVEN + _BEST
+
+    @property
     def proven(self) -> bool:
         return max(self.records) >= EVEN + 3 * _HIT or any(map(self.trusts, self.announced))
 

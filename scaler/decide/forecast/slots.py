@@ -38,6 +38,17 @@ class Slots:
     def start(self) -> int:
         return self.end - len(self.root_bytes) // 2
 
+    @property
+    def sound(self) -> bool:
+        """Whether each slot is unseen, or has a mean and a busiest minute that can both be true."""
+        span = self.start, self.end - self.start
+        # The margins are for rounding.
+        return all(
+            (root >= 0 and 0.98 * root * root <= peak <= 1.02 * (MINUTES * root * root + _LOWEST))
+            or (root != root and peak != peak)
+            for root, peak in zip(self.roots(*span), self.peaks(*span), strict=True)
+        )
+
     def roots(self, first: int, count: int) -> Sequence[float]:
         """The square roots of the mean rates."""
         return struct.unpack(f"<{count}e", self._cut(self.root_bytes, _NO_ROOT, first, count))

@@ -1,3 +1,4 @@
+from base64 import b64decode, b64encode
 from pathlib import Path
 
 import pytest
@@ -35,13 +36,22 @@ def test_format_1_opens_with_all_that_it_had_learned():
         ({"ratePerReplica": "0"}, "`ratePerReplica` is not a number from"),
         ({"ratePerReplica": "fast"}, "`ratePerReplica` is not a number from"),
         ({"startupSeconds": "inf"}, "`startupSeconds` is not a number from"),
+        ({"ratePerReplica": "1e-8"}, "`ratePerReplica` is not a number from"),
+        ({"startupSeconds": "1e6"}, "`startupSeconds` is not a number from"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_damaged_figure_is_named_and_the_arrivals_are_kept(data, words):
     learned, (damage,) = parse(FIRST | {"data": FIRST["data"] | data})
     assert words in damage
     assert learned.rhythm.until == FRIDAY - 180
+
+
+def test_a_flipped_bit_in_the_version_of_the_arrivals_is_damage_and_no_later_release():
+    arrivals = bytearray(b64decode(FIRST["binaryData"]["arrivals"]))
+    arrivals[4] ^= 2
+    learned, damage = parse(FIRST | {"binaryData": {"arrivals": b64encode(arrivals).decode()}})
+    assert (learned.rhythm, damage) == (None, ["`arrivals` has another version than `format`"])
 
 
 @pytest.mark.parametrize(

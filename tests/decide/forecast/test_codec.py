@@ -4,7 +4,17 @@ import zlib
 
 import pytest
 
-from scaler.decide.forecast import DamagedError, History, NewerError, decode, encode, learn, predict, record
+from scaler.decide.forecast import (
+    DamagedError,
+    History,
+    NewerError,
+    anticipate,
+    decode,
+    encode,
+    learn,
+    predict,
+    record,
+)
 from tests.decide.forecast.rhythms import ZONE, Source, friday, local
 
 STORED = encode(learn(History(ZONE), local(0), local(0, 2) + 100, 7300))
@@ -53,12 +63,30 @@ def test_every_flipped_bit_and_every_cut_is_noticed():
         (with_bytes(NUMBERS, struct.pack("<d", 1e15)), "out of range"),
         (with_bytes(64, struct.pack("<I", 2**32 - 1)), "out of range"),
         (with_bytes(len(BODY) - 4 * 24, struct.pack("<e", -1)), "out of range"),
+        (with_bytes(len(BODY) - 2, struct.pack("<H", 2000 << 5)), "out of range"),
+        (with_bytes(len(BODY) - 4 * 24, struct.pack("<e", 60000)), "out of range"),
+        (with_bytes(72, struct.pack("<I", 2**32 - 1)), "out of range"),
+        (with_bytes(77, b"\xff"), "out of range"),
+        (with_bytes(NUMBERS + 8 * 12, struct.pack("<d", 1e12)), "out of range"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_damage_is_named(data, words):
     with pytest.raises(DamagedError, match=words):
         decode(data)
+
+
+@pytest.mark.parametrize("number", [-1e14, -1, 0, 1e-300, 5e4, 1e14, math.inf])
+def test_no_number_that_passes_for_sound_breaks_what_follows(number):
+    for index in (*range(42), 43, 100, 194, 211):
+        try:
+            history = decode(with_bytes(NUMBERS + 8 * index, struct.pack("<d", number)))
+        except DamagedError:
+            continue
+        history = learn(history, local(0, 2) + 100, local(0, 2) + 400, 300)
+        assert 0 <= predict(history, local(0, 3), local(0, 3) + 300).rate < 1e11
+        assert anticipate(history, history.until, 3600) is None
+        encode(history)
 
 
 def test_a_newer_format_is_not_damage():
