@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 from collections.abc import Callable
+from typing import NamedTuple
 
 from scaler.backoff import Backoff
 from scaler.control.conditions import Verdict
@@ -29,6 +30,20 @@ _COLLECTED = 30
 _DRIFT = 0.1
 
 
+class _Stored(NamedTuple):
+    """Enough of what the ConfigMap holds to tell what is new. The history itself would double the memory."""
+
+    pod_rate: float | None
+    startup: float | None
+    #: The history's zone and end.
+    rhythm: tuple[str, float] | None
+
+    @classmethod
+    def of(cls, learned: Learned) -> "_Stored":
+        rhythm = learned.rhythm
+        return cls(learned.pod_rate, learned.startup, (rhythm.zone, rhythm.until) if rhythm else None)
+
+
 class Keeper:
     """Scaling never waits for it: what is learned before the ConfigMap can be read is joined to that."""
 
@@ -39,7 +54,7 @@ class Keeper:
         self.key, self.learned = key, Learned()
         self._context, self._policies, self._ask = context, policies, ask
         self._loop, self._shelf = asyncio.get_running_loop(), Shelf(context.client, key)
-        self._stored, self.saved_at = Learned(), self._loop.time()
+        self._stored, self.saved_at = _Stored.of(self.learned), self._loop.time()
         #: None while it is closed.
         self._wake: Listener | None = None
         #: Whether the next turn must write, and whether messages have arrived since the last that did.
@@ -70,7 +85,7 @@ class Keeper:
 
     def flush(self) -> None:
         """Saves soon, if there is anything new."""
-        if self._due or self.learned.rhythm is not self._stored.rhythm or self._drifted():
+        if self._due or _Stored.of(self.learned).rhythm != self._stored.rhythm or self._drifted():
             self._due = True
             self._ask(self)
 
@@ -133,7 +148,8 @@ class Keeper:
         if stored.rhythm and mine.rhythm:
             rhythm = forecast.join(stored.rhythm, mine.rhythm)
         startup = mine.startup if stored.startup is None else stored.startup
-        self.learned, self._stored = Learned(stored.pod_rate or mine.pod_rate, startup, rhythm), stored
+        self.learned = Learned(stored.pod_rate or mine.pod_rate, startup, rhythm)
+        self._stored = _Stored.of(stored)
         self._zone = self._zone or (stored.rhythm.zone if stored.rhythm else None)
         if found.damage:
             self._context.events.record(policy, standing.damaged(self._shelf.name, found.damage))
@@ -153,7 +169,7 @@ class Keeper:
         except KubeError:
             self._due, self._arrived = True, arrived or self._arrived
             raise
-        self._stored, self.saved_at, self._saved_for = learned, self._loop.time(), policy.uid
+        self._stored, self.saved_at, self._saved_for = _Stored.of(learned), self._loop.time(), policy.uid
         # The collector may have been about to delete it.
         shelf.known = shelf.known and not inherited
 

@@ -1,10 +1,12 @@
 """How often the history and the status are written, on virtual time."""
 
 import asyncio
+import gc
 from types import SimpleNamespace
 
 import pytest
 
+from scaler.decide.forecast import History
 from scaler.kube.client import Client
 from tests.control.history.keeping import leading, policy
 
@@ -41,6 +43,18 @@ async def test_a_pod_rate_is_saved_when_it_is_first_known_and_not_as_it_wavers(w
         leader.decide(pod_rate=10 + now % 7 / 10)
 
     assert await writes(world, 3, step, {"drain": {"within": "60s"}}) == (1, 0)
+
+
+async def test_what_was_saved_is_not_held_in_memory_a_second_time(world):
+    world.api.put("scalingpolicies", policy())
+    async with Client.open(None) as client, leading(client, "ns") as leader:
+        await leader.until(lambda: world.written("configmaps"))
+        leader.decide(0, 77, 50)
+        leader.keeper.flush()
+        await leader.until(lambda: len(world.written("configmaps")) > 1)
+        await asyncio.sleep(60)
+        leader.decide(77, 78, 50)
+        assert [each for each in gc.get_objects() if type(each) is History and each.until == 77] == []
 
 
 async def test_nothing_is_written_behind_the_fence(world):
