@@ -70,6 +70,7 @@ rules:
     resources: [secrets, configmaps, services, serviceaccounts]
     verbs: [list, watch]
   # For the history of a ScalingPolicy's drain and forecast. Without it, that is lost at each restart.
+  # RBAC can't narrow it to the daemon's own ConfigMaps: it reaches all of them, also in kube-system.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, patch]

@@ -81,6 +81,7 @@ rbac:
   #   - {apiGroup: argoproj.io, resource: rollouts}
   extraTargets: []
   # Creating and patching ConfigMaps, in which a ScalingPolicy's `drain` and `forecast` keep what they learn.
+  # The right reaches every ConfigMap in the watched namespaces.
   history: true
   # As targets, these need `patch`, which can also change what their pods run.
   cronJobs: false
