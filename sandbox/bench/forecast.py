@@ -1,6 +1,7 @@
 """The forecast's error an hour ahead on public traces, and what it costs. It needs no servers."""
 
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -13,7 +14,7 @@ from scaler.decide import forecast
 
 #: The error in percent of a linear blend of recent values and daily and weekly profiles, refitted weekly.
 BLENDS = {"nyc_taxi_30m": 4.6, "nasa_http_5m": 21.2, "twitter_amzn_5m": 24.8}
-_HOUR, _WARM_UP = 3600, 28 * 86400
+_HOUR, _DAY = 3600, 86400
 
 #: The start of each slot in Unix time, and its arrivals.
 Rows = Sequence[tuple[float, float]]
@@ -39,16 +40,23 @@ def replay(rows: Rows, zone: str = "UTC") -> Iterator[forecast.History]:
         yield history
 
 
-def errors(rows: Rows, warm_up: float = _WARM_UP) -> Errors:
-    """As each slot ends, of the forecast for the slot that ends an hour later."""
-    actuals, slot = dict(rows), _slot(rows)
-    total = ours = naive = 0.0
-    for (start, arrivals), history in zip(rows, replay(rows), strict=True):
-        target = start + _HOUR
-        if target >= rows[0][0] + warm_up and (actual := actuals.get(target)) is not None:
-            outlook = forecast.predict(history, target, target + slot)
-            total, naive = total + actual, naive + abs(arrivals - actual)
-            ours += abs((outlook.rate * slot if outlook else 0) - actual)
+def forecasts(rows: Rows) -> dict[float, float]:
+    """Arrivals by the slot's start. Each is said as the slot ends that began an hour before it."""
+    slot, said = _slot(rows), {}
+    for (start, _), history in zip(rows, replay(rows), strict=True):
+        outlook = forecast.predict(history, start + _HOUR, start + _HOUR + slot)
+        said[start + _HOUR] = outlook.rate * slot if outlook else 0
+    return said
+
+
+def errors(rows: Rows, warm_up: float = 28 * _DAY) -> Errors:
+    """As the blends were scored: over the slots that were also seen an hour, a day and a week earlier."""
+    actuals, said = dict(rows), forecasts(rows)
+    lags = [lag for lag in (_HOUR, _DAY, 7 * _DAY) if lag <= warm_up]
+    scored = [at for at in actuals if at >= rows[0][0] + warm_up and all(at - lag in actuals for lag in lags)]
+    total = sum(actuals[at] for at in scored)
+    ours = sum(abs(said[at] - actuals[at]) for at in scored)
+    naive = sum(abs(actuals[at - _HOUR] - actuals[at]) for at in scored)
     return Errors(100 * ours / total, 100 * naive / total)
 
 
@@ -71,11 +79,13 @@ def _costs(card: Scorecard, rows: Rows) -> None:
     began = time.process_time()
     for history in replay(rows):
         now = history.until
-    card.note(
-        "CPU to learn a week", f"{(time.process_time() - began) * 7 * 86400 / (now - rows[0][0]):.2f} s"
-    )
+    card.note("CPU to learn a week", f"{(time.process_time() - began) * 7 * _DAY / (now - rows[0][0]):.2f} s")
     stored = forecast.encode(history)
     card.note("history", f"{len(stored):,} bytes")
+    tracemalloc.start()
+    _held = forecast.learn(forecast.decode(stored), now, now + _HOUR, 1000)
+    card.note("in memory", f"{tracemalloc.get_traced_memory()[0]:,} bytes")
+    tracemalloc.stop()
     calls: dict[str, Callable[[], object]] = {
         "learn, within a minute": partial(forecast.learn, history, now, now + 1, 10),
         "learn, five minutes": partial(forecast.learn, history, now, now + 300, 3000),

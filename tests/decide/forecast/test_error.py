@@ -5,8 +5,10 @@ import random
 
 import pytest
 
-from sandbox.bench.forecast import errors, replay
-from scaler.decide.forecast import anticipate, predict, record
+from sandbox.bench.forecast import errors, forecasts, replay
+from scaler.decide.forecast import record
+from scaler.simulate.accuracy import Accuracy
+from scaler.simulate.trace import Trace
 from tests.decide.forecast.rhythms import DAY, local
 
 START = int(local(0))
@@ -40,23 +42,29 @@ def test_the_record_says_whether_the_forecast_beats_the_same_as_now():
 
 
 def test_no_forecast_sees_the_future():
-    """Two traces part at one moment. Until then, all that is said of the time after it is the same."""
-    rows, parting = list(waves(4, 1800))[:160], 156
+    """Two traces part at one moment. What is said of the hour after it is the same, and no more than that."""
+    rows, parting = list(waves(4, 1800))[:160], 154
     other = rows[:parting] + [(at, 10 * arrivals) for at, arrivals in rows[parting:]]
+    first, second = forecasts(rows), forecasts(other)
+    assert min(at for at in first if first[at] != second[at]) == rows[parting][0] + 3600
 
-    def said(trace):
-        return [
-            (
-                predict(each, each.until + 1800, each.until + 3600),
-                anticipate(each, each.until, 3600),
-                record(each),
-            )
-            for each in list(replay(trace))[parting - 4 :]
-        ]
 
-    first, second = said(rows), said(other)
-    assert first[:4] == second[:4]
-    assert first[4] != second[4]
+def test_the_daemon_the_simulator_and_the_benchmark_mean_the_same_by_error():
+    rows = list(waves(1, 300))
+    accuracy = Accuracy(Trace.of(rows), 0)
+    for history in replay(rows):
+        accuracy.check(history, history.until - START)
+    daemon, benchmark = record(history), errors(rows, warm_up=3600)
+    assert (accuracy.error, accuracy.naive_error) == pytest.approx([each / 100 for each in benchmark])
+    # The daemon's sums fade, by a tenth in a day.
+    assert (daemon.error, daemon.naive_error) == pytest.approx(
+        (accuracy.error, accuracy.naive_error), rel=0.03
+    )
+
+
+def test_a_slot_is_scored_only_if_it_was_seen_a_day_earlier():
+    rows = [(START + hour * 3600, 100 + 900 * (hour == 30)) for hour in range(36) if hour not in (6, 7)]
+    assert errors(rows, warm_up=DAY).last_value == 0
 
 
 def test_the_benchmark_gives_no_forecast_the_slot_that_it_is_judged_on():
