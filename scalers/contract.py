@@ -55,6 +55,24 @@ class Load:
 
 
 @dataclass(frozen=True, slots=True)
+class Arrivals:
+    """A running count of the messages that ever arrived. Only the difference of two means anything.
+
+    Two may be subtracted if their `series` are equal and `total` has not fallen. Anything else is a reset,
+    and says nothing about the time between them.
+    """
+
+    total: int
+    #: Changes with what is counted: another set of partitions or queues, or a stream that was made anew.
+    series: str = ""
+    #: The messages that consumers have finished, counted in the same way, where the source knows.
+    completed: int | None = None
+    #: Seconds by which the counts may trail the reading. A source that refreshes them every 5 s shows no
+    #: change and then a step, so a rate over `t` seconds can be wrong by `lag / t` of itself.
+    lag: float = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     value: float
     active: bool
@@ -83,6 +101,10 @@ class Reading:
     metrics: Mapping[str, float] | None = None
     #: Seconds after which the value may be another, if that is known. The next poll comes no later.
     changes_in: float | None = None
+    #: Given by a scaler that is `counting`. None for one reading is a gap: the series may go on after it.
+    arrivals: Arrivals | None = None
+    #: Why a scaler that is `counting` has no `arrivals` this time.
+    uncounted: str | None = None
 
 
 Result = Reading | ScalerError
@@ -112,6 +134,11 @@ class Signal:
     #: Whether the value is a count that someone chose, and so has neither noise to tolerate nor spikes.
     exact: bool = False
 
+    @property
+    def is_queue(self) -> bool:
+        """Whether the value is messages that wait, and so has arrivals that are worth counting."""
+        return self.backlog and not self.exact
+
 
 class Origin(Enum):
     """Where a parameter may be given."""
@@ -130,7 +157,10 @@ Condition = str | Callable[[Mapping[str, object]], bool]
 
 
 class From:
-    """Annotates a parameter with its origins, the first of which wins. The default is metadata alone."""
+    """Annotates a parameter with its origins, the first of which wins. The default is metadata alone.
+
+    A field with no origin at all is no parameter.
+    """
 
     def __init__(self, *origins: Origin, only_with: Condition | None = None) -> None:
         """Unless `only_with` holds, this parameter is not even looked up."""
@@ -211,6 +241,13 @@ class Scaler(BaseModel, ABC):
 
     @abstractmethod
     def endpoint(self) -> Endpoint: ...
+
+    def counting(self) -> "Scaler | str":
+        """The same trigger with `arrivals` in its readings, or why it can have none.
+
+        It is asked for only where a policy needs arrivals, so it may cost the source more.
+        """
+        return "this type of trigger has no count of arrivals"
 
     def warnings(self) -> Iterable[str]:
         """What is accepted but probably not meant."""

@@ -5,8 +5,9 @@ import platform
 import secrets
 import sys
 
-from sandbox.bench import burst, failover, formula, kafka, protection, soak
+from sandbox.bench import burst, failover, forecast, formula, kafka, protection, soak, throughput
 from sandbox.bench.fleet import large, thousand, waking
+from sandbox.bench.simulated import whole
 from sandbox.stack import as_program, run_stack
 
 BENCHMARKS = {
@@ -16,12 +17,13 @@ BENCHMARKS = {
     "kafka": kafka.run,
     "large": large.run,
     "protection": protection.run,
+    "throughput": throughput.run,
     "wake": waking.run,
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
 _WITHOUT_CONTROLLERS = ("large",)
-#: The fuzzer needs no servers. The soak starts its own, which it can restart.
-_NAMES = (*BENCHMARKS, "formula", "soak")
+#: The forecaster, fuzzer and simulator need no servers. The soak starts its own, which it can restart.
+_NAMES = (*BENCHMARKS, "forecast", "formula", "simulator", "soak")
 
 parser = argparse.ArgumentParser("make bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; default: all")
@@ -40,8 +42,12 @@ def meets_targets(name: str) -> bool:
     print()
     if name == "soak":
         return soak.run(given.seed, given.minutes)
+    if name == "forecast":
+        return forecast.run()
     if name == "formula":
         return formula.run()
+    if name == "simulator":
+        return whole.run()
     with run_stack(print, controllers=name not in _WITHOUT_CONTROLLERS) as stack:
         return BENCHMARKS[name](stack)
 

@@ -15,7 +15,7 @@ from scaler.decide.decision import Outcome, Stage
 from scaler.decide.inputs import Observation, Workload
 from scaler.kube.events import Event, timestamp
 from scaler.kube.resources import Json, packed
-from scaler.telemetry.board import Report, TriggerReport
+from scaler.telemetry.board import Learning, Report, TriggerReport
 from scalers.limits import MESSAGE
 
 #: These change with every reading, so they are written only along with something else.
@@ -42,6 +42,7 @@ class Reporter:
     _held: ClassVar[str]
     #: The status fields that are written without delay.
     _counts: ClassVar[tuple[str, ...]]
+    learning: Learning | None = None
 
     def __init__(self, context: Context, latest: Callable[[], Manifest], stored: Status) -> None:
         manifest = latest()
@@ -145,6 +146,7 @@ class Reporter:
             workload=workload,
             triggers=triggers,
             decision=decision,
+            learning=self.learning,
         )
 
     def _publish(self, manifest: Manifest, verdicts: Conditions, fields: Json, stage: Stage | None) -> None:

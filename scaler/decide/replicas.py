@@ -10,32 +10,46 @@ from dataclasses import replace
 from scaler.decide import behavior
 from scaler.decide.behavior import History
 from scaler.decide.decision import Decision, Stage, State, Step, Trail
+from scaler.decide.flow.lulls import Lulls
+from scaler.decide.flow.stage import advise, heed
 from scaler.decide.formula.stage import compose
 from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, assess
 from scaler.decide.timing import JITTER
 
-_NO_MEMORY = Memory()
+_NO_MEMORY, _NO_LULLS = Memory(), Lulls()
 _BETWEEN_STEPS = "held until the next 15 s step"
 
 
 def decide(
-    rules: Rules, observations: Sequence[Observation], workload: Workload, state: State, now: float
+    rules: Rules,
+    observations: Sequence[Observation],
+    workload: Workload,
+    state: State,
+    now: float,
+    wall: float | None = None,
 ) -> Decision:
+    """`wall` is the Unix time at `now`. Without it there is no forecast."""
     current = workload.replicas
     if rules.overrides.paused:
         return _paused(rules, workload, state)
     if state.paused:
         # Nothing was polled meanwhile, so the end of a pause is like a restart.
-        state = State.starting(current, now, has_past=state.last_active is not None)
+        fresh = State.starting(current, now, has_past=state.last_active is not None)
+        state = replace(fresh, learned=state.learned)
 
+    advice = None
+    if rules.drain or rules.forecast:
+        advice = advise(rules, observations, workload, state, now, wall)
+    sized, lulls = (advice.sized, advice.plan.lulls) if advice else ({}, _NO_LULLS)
+    state = _with_window_back(state, current, now) if state.lulls.peaks and not lulls.peaks else state
     alone = tuple(
-        assess(observation, state.triggers.get(observation.key, _NO_MEMORY), rules, workload, now)
-        for observation in observations
+        assess(seen, state.triggers.get(seen.key, _NO_MEMORY), rules, workload, now, sized.get(seen.key))
+        for seen in observations
     )
     composite, own, needs = compose(rules, observations, alone, workload, state.composite, now)
     unknown = next((need for need in needs if need.replicas is None), None)
-    active = _active(rules, needs, observations)
+    active = True if advice and advice.busy else _active(rules, needs, observations)
     if unknown:
         state = _with_waits_stopped(state, now, cooldown=any(need.active is None for need in needs))
     if current == state.asked > state.seen:
@@ -45,19 +59,34 @@ def decide(
     cooldown = _cooldown(rules, last_active)
 
     trail = _demand(needs, current)
+    needs = heed(trail, rules, advice, observations, needs) if advice else needs
+    expected = advice is not None and advice.needed
+    idle = active is False and not expected
     if rules.asleep(current):
-        _from_sleep(trail, rules, needs, active, granted)
-        history = History.starting(max(trail.replicas, rules.lowest), now)
-    elif active is False and rules.resting < rules.lowest and _has_passed(cooldown, observations):
+        _from_sleep(trail, rules, needs, active or expected, granted)
+        woken = max(trail.replicas, rules.lowest)
+        history = History(peaks=((now, _lasting(rules, needs, woken)),), troughs=((now, woken),))
+    elif idle and rules.resting < rules.lowest and _has_passed(cooldown, observations):
         _rest(trail, rules)
         history = state.history
     else:
         if unknown:
             trail.at_least(current, Stage.UNKNOWN, f"held while {unknown.basis}")
-        _keep_awake(trail, rules, cooldown if active is False else None)
+        _keep_awake(trail, rules, cooldown if idle else None)
         history = _shape(trail, rules, needs, state, current, granted, now)
         _keep_awake(trail, rules, None)
+    _bound(trail, rules, workload)
 
+    memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
+    kept = (advice.learned, advice.gauges, lulls) if advice else (state.learned, None, lulls)
+    state = State(
+        history, current, trail.replicas, now, last_active, memories, False, state.grew_at, composite, *kept
+    )
+    return Decision(tuple(trail.steps), own, active, state, advice.flow if advice else None)
+
+
+def _bound(trail: Trail, rules: Rules, workload: Workload) -> None:
+    current = workload.replicas
     trail.at_most(rules.spec.max_replica_count, Stage.BOUNDS, "held by maxReplicaCount")
     _limit(trail, workload)
     if rules.overrides.scale_in_paused:
@@ -65,18 +94,16 @@ def decide(
     if rules.overrides.scale_out_paused:
         trail.at_most(current, Stage.PAUSE, "held by the paused-scale-out annotation")
 
-    memories = {seen.key: need.memory for seen, need in zip(observations, own, strict=True)}
-    state = State(
-        history,
-        current,
-        trail.replicas,
-        now,
-        last_active,
-        memories,
-        grew_at=state.grew_at,
-        composite=composite,
-    )
-    return Decision(tuple(trail.steps), own, active, state)
+
+def _lasting(rules: Rules, needs: Sequence[Need], replicas: int) -> int:
+    """As much of the count as the scale-down window keeps."""
+    lasting = rules.lowest
+    for need in needs:
+        if need.replicas is None:
+            return replicas
+        if need.windowed or rules.behavior.down.stabilization_window_seconds is not None:
+            lasting = max(lasting, need.replicas)
+    return min(replicas, lasting)
 
 
 def _paused(rules: Rules, workload: Workload, state: State) -> Decision:
@@ -110,6 +137,11 @@ def _with_waits_stopped(state: State, now: float, *, cooldown: bool) -> State:
     peaks = tuple((at + lost, need) for at, need in state.history.peaks)
     last_active = None if state.last_active is None else state.last_active + lost * cooldown
     return replace(state, history=replace(state.history, peaks=peaks), last_active=last_active)
+
+
+def _with_window_back(state: State, current: int, now: float) -> State:
+    """While `drain` kept replicas in its own way, the window was not told of them. It starts again."""
+    return replace(state, history=replace(state.history, peaks=((now, current),)))
 
 
 def _granted(rules: Rules, state: State, current: int) -> int:
@@ -205,10 +237,12 @@ def _shape(
 
     due = [need for need in needs if need.due and need.replicas is not None]
     if due:
-        history = behavior.record_need(history, trail.replicas, config, now)
-    stable = behavior.stabilize(history, current)
+        history = behavior.record_need(
+            history, trail.replicas, _lasting(rules, needs, trail.replicas), config, now
+        )
     if trail.replicas < current:
-        until = history.peaks[0][0] + behavior.down_window(config)
+        at, stable = history.peaks[0]
+        until = at + behavior.down_window(config)
         trail.at_least(
             min(stable, current), Stage.WINDOW, "held by the scale-down stabilization window", until
         )
@@ -218,7 +252,8 @@ def _shape(
             retrying = state.seen == current > state.asked >= rules.lowest
             trail.at_least(state.asked if retrying else current, Stage.PACE, _BETWEEN_STEPS)
     elif trail.replicas > granted:
-        until = history.troughs[0][0] + behavior.up_window(config)
+        at, stable = history.troughs[0]
+        until = at + behavior.up_window(config)
         trail.at_most(max(stable, granted), Stage.WINDOW, "held by the scale-up stabilization window", until)
         wanted = _most(due)
         trail.at_most(max(wanted, granted), Stage.PACE, _BETWEEN_STEPS)

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from scalers.contract import Scaler
+
 #: Keys and indexes, from the top of a document.
 Path = tuple[str | int, ...]
 
@@ -31,6 +33,11 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     #: Fields whose fault has been told, and which later checks take as unknown.
     settled: set[Path] = field(default_factory=set)
+    #: Problems only for a policy: how many triggers measure no backlog, and why others can't count arrivals.
+    without_backlog: int = 0
+    uncounted: list[str] = field(default_factory=list)
+    #: By a trigger's path, its scaler, and the parameters in it that stand in for unknown or faulty ones.
+    scalers: dict[Path, tuple[Scaler, frozenset[str]]] = field(default_factory=dict, repr=False)
 
     def error(self, path: Path, message: str) -> None:
         self.problems.append(Problem(Severity.ERROR, path, _unquoted(message)))

@@ -30,6 +30,10 @@ _ANYTHING = "1"
 class Outcome:
     faults: Sequence[Fault] = ()
     warnings: Sequence[str] = ()
+    #: None if no values would bind.
+    scaler: Scaler | None = field(default=None, repr=False)
+    #: The parameters for which it has specimens.
+    guessed: frozenset[str] = frozenset()
 
     @property
     def badness(self) -> tuple[int, int, int]:
@@ -93,7 +97,7 @@ def trial(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -
         # Of a scaler without specimens, nothing says that a guess had the right form.
         if scaler.specimens or not any(mentions(text, each) for each in guessed):
             faults.append((None, text))
-    return Outcome(faults, outcome.warnings)
+    return replace(outcome, faults=faults, guessed=frozenset(guessed))
 
 
 def _best(scaler: type[Scaler], known: Mapping[Slot, Value], unknown: Choices) -> Outcome:
@@ -124,7 +128,8 @@ def _omissions(values: Mapping[Slot, Value], unknown: Choices) -> list[dict[Slot
 def _attempt(scaler: type[Scaler], values: Mapping[Slot, Value]) -> Outcome:
     world = _World(values)
     try:
-        return Outcome(warnings=list(bind(scaler, world.metadata(), world, world.surroundings()).warnings()))
+        bound = bind(scaler, world.metadata(), world, world.surroundings())
+        return Outcome((), list(bound.warnings()), bound)
     except BindError as error:
         return Outcome(
             [(name, part) for name, text in error.faults for part in ([text] if name else clauses(text))]

@@ -53,10 +53,16 @@ def check_trigger(site: Site, findings: Findings) -> None:
         return
     inputs = _Inputs(scaler, site, findings)
     outcome = trial(scaler, inputs.known, inputs.unknown)
+    if outcome.scaler:
+        findings.scalers[site.path] = outcome.scaler, outcome.guessed
     for name, fault in outcome.faults:
         findings.error(_place(site, name, fault), site.say(fault))
     for warning in outcome.warnings:
         findings.warn(_place(site, None, warning), site.say(warning))
+    if outcome.scaler and not outcome.scaler.signal().is_queue:
+        findings.without_backlog += 1
+    elif outcome.scaler and isinstance(reason := outcome.scaler.counting(), str):
+        findings.uncounted.append(site.say(reason))
     for warning in inputs.unused():
         findings.warn((*site.path, "authenticationRef"), site.say(warning))
 

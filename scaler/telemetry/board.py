@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from scaler.api.policy import Forecast
 from scaler.api.trigger import Scalable, Trigger
 from scaler.decide.decision import Outcome
 from scaler.decide.inputs import Workload
 from scaler.kube.resources import Key
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import Traffic
-from scalers.contract import ScalerError, Signal
+from scalers.contract import Reading, Result, ScalerError, Signal
 from scalers.limits import METRIC
 
 
@@ -29,12 +30,26 @@ class TriggerReport:
     cheap: bool = False
     #: Why there is no subscription. With neither, its credentials are still being fetched.
     fault: ScalerError | None = None
+    #: Why it can't count arrivals, if a policy would have it.
+    uncounted: str | None = None
+
+    def why_uncounted(self, result: Result | None) -> str | None:
+        return self.uncounted or (result.uncounted if isinstance(result, Reading) else None)
 
     @property
     def metric(self) -> str:
         if self.spec.is_resource:
             return self.spec.type
         return METRIC.clip(f"s{self.index}-{self.signal.metric if self.signal else self.spec.type}")
+
+
+@dataclass(frozen=True, slots=True)
+class Learning:
+    """Of an object whose policy has `drain` or `forecast`."""
+
+    forecast: Forecast | None
+    #: Why what is learned is not being stored.
+    fault: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +66,7 @@ class Report:
     workload: Workload | None = None
     triggers: Sequence[TriggerReport] = ()
     decision: Outcome | None = None
+    learning: Learning | None = None
 
 
 @dataclass(slots=True)

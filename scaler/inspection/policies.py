@@ -1,0 +1,28 @@
+"""Checks a ScalingPolicy, and what it asks of its ScaledObject's triggers."""
+
+from collections.abc import Callable
+
+from scaler.api.policy import ScalingPolicySpec
+from scaler.inspection.findings import Findings
+from scaler.inspection.library import Entry, Library
+from scaler.inspection.salvage import salvage
+from scaler.targets.templates import dig
+
+
+def check_policy(
+    entry: Entry, spec: object, library: Library, inspect: Callable[[Entry], Findings], findings: Findings
+) -> None:
+    policy = salvage(ScalingPolicySpec, spec, ("spec",), findings)
+    if not policy or not (policy.drain or policy.forecast):
+        return
+    if not (target := library.find("ScaledObject", policy.scaled_object, entry)):
+        return
+    # Given a pod's rate, drain can estimate arrivals from the backlog.
+    estimates = policy.drain and policy.drain.rate_per_replica
+    field = "drain" if policy.drain and not (estimates and policy.forecast) else "forecast"
+    found, triggers = inspect(target), dig(target.document, "spec", "triggers")
+    if isinstance(triggers, list) and 0 < len(triggers) == found.without_backlog:
+        findings.warn(("spec", field), f"{field} has no effect: no trigger of {target} measures a backlog")
+    for reason in found.uncounted if policy.forecast or not estimates else ():
+        remedy = "; or set drain.ratePerReplica" if field == "drain" else ""
+        findings.warn(("spec", field), f"{field} needs a counter, which {target} lacks in {reason}{remedy}")

@@ -1,0 +1,18 @@
+# Six Fridays with 50 messages a second from 17:00 to 17:10, and 0.1 in the two hours on either side.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: event-scaler-history-payroll
+  labels:
+    eventscaler.io/history: 'true'
+  ownerReferences:
+  - apiVersion: eventscaler.io/v1alpha1
+    kind: ScalingPolicy
+    name: payroll
+    uid: 7c0f6f0e-5b1d-4a57-9a53-0d6c1f1e2a44
+data:
+  format: '1'
+  ratePerReplica: '2.5'
+  startupSeconds: '90'
+binaryData:
+  arrivals: RVNGSAEAeAHt139MlHUcwPHDEsrcECVoa8AmhSgYTIGS2N1XOoQsaFhAIt3R1nmexq/bwKCGjhybUkia2gHphgxwlcHYyBp2z2b4R5FZRk3S5s2EQVFSiCVzBM/tuS3OQ267o3/ez7O7z57P9+fzunue7ZNSai4qNsQkG8yvmgpV7h/6tbkq3dTn6tRQn93zexyd3+XuvtqUwV+LC/rXz2Sst0wfn2qUaG+/bp0ZlzT8mBbaViUu7djQZxuoFHG3rEduLTggru+t3dr07UWN3D/pe6e4szJJpbpDXul/dUA7a7sy3txX3HPyXLZ1okvV80bdXuv7lzvfig5q1pyJ6FrZmHFCY4mzxwGtPVZHpGmm89+c1Rpe83tB0/fHpvst9YOaunTt5mUWk/V00M2ATzKb7Pud2kzVje5Y3/ZBx/XZisr4z6NSHNc7DLEPxiy5qKmRjHpdQ4lIXLBuorY0Q8r5p6GpOCpHZD2+duzCvWnSmlUV+xbpdGLSb/nRI+VGoa3r0Aev2CBdHonoFBF60RuTGhJ+bpu4sXF8y1j29ru2u9tP6Z9wvkte198cJq9b3JIkrzueMSyvOzPe3PSznN9vyBtf2Voo+kfDfVf9rpVSLV8N5fclSLm9H3Zmqdc4RVtkt5xf9N5QzYGxYpFeZy6PTpm0bh/tNH/RHCmCT9aeycxMEKujwrTVDz/hFG83B98xf6qqsXpPwLNSwkOPqoOO5Yi23ICeyMJ88WTIb/3axS87RVvZoJxP7KjyiV2mlpT1vnvlB6F/J1d88EzFZ1Vvp0q9WYdaD+XphDZmz+mvW43iy6UvfmTyMznF/JfS5Xxv2FOm6AfiJWWf3duWZxW15osLI++mB9qMQv4fe/FLmrg2MRKdIrUXnX+kLSBPlMX99Mvf92wV+w3mg28+b3SKCxcWynllnLI1ZfwxH/t4Jf/c8fbN2R2VQrmer6jsT9nX6ku2We9rn6V01vvK/tU+Xtl/y/C1+LLHChz3lbTTEF7SWOK4Vvr93zEkIlR936Ba7Wofvq8fXJpmWe+yPXnLqYpRf42jvbwls94n1OS4z8NXag73D6kd1yf+tDUkHs93eu/kbkz/z3tJeY8o8ePkUfn9oLwHlOdLeR6f1ujk50W5j5n/q5m/h7LP5tvZK3yHdwtVpavTP969MzA1MNWdEa7WJY8AAggggAACCCCAAAIIIIAAAnMXcKcWn+5L/T53W3oigAACCCCAAAIIIIAAAggg4CkB6ndPSTIPAggggAACCCCAAAIIIIAAAt4ToH73ni0zI4AAAggggAACCCCAAAIIIOApAep3T0kyDwIIIIAAAggggAACCCCAAALeE3Cvfr8y6eq0rnPv3FWwq8CdEa7WJY8AAggggAACCCCAAAIIIIAAAnMXcKcWn+5L/T53W3oigAACCCCAAAIIIIAAAggg4CkB6ndPSTIPAggggAACCCCAAAIIIIAAAt4ToH73ni0zI4AAAggggAACCCCAAAIIIOApAep3T0kyDwIIIIAAAggggAACCCCAAALeE3Cvfv8X9ju7NA==
