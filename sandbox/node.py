@@ -23,12 +23,11 @@ from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import timestamp
 from scaler.kube.informer import Informer
-from scaler.kube.resources import CONFIG_MAPS, PODS, SECRETS, SERVICE_ACCOUNTS, Json, Key, Resource
+from scaler.kube.resources import CONFIG_MAPS, NODES, PODS, SECRETS, SERVICE_ACCOUNTS, Json, Key
 
+#: Of the first node. Pods also run on any other whose name begins with this.
 NAME = "sandbox"
 
-_NODES = Resource("v1", "Node", "nodes")
-_CAPACITY = {"cpu": "1000", "memory": "1000Gi", "pods": "10000"}
 #: Exit codes: of a command that can't be started, and what is added to the number of a fatal signal.
 _CANNOT_START = _SIGNALLED = 128
 
@@ -181,6 +180,12 @@ class Pod:
             await asyncio.sleep(1)
 
 
+def ready(pods: int) -> Json:
+    """The status of a node that takes so many pods."""
+    size = {"cpu": "1000", "memory": "1000Gi", "pods": str(pods)}
+    return {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]}
+
+
 async def main(kubeconfig: str) -> None:
     pods: dict[str, Pod] = {}
     async with Client.open(kubeconfig) as client, asyncio.TaskGroup() as tasks:
@@ -189,19 +194,14 @@ async def main(kubeconfig: str) -> None:
             uid = new["metadata"]["uid"] if new else None
             if old and old["metadata"]["uid"] != uid and (gone := pods.pop(old["metadata"]["uid"], None)):
                 gone.ending.set()
-            if new and uid and new["spec"].get("nodeName") == NAME:
+            if new and uid and new["spec"].get("nodeName", "").startswith(NAME):
                 if uid not in pods:
                     pods[uid] = Pod(client, new, Path(kubeconfig).parent)
                     tasks.create_task(pods[uid].run())
                 if "deletionTimestamp" in new["metadata"]:
                     pods[uid].ending.set()
 
-        status = {
-            "capacity": _CAPACITY,
-            "allocatable": _CAPACITY,
-            "conditions": [{"type": "Ready", "status": "True"}],
-        }
-        await client.request("POST", _NODES.path(), {"metadata": {"name": NAME}, "status": status})
+        await client.request("POST", NODES.path(), {"metadata": {"name": NAME}, "status": ready(10_000)})
         tasks.create_task(Informer(client, PODS, dict, changed).run())
 
 
