@@ -65,6 +65,7 @@ WINDOW = Limit(3600, "seconds", "a stabilization window")
 PERIOD = Limit(1800, "seconds", "a policy's period")
 FIGURE = Limit(64, "characters", "a quantity or a duration")
 ENTRIES = Limit(250, "entries", "one list in an authentication")
+VOLUMES = Limit(100, "claims", "one pod whose storage is counted")
 
 # Formulas
 FORMULA = Limit(4096, "characters", "one formula")

@@ -1,8 +1,9 @@
 """Label selectors as kubectl takes them, matched here so that what they leave out is still seen."""
 
 import re
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}"
@@ -13,6 +14,15 @@ _TERM = re.compile(
     r"|\s*(?P<relation>[<>])\s*(?P<bound>[0-9]{1,18}))?)"
 )
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
+#: For each operator in a manifest: whether it is negated, and its relation.
+_OPERATORS = {
+    "In": (False, ""),
+    "NotIn": (True, ""),
+    "Exists": (False, ""),
+    "DoesNotExist": (True, ""),
+    "Gt": (False, ">"),
+    "Lt": (False, "<"),
+}
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -52,6 +62,15 @@ class Selector:
         """Raises ValueError."""
         parts = _COMMA_OUTSIDE_BRACKETS.split(text) if text.strip() else ()
         return cls(tuple(sorted({_term(part.strip()) for part in parts})))
+
+    @classmethod
+    def of(cls, labels: Mapping[str, str] | None, expressions: Iterable[Any] | None = None) -> "Selector":
+        """From a manifest's matchLabels and matchExpressions. Raises LookupError, TypeError or ValueError."""
+        terms = [_Term(key, (value,), False) for key, value in dict(labels or {}).items()]
+        for each in expressions or ():
+            term = _Term(each["key"], tuple(each.get("values") or ()), *_OPERATORS[each["operator"]])
+            terms.append(replace(term, values=(str(int(term.values[0])),)) if term.relation else term)
+        return cls(tuple(sorted(set(terms))))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(term.matches(labels) for term in self.terms)

@@ -3,7 +3,7 @@
 from scaler.api.marks import PARKED
 from scaler.kube.resources import CRON_JOBS, DAEMON_SETS, Json, Resource
 from scaler.targets.protocol import Observed, Roster
-from scaler.targets.templates import dig, environments, service_account
+from scaler.targets.templates import dig, environments, service_account, storage
 
 #: Stands for a ready count that a custom resource's status doesn't give.
 UNSTATED = -1
@@ -39,6 +39,7 @@ def observe(resource: Resource, document: Json) -> Observed:
         if selector is not None and resource.kind in _PROTECTED
         else None,
         selector=selector,
+        storage=storage(spec),
     )
 
 

@@ -47,6 +47,8 @@ class Observed:
     roster: Roster | None = None
     #: The label selector of its pods, if it has one.
     selector: str | None = None
+    #: What decides where its volumes fit, as JSON. None if its pods claim none.
+    storage: bytes | None = None
 
 
 class Target(Protocol):

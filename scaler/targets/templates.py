@@ -25,6 +25,29 @@ def service_account(spec: object) -> str | None:
     return account if isinstance(account, str) else None
 
 
+def storage(spec: object) -> bytes | None:
+    """The claims of a workload's pods and the nodes that they may use, as JSON. None without claims."""
+    pod, templates = dig(spec, "template", "spec"), dig(spec, "volumeClaimTemplates")
+    volumes = dig(pod, "volumes")
+    claimed = [
+        volume
+        for volume in (volumes if isinstance(volumes, list) else ())
+        if dig(volume, "ephemeral") or dig(volume, "persistentVolumeClaim")
+    ]
+    if not claimed and not templates:
+        return None
+    return packed(
+        {
+            "volumes": claimed,
+            "volumeClaimTemplates": templates,
+            "ordinals": dig(spec, "ordinals"),
+            "nodeSelector": dig(pod, "nodeSelector"),
+            "affinity": {"nodeAffinity": dig(pod, "affinity", "nodeAffinity")},
+            "tolerations": dig(pod, "tolerations"),
+        }
+    )
+
+
 def dig(document: object, *path: str) -> object:
     """A custom resource can have any shape."""
     for key in path:

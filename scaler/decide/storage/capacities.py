@@ -1,0 +1,48 @@
+"""CSIStorageCapacity objects, and which of them a node can reach."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scalers.selector import Selector
+
+#: Namespace and name.
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Capacity:
+    storage_class: str
+    #: None reaches no node, and an empty one reaches all.
+    topology: Selector | None
+    #: Infinite if the driver gives only the largest volume, and 0 if it gives neither.
+    free: float
+    largest: float
+
+
+class Reach:
+    """Finds a node's capacities by its labels, without trying every selector. It holds no sizes."""
+
+    def __init__(self, capacities: Mapping[Key, Capacity]) -> None:
+        #: By class, a label and its value. Selectors that ask for no value are under the label "".
+        self._index: dict[str, dict[str, dict[str | None, list[tuple[Key, Selector]]]]] = {}
+        for key, capacity in sorted(capacities.items()):
+            by_label = self._index.setdefault(capacity.storage_class, {})
+            if (topology := capacity.topology) is None:
+                continue
+            # Of a zone and a host, the host narrows it down best, and its name is nearly always longer.
+            choices = (term for term in topology.terms if term.is_choice)
+            term = max(choices, key=lambda term: len(term.values[0]), default=None)
+            by_value = by_label.setdefault(term.key if term else "", {})
+            for value in set(term.values) if term else (None,):
+                by_value.setdefault(value, []).append((key, topology))
+
+    def __contains__(self, storage_class: object) -> bool:
+        return storage_class in self._index
+
+    def of(self, storage_class: str, labels: Mapping[str, str]) -> list[Key]:
+        return [
+            key
+            for label, by_value in self._index.get(storage_class, {}).items()
+            for key, topology in by_value.get(labels.get(label), ())
+            if topology.matches(labels)
+        ]

@@ -1,0 +1,150 @@
+"""How many replicas of a workload have room for their volumes."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from scaler.decide.storage.capacities import Key
+from scaler.decide.storage.claims import Claim, Volumes, describe
+from scaler.decide.storage.ledger import Ledger, Stock
+from scaler.decide.storage.nodes import Node
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    #: In all, with those that already run. None limits nothing.
+    replicas: int | None = None
+    #: Empty if storage has no bearing on the workload.
+    sentence: str = ""
+    #: False if there may be a limit that can't be worked out. The sentence says why.
+    known: bool = True
+    #: The first answer is on its way.
+    pending: bool = False
+
+
+def fit(stock: Stock, name: str, volumes: Volumes, pods: Mapping[str, bool]) -> Fit:
+    """`pods` has the workload's live pods, and whether each is on a node. Those that are always fit."""
+    filling = _Filling(stock, volumes)
+    if not filling.fresh and not filling.shared:
+        return Fit()
+    placed = sum(pods.values())
+    if volumes.templates:
+        total = _by_ordinal(filling, name, pods)
+    else:
+        begun = (pod for pod, on_node in sorted(pods.items()) if not on_node and filling.has_begun(pod))
+        total = placed + sum(map(filling.finish, begun)) + filling.add(math.inf)
+    if total == math.inf:
+        return Fit(None, "storage sets no limit: the driver reports no total" if filling.fresh else "")
+    needs = (
+        f"each needs {describe(filling.fresh)}" if filling.fresh else f"all share {describe(filling.shared)}"
+    )
+    return Fit(
+        int(total),
+        f"storage fits {_some(int(total), 'replica')}, {int(total) - placed or 'no'} more than are on nodes: "
+        f"{needs}, and may use {_some(len(filling.nodes), 'node')}",
+    )
+
+
+def _by_ordinal(filling: "_Filling", name: str, pods: Mapping[str, bool]) -> float:
+    """A StatefulSet can't skip an ordinal, so the first that doesn't fit ends it, unless a later one runs."""
+    first = filling.volumes.first_ordinal
+    running = set(_ordinals(re.escape(name), (pod for pod, on_node in pods.items() if on_node)))
+    prefixes = "|".join(re.escape(f"{template}-{name}") for template in filling.volumes.templates)
+    claims = (claim for namespace, claim in filling.stock.claims if namespace == filling.volumes.namespace)
+    begun = {each for each in _ordinals(prefixes, claims) if filling.has_begun(f"{name}-{each}")}
+    last_running, following = max(running, default=-1), first
+    for ordinal in sorted(each for each in running | begun if each >= first):
+        reached = following + filling.add(ordinal - following)
+        whole = reached == ordinal and (ordinal in running or filling.finish(f"{name}-{ordinal}"))
+        if not whole and ordinal > last_running:
+            return reached - first
+        following = ordinal + 1
+    return following - first + filling.add(math.inf)
+
+
+def _ordinals(prefix: str, names: Iterator[str]) -> Iterator[int]:
+    pattern = re.compile(rf"(?:{prefix})-(0|[1-9][0-9]{{0,9}})")
+    return (int(found[1]) for found in map(pattern.fullmatch, names) if found)
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+class _Filling:
+    """Gives room to one workload's replicas, on the nodes that they may use."""
+
+    def __init__(self, stock: Stock, volumes: Volumes) -> None:
+        self.stock, self.volumes, self._ledger = stock, volumes, Ledger(stock)
+        #: What a replica needs that has nothing yet.
+        self.fresh = stock.counting(volumes.own("").values())
+        self.shared = stock.counting(map(self._claim, volumes.shared))
+        self.nodes = [node for _, node in sorted(stock.nodes.items()) if volumes.constraints.allow(node)]
+        self._users: dict[str | None, dict[Key, set[str]]] = {}
+        if unmade := _unmade(self.shared):
+            self._share(unmade)
+        self._usable = {node.name for node in self.nodes}
+        self._usable = self._near(self.shared)
+        self.nodes = [node for node in self.nodes if node.name in self._usable]
+        #: Those that may still have room for a fresh replica.
+        self._open = self.nodes[::-1]
+
+    def add(self, most: float) -> float:
+        """Makes room for fresh replicas, and returns for how many."""
+        count: float = 0
+        while count < most and self._open:
+            count += self._ledger.take(self.fresh, self._open[-1], most - count)
+            if count < most:
+                self._open.pop()
+        return count
+
+    def has_begun(self, pod: str) -> bool:
+        """Whether its claims make it differ from a fresh replica."""
+        return self._claims(pod) != self.fresh
+
+    def finish(self, pod: str) -> bool:
+        """Makes room for the volumes that it lacks, beside those that it has."""
+        claims = self._claims(pod)
+        unmade, near = _unmade(claims), self._near(claims)
+        if not unmade:
+            return bool(near)
+        return any(self._ledger.take(unmade, self.stock.nodes[name], 1) for name in sorted(near))
+
+    def _share(self, unmade: list[Claim]) -> None:
+        """Claims that all replicas share are made once, with the first of them, where there is most room."""
+        needs = self.stock.counting([*unmade, *self.fresh])
+        fitting = (node for node in self.nodes if self._ledger.plan(needs, node) is not None)
+        if home := max(fitting, key=lambda node: self._ledger.room(needs, node), default=None):
+            self._ledger.take(unmade, home, 1)
+            self.shared = [replace(each, node=home.name) if each in unmade else each for each in self.shared]
+        else:
+            self.nodes = []
+
+    def _claims(self, pod: str) -> list[Claim]:
+        return self.stock.counting(self._claim(name) or new for name, new in self.volumes.own(pod).items())
+
+    def _claim(self, name: str) -> Claim | None:
+        claim = self.stock.claims.get(key := (self.volumes.namespace, name))
+        return replace(claim, node=None) if claim and key in self._ledger.overbooked else claim
+
+    def _near(self, claims: list[Claim]) -> set[str]:
+        """The usable nodes that reach the volumes that exist. One whose node is unknown may be anywhere."""
+        near = self._usable
+        for claim in claims:
+            if home := self.stock.nodes.get(claim.node or ""):
+                near = near & self._neighbours(claim, home)
+        return near
+
+    def _neighbours(self, claim: Claim, home: Node) -> set[str]:
+        if claim.storage_class not in self._users:
+            users = self._users[claim.storage_class] = {}
+            for node in self.nodes:
+                for key in self._ledger.reached(claim, node):
+                    users.setdefault(key, set()).add(node.name)
+        users = self._users[claim.storage_class]
+        return {home.name}.union(*(users.get(key, ()) for key in self._ledger.reached(claim, home)))
+
+
+def _unmade(claims: list[Claim]) -> list[Claim]:
+    return [claim for claim in claims if not claim.bound and not claim.node]

@@ -1,0 +1,135 @@
+"""What is kept of nodes, claims, classes and capacities, and what a pod's spec asks of them."""
+
+import math
+import sys
+
+from scaler.decide.storage.capacities import Capacity
+from scaler.decide.storage.claims import Claim, Volumes
+from scaler.decide.storage.classes import StorageClass
+from scaler.decide.storage.nodes import CORDON, Constraints, Node, Taint, Term, Toleration
+from scaler.kube.resources import Json
+from scalers.limits import VOLUMES
+from scalers.quantities import thousandths
+from scalers.selector import Selector
+
+#: What these functions raise for a document that no API server has checked.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+_DEFAULT = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+
+def fault(error: Exception) -> str:
+    """For one of MALFORMED. It follows a subject."""
+    if isinstance(error, KeyError):
+        return f"lacks or misuses `{str(error.args[0])[:64]}`"
+    return (
+        f"is not valid: {str(error)[:200]}" if type(error) is ValueError else "has a field of the wrong type"
+    )
+
+
+def parse_node(document: Json) -> Node:
+    metadata, spec = document["metadata"], document.get("spec") or {}
+    taints = [Taint(each["key"], each.get("value", ""), each["effect"]) for each in spec.get("taints") or ()]
+    # Thousands of nodes have nearly the same labels.
+    labels = {sys.intern(key): sys.intern(value) for key, value in (metadata.get("labels") or {}).items()}
+    return Node(sys.intern(metadata["name"]), labels, (*taints, *[CORDON] * bool(spec.get("unschedulable"))))
+
+
+def parse_class(document: Json) -> StorageClass:
+    metadata = document["metadata"]
+    default = any((metadata.get("annotations") or {}).get(key) == "true" for key in _DEFAULT)
+    return StorageClass(
+        metadata["name"],
+        document["provisioner"],
+        waits=document.get("volumeBindingMode") == "WaitForFirstConsumer",
+        default_since=metadata.get("creationTimestamp", "") if default else None,
+        topologies=tuple(
+            Selector.of(None, (each | {"operator": "In"} for each in term.get("matchLabelExpressions") or ()))
+            for term in document.get("allowedTopologies") or ()
+        ),
+    )
+
+
+def parse_driver(document: Json) -> bool:
+    """Whether it reports capacity."""
+    return bool(document["spec"].get("storageCapacity"))
+
+
+def parse_capacity(document: Json) -> Capacity:
+    topology, free, largest = map(document.get, ("nodeTopology", "capacity", "maximumVolumeSize"))
+    return Capacity(
+        document["storageClassName"],
+        None
+        if topology is None
+        else Selector.of(topology.get("matchLabels"), topology.get("matchExpressions")),
+        free=_bytes(free) if free is not None else 0 if largest is None else math.inf,
+        largest=math.inf if largest is None else _bytes(largest),
+    )
+
+
+def parse_claim(document: Json) -> Claim:
+    annotations, spec = (document.get("metadata") or {}).get("annotations") or {}, document["spec"]
+    storage_class = annotations.get(_OLD_CLASS, spec.get("storageClassName"))
+    if not isinstance(storage_class, str | None):
+        raise TypeError("storageClassName must be text")
+    return Claim(
+        # A claim with a selector takes a volume that exists. CSI drivers make none for it.
+        "" if spec.get("selector") else storage_class,
+        _bytes(spec["resources"]["requests"]["storage"]),
+        bound=bool(spec.get("volumeName")),
+        node=annotations.get(SELECTED_NODE) or None,
+    )
+
+
+def parse_pod(document: Json) -> bool | None:
+    """Whether it is on a node. None for one that is no replica any more."""
+    ended = (document.get("status") or {}).get("phase") in ("Succeeded", "Failed")
+    return None if ended or "deletionTimestamp" in document["metadata"] else "nodeName" in document["spec"]
+
+
+def parse_volumes(namespace: str, spec: Json) -> Volumes:
+    """`spec` is a pod's, with a StatefulSet's `volumeClaimTemplates` and `ordinals` beside its own fields."""
+    templates = {each["metadata"]["name"]: each for each in spec.get("volumeClaimTemplates") or ()}
+    # A claim template replaces the pod's volume of the same name.
+    volumes = [each for each in spec.get("volumes") or () if each.get("name") not in templates]
+    ephemeral = {each["name"]: each["ephemeral"] for each in volumes if each.get("ephemeral")}
+    shared = {str(claim["claimName"]) for each in volumes if (claim := each.get("persistentVolumeClaim"))}
+    if (count := len(templates) + len(ephemeral) + len(shared)) > VOLUMES.most:
+        raise ValueError(f"it {VOLUMES.fault(count)}")
+    return Volumes(
+        namespace,
+        _constraints(spec),
+        {name: parse_claim(each["volumeClaimTemplate"]) for name, each in ephemeral.items()},
+        tuple(sorted(shared)),
+        {name: parse_claim(each) for name, each in templates.items()},
+        int((spec.get("ordinals") or {}).get("start", 0)),
+    )
+
+
+def _constraints(spec: Json) -> Constraints:
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
+    terms = (
+        Term(Selector.of(None, each.get("matchExpressions")), Selector.of(None, each.get("matchFields")))
+        for each in (required or {}).get("nodeSelectorTerms") or ()
+    )
+    tolerations = (
+        Toleration(
+            each.get("key") or "",
+            (each.get("value") or "") if each.get("operator") in (None, "", "Equal") else None,
+            each.get("effect") or "",
+        )
+        for each in spec.get("tolerations") or ()
+    )
+    return Constraints(
+        Selector.of(spec.get("nodeSelector")), None if required is None else tuple(terms), tuple(tolerations)
+    )
+
+
+def _bytes(quantity: object) -> int:
+    try:
+        return -(-thousandths(quantity) // 1000)
+    except ValueError:
+        raise ValueError("a size must be a quantity, such as 10Gi") from None

@@ -1,0 +1,104 @@
+"""One cluster's storage. Each kind is watched only while somebody needs it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from scaler.decide.storage.capacities import Capacity, Reach
+from scaler.decide.storage.claims import Claim, Volumes
+from scaler.decide.storage.classes import counted
+from scaler.decide.storage.ledger import Stock
+from scaler.decide.storage.nodes import Node
+from scaler.kube.client import Client
+from scaler.kube.informer import Informer
+from scaler.kube.interest import OnDemand
+from scaler.kube.resources import CAPACITIES, CLAIMS, CSI_DRIVERS, NODES, STORAGE_CLASSES, Json, Key, Resource
+from scaler.storage import documents
+
+KINDS: dict[Resource, Callable[[Json], Any]] = {
+    STORAGE_CLASSES: documents.parse_class,
+    CSI_DRIVERS: documents.parse_driver,
+    CAPACITIES: documents.parse_capacity,
+    CLAIMS: documents.parse_claim,
+    NODES: documents.parse_node,
+}
+
+#: Gives the objects of some kinds, or raises PendingError or a KubeError.
+Need = Callable[..., list[dict[Key, Any]]]
+
+
+class Inventory:
+    def __init__(self, client: Client, tasks: asyncio.TaskGroup, namespaces: Sequence[str] = ()) -> None:
+        """`namespaces` narrows the claims. Capacities are in their driver's namespace, wherever that is."""
+        self.client, self.tasks, self._namespaces = client, tasks, namespaces
+        self.kinds: OnDemand[Resource, Informer[Any]] = OnDemand(tasks, self._watch, self._run)
+        # Kept in step with the watches, so that an answer needs no pass over the whole cluster.
+        self._reach: Reach | None = None
+        self._nodes: dict[str, Node] = {}
+        self._promised: set[Key] = set()
+
+    def stock(self, volumes: Volumes, need: Need) -> Stock | None:
+        """None if no claim is of a class that counts. It asks for no more kinds than it takes to tell."""
+        if not (volumes.ephemeral or volumes.templates or volumes.shared):
+            return None
+        classes, found = need(STORAGE_CLASSES, CSI_DRIVERS)
+        drivers = {name: reports for (_, name), reports in found.items()}
+        possible = counted(classes.values(), drivers, None)
+        asked = {claim.storage_class for claim in volumes.own("").values()}
+        if possible and volumes.shared:
+            (claims,) = need(CLAIMS)
+            named = (claims.get((volumes.namespace, name)) for name in volumes.shared)
+            asked |= {claim.storage_class for claim in named if claim}
+        if asked.isdisjoint(possible):
+            return None
+        (capacities,) = need(CAPACITIES)
+        if self._reach is None:
+            self._reach = Reach(capacities)
+        if asked.isdisjoint(certain := counted(classes.values(), drivers, self._reach)):
+            return None
+        claims, _ = need(CLAIMS, NODES)
+        return Stock(certain, capacities, self._reach, self._nodes, claims, self._promised)
+
+    def _watch(self, kind: Resource) -> Informer[Any]:
+        # What an earlier watch of the kind left behind.
+        self._forget(kind)
+        notify = partial(self.kinds.listeners.notify, kind)
+
+        def changed(key: Key, old: object, new: object) -> None:
+            self._note(kind, key, old, new)
+            notify()
+
+        namespaces = self._namespaces if kind == CLAIMS else ()
+        return Informer(self.client, kind, KINDS[kind], changed, notify, namespaces=namespaces)
+
+    async def _run(self, watch: Informer[Any]) -> None:
+        try:
+            await watch.run()
+        finally:
+            if watch.resource not in self.kinds.listeners:
+                self._forget(watch.resource)
+
+    def _forget(self, kind: Resource) -> None:
+        if kind == CAPACITIES:
+            self._reach = None
+        elif kind == NODES:
+            self._nodes = {}
+        elif kind == CLAIMS:
+            self._promised = set()
+
+    def _note(self, kind: Resource, key: Key, old: object, new: object) -> None:
+        if kind == CAPACITIES and _extent(old) != _extent(new):
+            self._reach = None
+        elif isinstance(new, Node):
+            self._nodes[new.name] = new
+        elif isinstance(old, Node):
+            self._nodes.pop(old.name, None)
+        elif isinstance(new, Claim) and new.promised:
+            self._promised.add(key)
+        elif isinstance(old, Claim):
+            self._promised.discard(key)
+
+
+def _extent(capacity: object) -> object:
+    return (capacity.storage_class, capacity.topology) if isinstance(capacity, Capacity) else None
