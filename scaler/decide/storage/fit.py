@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from scaler.decide.storage.capacities import Key
 from scaler.decide.storage.claims import Claim, Volumes, describe
-from scaler.decide.storage.ledger import Ledger, Stock
+from scaler.decide.storage.ledger import Ledger, Stock, needs_of
 from scaler.decide.storage.nodes import Node
 
 
@@ -77,24 +77,24 @@ class _Filling:
 
     def __init__(self, stock: Stock, volumes: Volumes) -> None:
         self.stock, self.volumes, self._ledger = stock, volumes, Ledger(stock)
-        #: What a replica needs that has nothing yet.
+        #: The claims of a replica that has nothing yet.
         self.fresh = stock.counting(volumes.own("").values())
         self.shared = stock.counting(map(self._claim, volumes.shared))
-        self.nodes = [node for _, node in sorted(stock.nodes.items()) if volumes.constraints.allow(node)]
+        self.nodes = {name: node for name, node in stock.nodes.items() if volumes.constraints.allow(node)}
+        #: For each class and capacity, the nodes that reach it.
         self._users: dict[str | None, dict[Key, set[str]]] = {}
-        if unmade := _unmade(self.shared):
-            self._share(unmade)
-        self._usable = {node.name for node in self.nodes}
-        self._usable = self._near(self.shared)
-        self.nodes = [node for node in self.nodes if node.name in self._usable]
+        self.nodes = {name: self.nodes[name] for name in self._near(self.shared)}
+        if needs_of(self.shared):
+            self.nodes = {name: self.nodes[name] for name in self._share()}
         #: Those that may still have room for a fresh replica.
-        self._open = self.nodes[::-1]
+        self._open = sorted(self.nodes, reverse=True)
 
     def add(self, most: float) -> float:
         """Makes room for fresh replicas, and returns for how many."""
+        needs = needs_of(self.fresh)
         count: float = 0
         while count < most and self._open:
-            count += self._ledger.take(self.fresh, self._open[-1], most - count)
+            count += self._ledger.take(needs, self.nodes[self._open[-1]], most - count)
             if count < most:
                 self._open.pop()
         return count
@@ -106,20 +106,20 @@ class _Filling:
     def finish(self, pod: str) -> bool:
         """Makes room for the volumes that it lacks, beside those that it has."""
         claims = self._claims(pod)
-        unmade, near = _unmade(claims), self._near(claims)
-        if not unmade:
+        needs, near = needs_of(claims), self._near(claims)
+        if not needs:
             return bool(near)
-        return any(self._ledger.take(unmade, self.stock.nodes[name], 1) for name in sorted(near))
+        return any(self._ledger.take(needs, self.nodes[name], 1) for name in sorted(near))
 
-    def _share(self, unmade: list[Claim]) -> None:
-        """Claims that all replicas share are made once, with the first of them, where there is most room."""
-        needs = self.stock.counting([*unmade, *self.fresh])
-        fitting = (node for node in self.nodes if self._ledger.plan(needs, node) is not None)
-        if home := max(fitting, key=lambda node: self._ledger.room(needs, node), default=None):
-            self._ledger.take(unmade, home, 1)
-            self.shared = [replace(each, node=home.name) if each in unmade else each for each in self.shared]
-        else:
-            self.nodes = []
+    def _share(self) -> Collection[str]:
+        """Makes the shared claims once, where there is most room. Returns the nodes that reach them."""
+        first = needs_of([*self.shared, *self.fresh])
+        fitting = [node for node in self.nodes.values() if self._ledger.plan(first, node) is not None]
+        if not fitting:
+            return ()
+        home = max(fitting, key=lambda node: (self._ledger.room(first, node), node.name))
+        self._ledger.take(needs_of(self.shared), home, 1)
+        return self._near([replace(each, node=home.name) for each in self.shared if needs_of([each])])
 
     def _claims(self, pod: str) -> list[Claim]:
         return self.stock.counting(self._claim(name) or new for name, new in self.volumes.own(pod).items())
@@ -128,23 +128,19 @@ class _Filling:
         claim = self.stock.claims.get(key := (self.volumes.namespace, name))
         return replace(claim, node=None) if claim and key in self._ledger.overbooked else claim
 
-    def _near(self, claims: list[Claim]) -> set[str]:
+    def _near(self, claims: list[Claim]) -> Collection[str]:
         """The usable nodes that reach the volumes that exist. One whose node is unknown may be anywhere."""
-        near = self._usable
+        near: Collection[str] = self.nodes
         for claim in claims:
             if home := self.stock.nodes.get(claim.node or ""):
-                near = near & self._neighbours(claim, home)
+                near = {name for name in self._neighbours(claim.storage_class, home) if name in near}
         return near
 
-    def _neighbours(self, claim: Claim, home: Node) -> set[str]:
-        if claim.storage_class not in self._users:
-            users = self._users[claim.storage_class] = {}
-            for node in self.nodes:
-                for key in self._ledger.reached(claim, node):
+    def _neighbours(self, storage_class: str | None, home: Node) -> set[str]:
+        if storage_class not in self._users:
+            users = self._users[storage_class] = {}
+            for node in self.nodes.values():
+                for key in self._ledger.reached(storage_class, node):
                     users.setdefault(key, set()).add(node.name)
-        users = self._users[claim.storage_class]
-        return {home.name}.union(*(users.get(key, ()) for key in self._ledger.reached(claim, home)))
-
-
-def _unmade(claims: list[Claim]) -> list[Claim]:
-    return [claim for claim in claims if not claim.bound and not claim.node]
+        users = self._users[storage_class]
+        return {home.name}.union(*(users.get(key, ()) for key in self._ledger.reached(storage_class, home)))

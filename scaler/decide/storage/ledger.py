@@ -5,7 +5,7 @@ A volume lies within one of them.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from scaler.decide.storage.capacities import Capacity, Key, Reach
@@ -18,6 +18,8 @@ _DEAD_ENDS = 100
 
 #: The bytes that one pod takes from each capacity.
 Plan = dict[Key, int]
+#: The sizes of one pod's new volumes by class, the largest first.
+Needs = Mapping[str | None, list[int]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +36,21 @@ class Stock:
     promised: Iterable[Key]
 
     def counting(self, claims: Iterable[Claim | None]) -> list[Claim]:
-        """Those whose class counts, with that class named, and the largest first."""
-        found = (
+        """Those whose class counts, with that class named."""
+        return [
             replace(claim, storage_class=self.classes[claim.storage_class].name)
             for claim in claims
             if claim and claim.storage_class in self.classes
-        )
-        return sorted(found, key=lambda claim: -claim.size)
+        ]
+
+
+def needs_of(claims: Iterable[Claim]) -> Needs:
+    """Of those that are neither bound nor promised."""
+    needs: dict[str | None, list[int]] = {}
+    for claim in sorted(claims, key=lambda claim: -claim.size):
+        if not claim.bound and not claim.node:
+            needs.setdefault(claim.storage_class, []).append(claim.size)
+    return needs
 
 
 class Ledger:
@@ -52,36 +62,25 @@ class Ledger:
         #: Promised claims that their node has no room for. The driver will hand them back to the scheduler.
         self.overbooked: set[Key] = set()
         for key in sorted(stock.promised):
-            claims = stock.counting([stock.claims[key]])
-            if claims and (node := stock.nodes.get(claims[0].node or "")) and not self.take(claims, node, 1):
+            claim = stock.claims[key]
+            node = stock.nodes.get(claim.node or "")
+            counts = claim.storage_class in stock.classes
+            if node and counts and not self.take({claim.storage_class: [claim.size]}, node, 1):
                 self.overbooked.add(key)
 
-    def plan(self, claims: Sequence[Claim], node: Node) -> Plan | None:
+    def plan(self, needs: Needs, node: Node) -> Plan | None:
         """None if they don't all fit there."""
-        choices = [self.reached(claim, node) for claim in claims]
         plan: Plan = {}
-        dead_ends = 0
+        for storage_class, sizes in needs.items():
+            if (part := self._divide(sizes, self.reached(storage_class, node))) is None:
+                return None
+            plan |= part
+        return plan
 
-        def settle(index: int) -> bool:
-            nonlocal dead_ends
-            if index == len(claims):
-                return True
-            size = claims[index].size
-            for left, key in sorted((self._free(key) - plan.get(key, 0), key) for key in choices[index]):
-                if size <= min(left, self._stock.capacities[key].largest) and dead_ends < _DEAD_ENDS:
-                    plan[key] = plan.get(key, 0) + size
-                    if settle(index + 1):
-                        return True
-                    plan[key] -= size
-                    dead_ends += 1
-            return False
-
-        return plan if settle(0) else None
-
-    def take(self, claims: Sequence[Claim], node: Node, most: float) -> float:
-        """Spends room for as many pods with these claims as fit there, up to `most`. Returns how many."""
+    def take(self, needs: Needs, node: Node, most: float) -> float:
+        """Spends room for as many such pods as fit there, up to `most`. Returns how many."""
         count: float = 0
-        while count < most and (plan := self.plan(claims, node)) is not None:
+        while count < most and (plan := self.plan(needs, node)) is not None:
             bounds = ((self._free(key), size) for key, size in plan.items() if size)
             times = min([most - count, *(free // size for free, size in bounds if free < math.inf)])
             if times == math.inf:
@@ -91,15 +90,37 @@ class Ledger:
             count += times
         return count
 
-    def room(self, claims: Sequence[Claim], node: Node) -> float:
-        """All that is free there in the classes of these claims."""
-        return sum(map(self._free, {key for claim in claims for key in self.reached(claim, node)}))
+    def room(self, needs: Needs, node: Node) -> float:
+        """All that is free there in these classes."""
+        return sum([self._free(key) for each in needs for key in self.reached(each, node)])
 
-    def reached(self, claim: Claim, node: Node) -> list[Key]:
-        storage_class = self._stock.classes[claim.storage_class]
-        return (
-            self._stock.reach.of(storage_class.name, node.labels) if storage_class.allows(node.labels) else []
-        )
+    def reached(self, storage_class: str | None, node: Node) -> list[Key]:
+        found = self._stock.classes[storage_class]
+        return self._stock.reach.of(found.name, node.labels) if found.allows(node.labels) else []
+
+    def _divide(self, sizes: list[int], keys: list[Key]) -> Plan | None:
+        capacities = self._stock.capacities
+        if len(keys) == 1:
+            key, total = keys[0], sum(sizes)
+            return {key: total} if sizes[0] <= capacities[key].largest and total <= self._free(key) else None
+        plan: Plan = {}
+        dead_ends = 0
+
+        def settle(index: int) -> bool:
+            nonlocal dead_ends
+            if index == len(sizes):
+                return True
+            size = sizes[index]
+            for left, key in sorted((self._free(key) - plan.get(key, 0), key) for key in keys):
+                if size <= min(left, capacities[key].largest) and dead_ends < _DEAD_ENDS:
+                    plan[key] = plan.get(key, 0) + size
+                    if settle(index + 1):
+                        return True
+                    plan[key] -= size
+                    dead_ends += 1
+            return False
+
+        return plan if keys and settle(0) else None
 
     def _free(self, key: Key) -> float:
         return self._stock.capacities[key].free - self._taken.get(key, 0)
