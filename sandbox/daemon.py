@@ -103,6 +103,8 @@ import scaler.__main__
 
 
 class Daemon(Process):
+    subcommand = "run"
+
     def __init__(
         self,
         folder: Path,
@@ -113,7 +115,9 @@ class Daemon(Process):
         self.address = f"{LOOPBACK}:{free_port()}"
         environment = {**neutral_environment(), "HOME": str(folder), **(env or {})}
         super().__init__(
-            [*command, "run", "--listen", self.address, *arguments], folder / "scaler.log", environment
+            [*command, self.subcommand, "--listen", self.address, *arguments],
+            folder / "scaler.log",
+            environment,
         )
 
     def get(self, route: str) -> requests.Response:

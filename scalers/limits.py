@@ -115,6 +115,14 @@ PARSE_MEMORY = Limit(256 * 2**20, "bytes", "parsing one page")
 #: Each costs a request in every poll.
 BACKENDS = Limit(1000, "ready endpoints", "one Service")
 
+# The scheduler extender
+REQUEST = Limit(32_000_000, "bytes", "one request")
+REQUEST_ELEMENTS = Limit(2_000_000, "elements", "one request")
+REQUEST_NODES = Limit(20_000, "nodes", "one request")
+REQUEST_TIME = Limit(10, "seconds", "sending one request")
+#: Requests of 1 MB or less don't count, so the scheduler's lists of names are never turned away.
+REQUESTS = Limit(64_000_000, "bytes", "all large requests at once")
+
 # What is cut off, and fails nothing
 JOBS = Limit(10_000, "unfinished Jobs", "one ScaledJob")
 NATS_SERVERS = Limit(100, "addresses", "one search for NATS servers")

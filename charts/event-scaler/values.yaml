@@ -152,6 +152,22 @@ readinessProbe: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
 extraVolumes: []
 extraVolumeMounts: []
 
+# `scaler extender`, which does nothing until kube-scheduler is pointed at it: see docs/extender.md. It shares the
+# daemon's image, listen.host, logging, probes, security contexts, nodeSelector, tolerations and priorityClassName.
+extender:
+  enabled: false
+  # spread prefers the node with the most room, and binpack the one with the least that is enough.
+  strategy: spread
+  replicaCount: 2
+  port: 8888
+  # A fixed address for its Service, since a scheduler on the host's network has no cluster DNS.
+  clusterIP: ""
+  # A NetworkPolicy's peers, which alone may then reach it: {ipBlock: {cidr: 10.0.0.0/28}}. Default: anyone.
+  allowFrom: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
 monitoring:
   # The `job` label that the ServiceMonitor sets and the alerts select. Default: one that is the release's alone.
   job: ""

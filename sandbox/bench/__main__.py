@@ -5,12 +5,13 @@ import platform
 import secrets
 import sys
 
-from sandbox.bench import burst, failover, formula, kafka, protection, soak
+from sandbox.bench import burst, extender, failover, formula, kafka, protection, soak
 from sandbox.bench.fleet import large, thousand, waking
 from sandbox.stack import as_program, run_stack
 
 BENCHMARKS = {
     "burst": burst.run,
+    "extender": extender.run,
     "failover": failover.run,
     "fleet": thousand.run,
     "kafka": kafka.run,
@@ -19,7 +20,7 @@ BENCHMARKS = {
     "wake": waking.run,
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
-_WITHOUT_CONTROLLERS = ("large",)
+_WITHOUT_CONTROLLERS = ("extender", "large")
 #: The fuzzer needs no servers. The soak starts its own, which it can restart.
 _NAMES = (*BENCHMARKS, "formula", "soak")
 

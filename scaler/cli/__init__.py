@@ -8,6 +8,7 @@ from scaler import __version__
 from scaler.cli.adopt import adopt
 from scaler.cli.crds import crds
 from scaler.cli.explain import explain
+from scaler.cli.extender import extender
 from scaler.cli.run import run
 from scaler.cli.status import status
 from scaler.cli.validate import validate
@@ -25,6 +26,7 @@ app.command()(adopt)
 app.command()(validate)
 app.command()(status)
 app.command()(explain)
+app.command()(extender)
 
 
 def _print_version(asked: bool) -> None:

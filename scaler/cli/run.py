@@ -1,16 +1,15 @@
 import hashlib
 import os
-import re
 import signal
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from scaler.cli.keda import KEDA_GRACE, KEDA_LEASE, KedaLeaseName, KedaNamespace, lookout, object_name
 from scaler.cli.options import entries, namespace_names
+from scaler.cli.serving import Level, LogFormat, LogLevel, Style, address, start_logging
 from scaler.decide.pace import Pace
 from scaler.interpreter import tuned_after_imports
 from scaler.kube.allowance import BURST, RATE
@@ -19,19 +18,6 @@ if TYPE_CHECKING:
     from scalers.selector import Selector
 
 T = TypeVar("T")
-
-
-class LogLevel(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
-
-
-class LogFormat(StrEnum):
-    AUTO = "auto"
-    JSON = "json"
-    CONSOLE = "console"
 
 
 def run(
@@ -203,15 +189,13 @@ def run(
             help="The most requests a second to one Azure Service Bus namespace. Default: 10.",
         ),
     ] = None,
-    log_level: Annotated[LogLevel, typer.Option(envvar="SCALER_LOG_LEVEL")] = LogLevel.INFO,
-    log_format: Annotated[
-        LogFormat, typer.Option(envvar="SCALER_LOG_FORMAT", help="auto is console on a terminal, else json.")
-    ] = LogFormat.AUTO,
+    log_level: Level = LogLevel.INFO,
+    log_format: Style = LogFormat.AUTO,
 ) -> None:
     """Watch ScaledObjects and scale their workloads."""
     # The imports take a second, and a SIGTERM in that time is as clean a stop as a later one.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-    host, port = _address(listen)
+    host, port = address(listen)
     namespaces = namespace_names(namespace or [], "--namespace")
     namespace_names([cluster_object_namespace or ""], "--cluster-object-namespace")
     released = namespace_names(released_by_keda or [], "--released-by-keda")
@@ -228,13 +212,11 @@ def run(
         from scaler import daemon
         from scaler.credentials.grants import Grants
         from scaler.credentials.identities import Identities
-        from scaler.telemetry import logs
         from scalers.identity.hosts import Hosts
 
     hosts = _parsed(Hosts.parse, identity_hosts, "--identity-hosts")
     identities = Identities(hosts, _parsed(Grants.parse, identity_grants, "--identity-grants"), os.environ)
-    console = sys.stderr.isatty() if log_format is LogFormat.AUTO else log_format is LogFormat.CONSOLE
-    logs.configure(log_level, json=not console)
+    start_logging(log_level, log_format)
     settings = daemon.Settings(
         kubeconfig,
         host,
@@ -267,15 +249,6 @@ def default_lease_name(namespaces: list[str], selector: "Selector") -> str:
         return "event-scaler"
     scope = f"{','.join(sorted(namespaces))};{selector}"
     return f"event-scaler-{hashlib.sha256(scope.encode()).hexdigest()[:8]}"
-
-
-def _address(listen: str) -> tuple[str, int]:
-    parts = re.fullmatch(r"(?:\[(.+)\]|([^:]*)):([0-9]{1,5})", listen)
-    if not parts or int(parts[3]) > 65535:
-        raise typer.BadParameter(
-            f'"{listen}" is not HOST:PORT, such as 127.0.0.1:8080', param_hint="--listen"
-        )
-    return parts[1] or parts[2], int(parts[3])
 
 
 def _parsed(parse: Callable[[list[str]], T], values: list[str] | None, option: str) -> T:

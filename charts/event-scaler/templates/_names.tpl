@@ -49,3 +49,11 @@ name: {{ include "event-scaler.fullname" (first .) | quote }}
 namespace: {{ quote (first .).Release.Namespace }}
 labels: {{- include "event-scaler.labels" . | nindent 2 }}
 {{- end }}
+
+{{- define "event-scaler.image" -}}
+{{- $image := required "image.repository is required, since no image is published. Build one from the project's Dockerfile, push it, and add: --set image.repository=registry.example/event-scaler" .Values.image.repository }}
+{{- with .Values.image -}}
+image: {{ ternary (printf "%s:%s" $image (.tag | default $.Chart.AppVersion)) (printf "%s@%s" $image .digest) (empty .digest) | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}

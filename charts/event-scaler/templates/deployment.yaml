@@ -1,4 +1,3 @@
-{{- $image := required "image.repository is required, since no image is published. Build one from the project's Dockerfile, push it, and add: --set image.repository=registry.example/event-scaler" .Values.image.repository }}
 {{- $selector := include "event-scaler.selector" . | fromYaml }}
 {{- $cas := include "event-scaler.caVolume" . }}
 apiVersion: apps/v1
@@ -41,10 +40,7 @@ spec:
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: scaler
-          {{- with .Values.image }}
-          image: {{ ternary (printf "%s:%s" $image (.tag | default $.Chart.AppVersion)) (printf "%s@%s" $image .digest) (empty .digest) | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "event-scaler.image" . | nindent 10 }}
           args: {{- include "event-scaler.arguments" . | trim | nindent 12 }}
           env:
             - name: POD_NAME

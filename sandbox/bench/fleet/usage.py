@@ -52,8 +52,12 @@ def measure(
 
 
 def memory(stack: Stack, field: str = "VmRSS") -> float:
+    return resident(stack.daemon.pid, field)
+
+
+def resident(pid: int, field: str = "VmRSS") -> float:
     """In MiB. VmHWM is the most that it has ever been."""
-    status = Path(f"/proc/{stack.daemon.pid}/status").read_text()
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) / 1024
 
 

@@ -1,0 +1,91 @@
+"""A stand-in for a CSI driver of node-local volumes. It reports capacity, and makes volumes when told to."""
+
+import secrets
+from contextlib import ExitStack
+
+from sandbox.cluster import Cluster
+from sandbox.pools import HOSTNAME
+from scaler.kube.resources import CAPACITIES, CLAIMS, CSI_DRIVERS, STORAGE_CLASSES, Json, Resource
+from scaler.storage.documents import SELECTED_NODE
+
+_VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes")
+
+
+def capacity(storage_class: str, node: str, free: int) -> Json:
+    return {
+        "metadata": {"name": f"{storage_class}-{node}"},
+        "storageClassName": storage_class,
+        "nodeTopology": {"matchLabels": {HOSTNAME: node}},
+        "capacity": f"{free}Gi",
+    }
+
+
+class Driver(ExitStack):
+    """With one StorageClass, `name`. Sizes are in Gi. Its objects are deleted at the end of a `with`."""
+
+    def __init__(self, cluster: Cluster, *, reports: bool = True) -> None:
+        super().__init__()
+        self.cluster, self.name = cluster, f"local-{secrets.token_hex(3)}"
+        self.free: dict[str, int] = {}
+        self._made: set[str] = set()
+        self._create(CSI_DRIVERS, self.name, spec={"storageCapacity": reports, "attachRequired": False})
+        self._create(
+            STORAGE_CLASSES, self.name, provisioner=self.name, volumeBindingMode="WaitForFirstConsumer"
+        )
+
+    def report(self, node: str, free: int) -> None:
+        document = capacity(self.name, node, free)
+        name = document["metadata"]["name"]
+        if node in self.free:
+            self.cluster.request("PATCH", CAPACITIES.path("kube-system", name), document)
+        else:
+            self._create(CAPACITIES, name, "kube-system", **document)
+        self.free[node] = free
+
+    def claim(self, size: int) -> Json:
+        """A claim's spec."""
+        wanted = {"requests": {"storage": f"{size}Gi"}}
+        return {"storageClassName": self.name, "accessModes": ["ReadWriteOnce"], "resources": wanted}
+
+    def volumes(self, *sizes: int) -> list[Json]:
+        """A pod's generic ephemeral volumes."""
+        return [
+            {"name": f"scratch{index}", "ephemeral": {"volumeClaimTemplate": {"spec": self.claim(size)}}}
+            for index, size in enumerate(sizes)
+        ]
+
+    def promised(self, namespace: str) -> dict[str, tuple[str, Json]]:
+        """The claims for which the scheduler has chosen a node, each with that node."""
+        return {
+            claim["metadata"]["name"]: (node, claim)
+            for claim in self.cluster.request("GET", CLAIMS.path(namespace))["items"]
+            if (node := claim["metadata"].get("annotations", {}).get(SELECTED_NODE))
+            and claim["spec"].get("storageClassName") == self.name
+        }
+
+    def provision(self, namespace: str) -> None:
+        """Makes the volumes that are waited for. A claim whose node is full goes back to the scheduler."""
+        for name, (node, claim) in self.promised(namespace).items():
+            uid, wanted = claim["metadata"]["uid"], claim["spec"]["resources"]["requests"]
+            if uid in self._made:
+                continue
+            if (left := self.free[node] - int(wanted["storage"].removesuffix("Gi"))) < 0:
+                back = {"metadata": {"annotations": {SELECTED_NODE: None}}}
+                self.cluster.request("PATCH", CLAIMS.path(namespace, name), back)
+                continue
+            term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
+            spec = {
+                "capacity": wanted,
+                "accessModes": claim["spec"]["accessModes"],
+                "storageClassName": self.name,
+                "claimRef": {"namespace": namespace, "name": name, "uid": uid},
+                "csi": {"driver": self.name, "volumeHandle": uid},
+                "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+            }
+            self._create(_VOLUMES, f"pvc-{uid}", spec=spec)
+            self._made.add(uid)
+            self.report(node, left)
+
+    def _create(self, kind: Resource, name: str, namespace: str = "", **fields: object) -> None:
+        self.cluster.request("POST", kind.path(namespace), {"metadata": {"name": name}, **fields})
+        self.callback(self.cluster.request, "DELETE", kind.path(namespace, name))

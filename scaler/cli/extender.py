@@ -1,0 +1,47 @@
+import os
+import signal
+from typing import Annotated
+
+import typer
+
+from scaler.cli.options import Kubeconfig
+from scaler.cli.serving import Level, LogFormat, LogLevel, Style, address, start_logging
+from scaler.cli.terminal import fail
+from scaler.decide.storage.strategy import Strategy
+from scaler.interpreter import tuned_after_imports
+
+
+def extender(
+    kubeconfig: Kubeconfig = None,
+    listen: Annotated[
+        str,
+        typer.Option(
+            envvar="SCALER_LISTEN",
+            metavar="HOST:PORT",
+            help="For /filter, /prioritize, /metrics, /healthz and /readyz.",
+        ),
+    ] = "127.0.0.1:8888",
+    strategy: Annotated[
+        Strategy,
+        typer.Option(
+            envvar="SCALER_STRATEGY",
+            help="spread prefers the node with the most room, and binpack the one with the least.",
+        ),
+    ] = Strategy.SPREAD,
+    log_level: Level = LogLevel.INFO,
+    log_format: Style = LogFormat.AUTO,
+) -> None:
+    """Tell kube-scheduler where a pod's volumes fit."""
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    host, port = address(listen)
+    with tuned_after_imports():
+        import uvloop
+
+        from scaler.extender.server import ListenError, serve
+        from scaler.kube.errors import KubeError
+
+    start_logging(log_level, log_format)
+    try:
+        uvloop.run(serve(kubeconfig, host, port, strategy))
+    except (KubeError, ListenError) as error:
+        fail(str(error))

@@ -1,0 +1,1 @@
+"""`scaler extender`: tells kube-scheduler over HTTP where the volumes of a pod fit."""

@@ -1,0 +1,54 @@
+"""Starts the watches and the listener, and stops them."""
+
+import asyncio
+import os
+import signal
+
+import structlog
+from aiohttp import web
+
+from scaler import __version__
+from scaler.decide.storage.strategy import Strategy
+from scaler.extender.advisor import Advisor
+from scaler.extender.routes import Routes
+from scaler.kube.client import Client
+from scaler.storage.inventory import Inventory
+
+#: Seconds for requests that are under way at a stop.
+_DRAIN = 1
+
+log = structlog.get_logger()
+
+
+class ListenError(Exception):
+    """One line for the person who started the extender."""
+
+
+async def serve(kubeconfig: str | None, host: str, port: int, strategy: Strategy) -> None:
+    """Returns after SIGTERM or SIGINT. It listens at once, also while the API server is away."""
+    stop, refusal = asyncio.Event(), None
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with Client.open(kubeconfig) as client, asyncio.TaskGroup() as tasks:
+        guard = tasks.create_task(client.guard_connections())
+        advisor = Advisor(Inventory(client, tasks), strategy)
+        # The scheduler packs nothing, and a packed body could unpack to any size.
+        runner = web.AppRunner(
+            Routes(advisor).application(), access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN
+        )
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, host or "0.0.0.0", port).start()
+        except OSError as error:
+            refusal = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        else:
+            listen = f"{host}:{runner.addresses[0][1]}"
+            log.info(
+                "started", version=__version__, server=client.server, listen=listen, strategy=str(strategy)
+            )
+            await stop.wait()
+        await runner.cleanup()
+        advisor.stop()
+        guard.cancel()
+    if refusal:
+        raise ListenError(f"cannot listen on {host}:{port}: {refusal}; change --listen")
