@@ -40,7 +40,7 @@ async def serve(kubeconfig: str | None, host: str, port: int, strategy: Strategy
         try:
             await web.TCPSite(runner, host or "0.0.0.0", port).start()
         except OSError as error:
-            refusal = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            refusal = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         else:
             listen = f"{host}:{runner.addresses[0][1]}"
             log.info(
