@@ -66,6 +66,7 @@ PERIOD = Limit(1800, "seconds", "a policy's period")
 FIGURE = Limit(64, "characters", "a quantity or a duration")
 ENTRIES = Limit(250, "entries", "one list in an authentication")
 VOLUMES = Limit(100, "claims", "one pod whose storage is counted")
+TARGETS = Limit(20, "targets", "one Placement")
 
 # Formulas
 FORMULA = Limit(4096, "characters", "one formula")
@@ -87,6 +88,7 @@ CONNINFO = Limit(16_384, "characters", "one connection string")
 ENVIRONMENT = Limit(262_144, "bytes", "a workload's variables")
 DEPTH = Limit(32, "others", "one variable")
 VAULT_SECRET = Limit(1_000_000, "bytes", "one secret in Vault")
+KUBECONFIG = Limit(524_288, "characters", "one kubeconfig")
 DOCUMENTS = Limit(250, "Secrets and other sources", "one object's credentials")
 CREDENTIALS = Limit(16_000_000, "characters", "one object's credentials")
 LOOKUPS = Limit(50_000, "look-ups", "one object's variables")
@@ -114,6 +116,7 @@ PARSE_TIME = Limit(10, "seconds", "parsing one page")
 PARSE_MEMORY = Limit(256 * 2**20, "bytes", "parsing one page")
 #: Each costs a request in every poll.
 BACKENDS = Limit(1000, "ready endpoints", "one Service")
+REMOTE_OBJECTS = Limit(100_000_000, "bytes", "what is watched in another cluster")
 
 # The scheduler extender
 REQUEST = Limit(32_000_000, "bytes", "one request")

@@ -6,6 +6,7 @@ from typing import Any
 
 from scaler.api.authentication import AuthenticationSpec, AuthenticationStatus
 from scaler.api.model import INT32_MAX, Model
+from scaler.api.placement import PlacementSpec, PlacementStatus
 from scaler.api.policy import ScalingPolicySpec, ScalingPolicyStatus
 from scaler.api.scaledjob import ScaledJobSpec
 from scaler.api.scaledobject import ScaledObjectSpec
@@ -24,6 +25,7 @@ class _Kind:
     columns: list[Schema]
     scope: str = "Namespaced"
     group: str = "keda.sh"
+    scalable: bool = False
 
     @property
     def plural(self) -> str:
@@ -119,7 +121,31 @@ _KINDS = (
         ],
         group="eventscaler.io",
     ),
+    _Kind(
+        "Placement",
+        "Shares one replica count among workloads, in this cluster and in others.",
+        [],
+        PlacementSpec,
+        PlacementStatus,
+        [
+            _column("Mode", ".spec.mode"),
+            _column("Desired", ".spec.replicas", "integer"),
+            _column("Current", ".status.replicas", "integer"),
+            _column("Available", ".status.readyReplicas", "integer"),
+            _column("Unplaced", ".status.unplacedReplicas", "integer"),
+            _condition("Ready"),
+            _AGE,
+            _column("Decision", ".status.decision", wide=True),
+        ],
+        group="eventscaler.io",
+        scalable=True,
+    ),
 )
+_SCALE = {
+    "specReplicasPath": ".spec.replicas",
+    "statusReplicasPath": ".status.replicas",
+    "labelSelectorPath": ".status.selector",
+}
 
 
 def definitions() -> list[Schema]:
@@ -158,7 +184,7 @@ def _definition(kind: _Kind) -> Schema:
                     "name": "v1alpha1",
                     "served": True,
                     "storage": True,
-                    "subresources": {"status": {}},
+                    "subresources": {"status": {}} | ({"scale": _SCALE} if kind.scalable else {}),
                     "additionalPrinterColumns": kind.columns,
                     "schema": {"openAPIV3Schema": schema},
                 }

@@ -27,6 +27,7 @@ _RULES: tuple[tuple[tuple[str, ...], Limit], ...] = (
     (("scaleTargetRef", _EACH), limits.NAME),
     (("envSourceContainerName",), limits.NAME),
     (("scaledObject",), limits.NAME),
+    (("targets",), limits.TARGETS),
     ((*_BEHAVIOR, _EACH, "policies"), limits.POLICIES),
     (("secretTargetRef",), limits.ENTRIES),
     (("configMapTargetRef",), limits.ENTRIES),

@@ -1,0 +1,1 @@
+"""How a Placement's total is shared among its pools."""

@@ -1,0 +1,139 @@
+"""What each pool is asked to run: its share, and substitutes for what other pools don't have ready.
+
+A pool never gets more than the total or its own minimum, however many pools fail.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from scaler.api.placement import Mode, PlacementSpec, Reason, Target
+from scaler.decide.placement.shares import Bounds, divide
+from scaler.decide.placement.standing import Sight, Standing, Trouble, assess
+
+
+@dataclass(frozen=True, slots=True)
+class Allotment:
+    target: Target
+    sight: Sight
+    #: For the next decision too.
+    standing: Standing
+    share: int
+    #: What its workload should have.
+    replicas: int
+    #: Of those, how many it can be expected to run, and how many stay only until others are ready.
+    serving: int
+    kept: int
+    #: What it would be given beyond that if storage were no object.
+    spilled: int
+
+    @property
+    def substitutes(self) -> int:
+        return self.replicas - self.share
+
+    @property
+    def stranded(self) -> int:
+        return self.replicas - self.kept - self.serving
+
+    @property
+    def trouble(self) -> Trouble | None:
+        full = Trouble(Reason.STORAGE_FULL, self.sight.storage or "its volumes have no more room")
+        return self.standing.trouble or (full if self.spilled or self.stranded else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Division:
+    mode: Mode
+    total: int
+    pools: tuple[Allotment, ...]
+    unplaced: int
+    #: When the next pool's failoverAfter ends.
+    due: float | None
+
+
+def allot(
+    spec: PlacementSpec, total: int, sights: Sequence[Sight], before: Sequence[Standing], now: float
+) -> Division:
+    mode, wait = spec.mode, spec.failover_after
+    standings = [assess(*pair, wait, now) for pair in zip(sights, before, strict=True)]
+    stated = [Bounds(target.min, target.max, target.weight) for target in spec.targets]
+    # A minimum holds without storage too. Its pods then wait for room, as stuck ones do.
+    bounds = [
+        each.capped(None if standing.fits is None else max(each.least, standing.fits))
+        for each, standing in zip(stated, standings, strict=True)
+    ]
+    capacities = [_least(standing.capacity, standing.fits) for standing in standings]
+    shares = divide(mode, total, bounds)
+    asked, serving = _make_up(mode, total, bounds, capacities)
+    kept = [0] * len(asked) if mode == "Replicate" else _keep(total, sights, before, shares, asked, serving)
+
+    def allotment(index: int) -> Allotment:
+        replicas, share, spilled = asked[index] + kept[index], shares[index], 0
+        if bounds[index] != stated[index]:
+            roomy = [each.capped(most) for each, most in zip(bounds, capacities, strict=True)]
+            roomy[index] = stated[index]
+            spilled = max(0, divide(mode, total, roomy)[index] - bounds[index].most)
+        standing = replace(standings[index], substitutes=replicas - share)
+        return Allotment(
+            spec.targets[index], sights[index], standing, share, replicas, serving[index], kept[index], spilled
+        )
+
+    lacking = [total - each for each in serving] if mode == "Replicate" else [total - sum(serving)]
+    waits = (each.trouble.since for each in standings if each.trouble and each.capacity is None)
+    ends = [since + wait for since in waits if since is not None and since + wait > now]
+    pools = tuple(map(allotment, range(len(asked))))
+    return Division(mode, total, pools, sum(max(0, each) for each in lacking), min(ends, default=None))
+
+
+def _make_up(
+    mode: Mode, total: int, bounds: Sequence[Bounds], capacities: Sequence[int | None]
+) -> tuple[list[int], list[int]]:
+    """What each pool is asked for, and how much of that it can run.
+
+    A pool that is asked for more than it runs keeps that count, since its stuck pods are what makes a node
+    autoscaler act. Then the total is divided again, with no more for it than it runs.
+    """
+    bounds, stuck = list(bounds), dict[int, int]()
+    while True:
+        serving = divide(mode, total, bounds)
+        over = [i for i, most in enumerate(capacities) if most is not None and serving[i] > most]
+        if not over:
+            return [stuck.get(index, count) for index, count in enumerate(serving)], serving
+        for index in over:
+            stuck[index], bounds[index] = serving[index], bounds[index].capped(capacities[index])
+
+
+def _keep(
+    total: int,
+    sights: Sequence[Sight],
+    before: Sequence[Standing],
+    shares: Sequence[int],
+    asked: Sequence[int],
+    serving: Sequence[int],
+) -> list[int]:
+    """The replicas that each pool has above what it is asked for, and keeps until those in their place are ready.
+
+    Ready ones are kept first. Others are kept only if they were substitutes, or might have been.
+    """
+    have = [(sight.replicas or 0) if sight.usable else 0 for sight in sights]
+    ready = [min(sight.ready, count) for sight, count in zip(sights, have, strict=True)]
+    needed = max(0, total - sum(map(min, ready, serving)))
+    lack = min(needed, sum(max(0, count - up) for count, up in zip(serving, ready, strict=True)))
+    kept = []
+    for count, up in zip(asked, ready, strict=True):
+        kept.append(min(lack, max(0, up - count)))
+        lack -= kept[-1]
+
+    lack += max(0, sum(shares) - sum(serving))
+    short = [max(0, count - up) for count, up in zip(asked, ready, strict=True)]
+    blind = any(sight.pending or sight.replicas is None for sight in sights)
+    for index, share in enumerate(shares):
+        elsewhere = sum(short) - short[index]
+        most = min(have[index], total, share + min(elsewhere, total if blind else before[index].substitutes))
+        more = min(lack, max(0, most - asked[index] - kept[index]))
+        kept[index] += more
+        lack -= more
+    return kept
+
+
+def _least(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
