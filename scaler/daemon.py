@@ -18,6 +18,7 @@ from scaler.control.context import Context
 from scaler.control.jobs.fleet import JobFleet
 from scaler.control.mandate import Mandate
 from scaler.control.objects.fleet import ObjectFleet
+from scaler.control.placement.fleet import PlacementFleet
 from scaler.credentials.authentications import Authentications
 from scaler.credentials.documents import Documents
 from scaler.credentials.identities import Identities
@@ -125,6 +126,7 @@ class _Daemon:
         self._context, self._settings, self._tasks = context, settings, tasks
         self._objects = ObjectFleet(context, tasks, settings.namespaces, settings.pace)
         self._jobs = JobFleet(context, tasks, settings.namespaces)
+        self._placements = PlacementFleet(context, tasks, settings.namespaces, self._objects)
         self._electing: asyncio.Task[None] | None = None
         authentications = context.sources.authentications
         context.board.resources = {
@@ -143,6 +145,7 @@ class _Daemon:
             await _settled(mandate.election)
         self._objects.start()
         self._jobs.start()
+        self._placements.start()
         context.board.synced = True
         log.info(
             "started",
@@ -158,6 +161,7 @@ class _Daemon:
         """Stops deciding, writes what is waiting, and only then gives up the Lease."""
         self._objects.stop()
         self._jobs.stop()
+        self._placements.stop()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LEADER_DRAIN_SECONDS if self._electing else _DRAIN_SECONDS):
                 await self._context.statuses.drain()
@@ -174,12 +178,19 @@ class _Daemon:
         required: list[Informer[Any]] = [objects.objects, objects.autoscalers, authentications.namespaced]
         # A daemon that is confined to namespaces may lack the right to see the cluster-wide kind,
         # and one that was upgraded may lack the newer CRDs or the rights to them.
-        optional = authentications.cluster_wide, self._jobs.objects, *objects.optional
+        optional = (
+            authentications.cluster_wide,
+            self._jobs.objects,
+            self._placements.objects,
+            *objects.optional,
+        )
         chores = [informer.run() for informer in (*required, *optional)]
         chores += context.events.run(), context.statuses.run(), context.client.guard_connections()
         for chore in (*chores, beat(context.board), _sweep(), *([keda.run()] if keda else ())):
             self._tasks.create_task(chore)
         await _synced(required)
+        # A Placement may be a ScaledObject's rival.
+        await _answered(self._placements.objects)
         if keda and not await keda.forbidden():
             await _synced([keda.watch])
 
@@ -234,6 +245,13 @@ async def _settled(election: Election) -> None:
     while not election.settled:
         if clock() > deadline and election.fault:
             raise election.fault
+        await asyncio.sleep(0.02)
+
+
+async def _answered(informer: Informer[Any]) -> None:
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _PATIENCE
+    while not informer.synced() and not informer.error() and clock() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(0.02)
 
 

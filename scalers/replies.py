@@ -30,12 +30,16 @@ async def read_capped(
                 if not await _fill(body, reply, REPLY.most):
                     raise LimitError(f"{subject} {REPLY.fault()}")
             if not any_elements:
-                ELEMENTS.check(subject, sum(map(body.count, _MARKS)), varies=True)
+                ELEMENTS.check(subject, elements(body), varies=True)
     except BaseException:
         # The error is kept as a trigger's result, and with its traceback this frame.
         body.clear()
         raise
     return body
+
+
+def elements(body: bytes | bytearray) -> int:
+    return sum(map(body.count, _MARKS))
 
 
 async def _fill(body: bytearray, reply: aiohttp.ClientResponse, most: int) -> bool:

@@ -25,13 +25,15 @@ class Tls:
     #: Whether the certificate must be for the host. If not, `ca` is trusted alone, since anyone can get a
     #: certificate for some name from the system's CAs.
     check_name: bool = True
+    #: Whether `ca` is trusted alone in any case, as a kubeconfig's is.
+    ca_alone: bool = False
 
     async def context(self) -> ssl.SSLContext:
         """Costs tens of milliseconds, so it is built off the loop and the caller keeps it."""
         return await asyncio.to_thread(_plain if self == Tls() else self._build)
 
     def _build(self) -> ssl.SSLContext:
-        alone = self.ca and not self.check_name
+        alone = self.ca and (self.ca_alone or not self.check_name)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if alone else ssl.create_default_context()
         # Python 3.13 would refuse private CAs that lack optional extensions and that KEDA accepts.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT

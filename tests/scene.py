@@ -18,6 +18,7 @@ API_VERSIONS = {
     "ScaledJob": "keda.sh/v1alpha1",
     "Job": "batch/v1",
     "ScalingPolicy": "eventscaler.io/v1alpha1",
+    "Placement": "eventscaler.io/v1alpha1",
     "CronJob": "batch/v1",
     "DaemonSet": "apps/v1",
     "Deployment": "apps/v1",

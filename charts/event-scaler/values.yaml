@@ -67,6 +67,7 @@ extraEnvFrom: []
 crds:
   # ScaledObject, ScaledJob, TriggerAuthentication and ClusterTriggerAuthentication.
   keda: true
+  # ScalingPolicy and Placement.
   scalingPolicy: true
   # Replace those that someone else installed. Helm asks for --take-ownership too.
   takeOver: false
@@ -88,6 +89,8 @@ rbac:
   serviceAccountTokens: []
   # With `namespaces`: also read ClusterTriggerAuthentications, and the Secrets in clusterObjectNamespace.
   clusterTriggerAuthentications: true
+  # With `namespaces`: also read nodes and storage capacity, so that a Placement knows what fits.
+  storage: false
   # A Role for people who use `scaler status` and `scaler explain`.
   viewer:
     create: false

@@ -4,8 +4,10 @@
 BUSY = "eventscaler.io/busy"
 #: An annotation on a pod that has to go: its worker should take no more work.
 DRAIN = "eventscaler.io/drain"
-#: A label with a ScaledObject's uid, on each pod that carries annotations of ours, so that they can be found.
+#: A label with an object's uid, on each pod that carries annotations of ours, so that they can be found.
 MARKED_BY = "eventscaler.io/marked-by"
+#: Comes before the uid of an object in another cluster, which a daemon in the pod's own can't look up.
+FROM_ABROAD = "remote-"
 #: When a pod that has to go was first found busy. maxHold counts from here if it has no label.
 HELD_SINCE = "eventscaler.io/held-since"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"

@@ -132,7 +132,7 @@ class PlacementSpec(Model):
     """Overflow (the default) fills the targets in order, Spread divides by weight, and Replicate gives each
     the whole count."""
     failover_after: Seconds = 60
-    """How long replicas may be unschedulable or out of reach before they are made up elsewhere. Default: 60s."""
+    """How long replicas may be stuck or out of reach before they are made up elsewhere. Default: 60s."""
     targets: tuple[Target, ...] = Field(min_length=1, max_length=TARGETS.most)
     """The pools, in order of priority."""
 
@@ -182,8 +182,8 @@ class TargetStatus(Model):
     busy_pods: tuple[str, ...] | None = None
     """The pods that hold a scale-in, or the first 20 of them."""
     reason: str | None = None
-    """What is wrong: Connecting, Unreachable, Unusable, Unschedulable, PodsRefused, ScaleRefused, Recovering or
-    StorageFull."""
+    """What is wrong: Connecting, Unreachable, Unusable, Unschedulable, PodsRefused, ScaleRefused,
+    Recovering or StorageFull."""
     message: str | None = None
     """The same in a sentence."""
     since: Timestamp | None = None

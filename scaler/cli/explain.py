@@ -8,7 +8,7 @@ from scaler.cli.terminal import fail, warn, width, write, write_json
 
 _KINDS = {
     spelling: kind
-    for kind, short in (("ScaledObject", "so"), ("ScaledJob", "sj"))
+    for kind, short in (("ScaledObject", "so"), ("ScaledJob", "sj"), ("Placement", "placement"))
     for spelling in (short, kind.lower(), f"{kind.lower()}s")
 }
 
@@ -29,7 +29,9 @@ def explain(
     prefix, slash, name = name.rpartition("/")
     kind = _KINDS.get(prefix.lower().partition(".")[0])
     if not name or (slash and not kind):
-        raise typer.BadParameter("give NAME, scaledobject/NAME or scaledjob/NAME", param_hint="NAME")
+        raise typer.BadParameter(
+            "give NAME, scaledobject/NAME, scaledjob/NAME or placement/NAME", param_hint="NAME"
+        )
 
     from datetime import datetime
 

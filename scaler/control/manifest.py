@@ -7,26 +7,25 @@ from typing import Any, TypeVar
 import orjson
 
 from scaler.api.annotations import Overrides
-from scaler.api.model import ManifestError
-from scaler.api.status import Status
+from scaler.api.model import ManifestError, Model
 from scaler.api.trigger import Scalable
 from scaler.kube.events import Subject
 from scaler.kube.resources import Json, Resource, key_of, packed
 
-S = TypeVar("S", bound=Status)
+S = TypeVar("S", bound=Model)
 
 
 @dataclass(frozen=True, slots=True)
-class Manifest:
+class Envelope:
+    """What an object of any kind has."""
+
     subject: Subject
     generation: int
     deleting: bool
     has_status: bool
     finalizers: tuple[str, ...]
-    #: None exactly when there is a `fault`.
-    spec: Scalable | None
+    #: Why its spec can't be used.
     fault: str | None
-    overrides: Overrides
     # Our own status writes change these two, and must not count as an edit.
     version: str = field(compare=False)
     packed_status: bytes = field(compare=False)
@@ -42,6 +41,13 @@ class Manifest:
         with suppress(ManifestError):
             return model.parse(self.status)
         return model()
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest(Envelope):
+    #: None exactly when there is a `fault`.
+    spec: Scalable | None
+    overrides: Overrides
 
 
 def envelope(resource: Resource, document: Json) -> dict[str, Any]:

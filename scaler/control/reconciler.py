@@ -3,13 +3,12 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from scaler.api.model import ManifestError
 from scaler.backoff import Backoff
 from scaler.control.finalizer import FINALIZER
-from scaler.control.manifest import Manifest
-from scaler.control.reporter import Reporter
+from scaler.control.manifest import Envelope
 from scaler.control.turnstile import Turnstile
 from scaler.decide.timing import KEDA_INTERVAL
 from scaler.defects import log_defect
@@ -18,13 +17,20 @@ from scaler.kube.interest import PendingError
 from scaler.targets.protocol import TargetError
 from scaler.waiting import news_or_timeout
 
-M = TypeVar("M", bound=Manifest)
+M = TypeVar("M", bound=Envelope)
+M_contra = TypeVar("M_contra", bound=Envelope, contravariant=True)
+
+
+class Reports(Protocol[M_contra]):
+    def blocked(self, manifest: M_contra, cause: str) -> None: ...
+    def deleted(self) -> None: ...
+    def close(self) -> None: ...
 
 
 class Reconciler(ABC, Generic[M]):
     """Woken by a reading or a change in the cluster. Nothing that fails here reaches another object."""
 
-    _reporter: Reporter
+    _reporter: Reports[M]
 
     def __init__(self, latest: Callable[[], M]) -> None:
         self._latest = latest

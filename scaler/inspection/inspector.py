@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from scaler.api.authentication import AuthenticationSpec
+from scaler.api.placement import PlacementSpec
 from scaler.api.policy import ScalingPolicySpec
 from scaler.api.sizes import excess
 from scaler.inspection.authentications import check_authentication
@@ -31,6 +32,8 @@ class Inspector:
             findings.error(*found)
         elif entry.kind in ("ScaledObject", "ScaledJob"):
             check_scalable(entry, spec, self._library, self._judge, findings)
+        elif entry.kind == "Placement":
+            salvage(PlacementSpec, spec, ("spec",), findings)
         elif entry.kind == "ScalingPolicy":
             salvage(ScalingPolicySpec, spec, ("spec",), findings)
         else:

@@ -15,8 +15,10 @@ from scaler.credentials.provided import Pod
 from scaler.inspection.findings import Findings, Path
 from scaler.inspection.formulas import check_formula
 from scaler.inspection.library import Entry, Library, text_at
+from scaler.inspection.placements import first_local
 from scaler.inspection.salvage import salvage
 from scaler.inspection.triggers import Site, check_trigger
+from scaler.kube.resources import PLACEMENTS
 from scaler.targets.templates import dig, environments, service_account
 from scalers.parameters import nearest
 
@@ -99,9 +101,16 @@ def _target(entry: Entry, reference: object, library: Library, findings: Finding
         findings.error(
             (*path, "kind"), f"a {kind} has no replicas to scale: name a workload, or use a ScaledJob"
         )
+    if kind == "Placement" and "." not in text_at(reference, "apiVersion"):
+        findings.error(
+            (*path, "kind"), f"a Placement needs apiVersion: {PLACEMENTS.api_version} beside its kind"
+        )
     workload = library.find(kind, name, entry)
-    if workload is None:
-        kinds = kind, "Deployment", "StatefulSet"
+    if workload and kind == "Placement":
+        if not (workload := first_local(workload, library)):
+            return None
+    elif workload is None:
+        kinds = kind, "Deployment", "StatefulSet", "Placement"
         _near_miss(entry, kinds, name, (*path, "name"), library, findings)
         return None
     spec = workload.document.get("spec")

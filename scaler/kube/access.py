@@ -1,5 +1,6 @@
 """Where the API server is, and how to log in to it."""
 
+import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -18,3 +19,5 @@ class Access:
     #: The name in the server's certificate, if that is not its host.
     server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
+    #: For a cluster that a tenant names, in place of the files. Its redirects are not followed.
+    tls: ssl.SSLContext | None = None

@@ -39,7 +39,7 @@ FIELD_MANAGER = "event-scaler"
 
 REQUEST_TIMEOUT = 10
 _WATCH_SECONDS = (45, 75)
-_PROBE_INTERVAL, _PROBE_TIMEOUT = 3, 5
+PROBE_INTERVAL, _PROBE_TIMEOUT = 3, 5
 #: Times that a request which is put off is sent, before its caller hears of it.
 _ATTEMPTS = 3
 _RELOAD_INTERVAL = 5
@@ -55,11 +55,14 @@ log = structlog.get_logger()
 
 
 class Client:
+    #: In bytes, of one event of a watch.
+    _longest_event = math.inf
+
     def __init__(self, kubeconfig: str | None, context: str | None, access: Access, gate: Gate) -> None:
         self.namespace = access.namespace
         self.server = access.server
         self.fence: Fence = lambda _: math.inf
-        self.gate = gate
+        self.gate, self.clock = gate, cluster_clock
         self._kubeconfig, self._context, self._access = kubeconfig, context, access
         self._pool, self._probe = self._transport(), self._transport()
         self._replies: set[aiohttp.ClientResponse] = set()
@@ -75,8 +78,11 @@ class Client:
         try:
             yield client
         finally:
-            await client._pool.close()
-            await client._probe.close()
+            await client.aclose()
+
+    async def aclose(self) -> None:
+        await self._pool.close()
+        await self._probe.close()
 
     async def get(
         self,
@@ -114,7 +120,7 @@ class Client:
             async with self.gate.turn(lane, namespace, confirm):
                 try:
                     async with self._exchange(method, path, body, query, lane=lane, fence=fence) as reply:
-                        return _parse(await _read(reply, most))
+                        return self._decode(await self._read(reply, most))
                 except ThrottledError as error:
                     refusal = error
                     if refusal.general:
@@ -123,6 +129,20 @@ class Client:
                 await asyncio.sleep(refusal.retry_after)
             if (attempts := attempts + 1) == _ATTEMPTS:
                 raise refusal
+
+    async def get_text(self, path: str, query: Mapping[str, str], most: int, timeout: float) -> bytes:
+        """For what a pod answers through the API server. `timeout` begins when its turn has come."""
+        async with (
+            self.gate.turn(Lane.READ, ""),
+            asyncio.timeout(timeout),
+            self._exchange("GET", path, query=query) as reply,
+        ):
+            return await self._read(reply, most)
+
+    async def ping(self) -> None:
+        """On a connection of its own. Raises TimeoutError if that has gone silent, or a KubeError."""
+        async with asyncio.timeout(_PROBE_TIMEOUT), self._exchange("GET", "/version", probe=True) as reply:
+            await self._read(reply)
 
     async def unfenced(self, method: str, path: str, body: Json | None = None) -> Json:
         """For the Lease that the fence goes by. It waits for no other request either."""
@@ -140,7 +160,9 @@ class Client:
             rest = b""
             async for chunk in reply.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(_parse, filter(None, lines)):
+                if len(rest) > self._longest_event:
+                    raise KubeError(f"an event of a watch is over {self._longest_event:,} bytes")
+                for event in map(self._decode, filter(None, lines)):
                     if event["type"] == "ERROR":
                         raise from_status(
                             event["object"].get("code", 500), event["object"].get("message", "")
@@ -163,11 +185,7 @@ class Client:
         """
         while True:
             try:
-                async with (
-                    asyncio.timeout(_PROBE_TIMEOUT),
-                    self._exchange("GET", "/version", probe=True) as reply,
-                ):
-                    await reply.read()
+                await self.ping()
             except TimeoutError:
                 log.warning("the API server has gone silent; reconnecting", server=self.server)
                 with suppress(ConfigError):
@@ -175,7 +193,7 @@ class Client:
                 continue
             except KubeError:
                 pass  # a refusal is not silence, and the other connections will meet it themselves
-            await asyncio.sleep(_PROBE_INTERVAL)
+            await asyncio.sleep(PROBE_INTERVAL)
 
     @asynccontextmanager
     async def _exchange(
@@ -218,12 +236,12 @@ class Client:
                     raise _refusal(401, b"")
                 deadline = loop.time() + timeout
                 reply = await send()
-            cluster_clock.hear(reply.headers.get("Date"))
+            self.clock.hear(reply.headers.get("Date"))
             self._replies.add(reply)
             expiry = loop.call_at(deadline, _expire, reply)
             try:
                 if reply.status >= 300:
-                    raise _refusal(reply.status, await reply.read(), reply.headers.get("Retry-After"))
+                    raise _refusal(reply.status, await self._read(reply), reply.headers.get("Retry-After"))
                 yield reply
             except RuntimeError as error:
                 # aiohttp's word to a reader who was not waiting at the moment when the connection was closed.
@@ -241,6 +259,17 @@ class Client:
             # The reply keeps its error, whose frames keep the reply. Only a full collection would free those.
             error.__traceback__ = None
             raise UnreachableError(f"cannot reach the API server at {self.server}: {cause}") from None
+
+    async def _read(self, reply: aiohttp.ClientResponse, most: float = math.inf) -> bytes:
+        body = bytearray()
+        async for chunk in reply.content.iter_any():
+            body += chunk
+            if len(body) > most:
+                raise OversizedError(f"the API server's reply is over {most:,} bytes")
+        return bytes(body)
+
+    def _decode(self, body: bytes) -> Json:
+        return _parse(body)
 
     async def _headers(self, method: str) -> dict[str, str]:
         headers = {
@@ -291,15 +320,6 @@ async def _before_sending(*_: object) -> None:
     """aiohttp calls this once it has a connection, and then writes the body without yielding."""
     if check := _last_check.get():
         check()
-
-
-async def _read(reply: aiohttp.ClientResponse, most: float) -> bytes:
-    body = bytearray()
-    async for chunk in reply.content.iter_any():
-        body += chunk
-        if len(body) > most:
-            raise OversizedError(f"the API server's reply is over {most:,} bytes")
-    return bytes(body)
 
 
 def _parse(body: bytes) -> Json:

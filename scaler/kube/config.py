@@ -26,7 +26,7 @@ async def load_access(kubeconfig: str | None, context: str | None = None) -> Acc
     source = "the pod's service account" if in_cluster else f"kubeconfig {paths}"
     try:
         access = from_pod() if in_cluster else await _from_files(paths, context)
-        return replace(access, proxy=access.proxy or _proxy(URL(access.server)))
+        return replace(access, proxy=access.proxy or proxy_to(URL(access.server)))
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
@@ -45,7 +45,7 @@ async def _from_files(paths: str, context: str | None) -> Access:
         return await from_files(paths, context)
 
 
-def _proxy(server: URL) -> str | None:
+def proxy_to(server: URL) -> str | None:
     """Like kubectl, this reaches a cluster on loopback directly, whatever NO_PROXY says."""
     with suppress(ValueError):
         if server.host == "localhost" or ip_address(server.host or "").is_loopback:

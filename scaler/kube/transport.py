@@ -20,7 +20,7 @@ class Transport:
         hooks = aiohttp.TraceConfig()
         hooks.on_request_chunk_sent.append(before_sending)
         # Watches hold a connection each, so the pool has no limit; requests are limited by the client.
-        connector = aiohttp.TCPConnector(limit=0, ssl=_tls(access))
+        connector = aiohttp.TCPConnector(limit=0, ssl=access.tls or _tls(access))
         self._session = aiohttp.ClientSession(connector=connector, trace_configs=[hooks], timeout=NO_TIMEOUT)
 
     async def request(
@@ -36,6 +36,7 @@ class Transport:
             self._access.server + path + (f"?{urlencode(query)}" if query else ""),
             headers=headers,
             data=None if body is None else json.dumps(body),
+            allow_redirects=self._access.tls is None,
             proxy=self._access.proxy or None,
             server_hostname=self._access.server_name or None,
         )

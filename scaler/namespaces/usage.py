@@ -58,7 +58,8 @@ class Usage:
             if not (selector := Selector.parse(text or "")):
                 return SourceError(
                     "the workload has no selector for its pods; "
-                    "a custom resource gives one through labelSelectorPath in its CRD"
+                    "a custom resource gives one through labelSelectorPath in its CRD, "
+                    "and a Placement if its workloads are in this cluster and select by the same labels"
                 )
             with reading(PODS, "list and watch"):
                 return selector, await self._watches.pods(namespace, selector)

@@ -62,6 +62,24 @@ class Formula(_Part):
     inputs: dict[str, FiniteFloat | None] = {}
 
 
+class Pool(_Part):
+    name: str
+    workload: str = ""
+    desired_replicas: int | None = None
+    note: str | None = None
+    current_replicas: int | None = None
+    ready_replicas: int | None = None
+    reason: str | None = None
+    message: str | None = None
+    #: Until failoverAfter has passed, and after that how many it is counted on for.
+    seconds_left: FiniteFloat | None = None
+    capacity: int | None = None
+    storage: str | None = None
+    spilled: int = 0
+    held: str | None = None
+    busy_pods: dict[str, str] = {}
+
+
 class Explained(_Part):
     kind: str
     namespace: str
@@ -84,6 +102,10 @@ class Explained(_Part):
     triggers: tuple[Trigger, ...] = ()
     formula: Formula | None = None
     steps: tuple[Step, ...] = ()
+    #: Of a Placement. Its pools are also those of the ScaledObject that points at it.
+    mode: str | None = None
+    unplaced_replicas: int | None = None
+    pools: tuple[Pool, ...] = ()
 
     @property
     def left_to_keda(self) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.listing import list_all
-from scaler.kube.resources import SCALED_JOBS, SCALED_OBJECTS, key_of
+from scaler.kube.resources import PLACEMENTS, SCALED_JOBS, SCALED_OBJECTS, key_of
 from scaler.remote import locating
 from scaler.remote.answers import Answers, Identity, RemoteError, filters
 from scaler.remote.locating import Daemon
@@ -68,7 +68,7 @@ class Proxied:
         if self._listed and self._listed[1] == reported and time.monotonic() < self._listed[0]:
             return
         existing: set[Identity] = set()
-        for resource in (SCALED_OBJECTS, SCALED_JOBS):
+        for resource in (SCALED_OBJECTS, SCALED_JOBS, PLACEMENTS):
             # Without the right or the CRD, there is only what the daemons report.
             with suppress(ApiError):
                 keys = map(key_of, await list_all(self._client, resource, self._namespace))

@@ -31,7 +31,7 @@ def observe(resource: Resource, document: Json) -> Observed:
         version=document["metadata"]["resourceVersion"],
         replicas=replicas,
         ready=UNSTATED if ready is None else ready,
-        manager=_replicas_manager(document["metadata"].get("managedFields") or []),
+        manager=replicas_manager(document["metadata"].get("managedFields") or []),
         containers=environments(spec),
         service_account=service_account(spec),
         limit=limit,
@@ -48,7 +48,7 @@ def count(document: Json, *path: str) -> int | None:
     return value if isinstance(value, int) else None
 
 
-def _replicas_manager(entries: list[Json]) -> str | None:
+def replicas_manager(entries: list[Json]) -> str | None:
     owners = [entry for entry in entries if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None]
     return max(owners, key=lambda entry: entry.get("time") or "").get("manager") if owners else None
 
@@ -80,4 +80,12 @@ def _roster(resource: Resource, document: Json, selector: str) -> Roster:
         first_ordinal=count(spec, "ordinals", "start") or 0,
         revision=status.get("updateRevision") if stepwise else None,
         partition=count(spec, "updateStrategy", "rollingUpdate", "partition") or 0,
+        refusal=next(
+            (
+                each.get("message")
+                for each in status.get("conditions") or ()
+                if each.get("reason") == "FailedCreate"
+            ),
+            None,
+        ),
     )

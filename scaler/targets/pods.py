@@ -100,7 +100,7 @@ def parse_pod(document: Json) -> Pod:
     return Pod(
         subject=Subject(PODS, *key_of(document), metadata["uid"]),
         version=metadata["resourceVersion"],
-        workload=_workload(metadata["namespace"], owner, labels),
+        workload=workload_of(metadata),
         group=labels.get("controller-revision-hash", "")
         if owner.get("kind") != "ReplicaSet"
         else owner["name"],
@@ -125,7 +125,9 @@ def parse_pod(document: Json) -> Pod:
     )
 
 
-def _workload(namespace: str, owner: Json, labels: Json) -> WorkloadKey | None:
+def workload_of(metadata: Json) -> WorkloadKey | None:
+    """Of a pod, if a built-in controller owns it."""
+    namespace, owner, labels = metadata["namespace"], controller(metadata), metadata.get("labels") or {}
     if not owner.get("apiVersion", "").startswith("apps/"):
         return None
     if owner["kind"] == "ReplicaSet" and (template := labels.get("pod-template-hash")):

@@ -26,6 +26,8 @@ class Roster:
     first_ordinal: int
     revision: str | None
     partition: int
+    #: Why a Deployment's pods cannot be created.
+    refusal: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,11 @@
 """Finds, watches and writes workloads: whatever has a /scale subresource, and the switches."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from scaler.api.placement import is_placement
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.kube.client import FIELD_MANAGER, Client
 from scaler.kube.discovery import Discovery, NotScalableError
@@ -25,16 +26,23 @@ _REDISCOVER_SECONDS = 30
 class Targets:
     """One watch for each kind that some ScaledObject names."""
 
-    def __init__(self, client: Client, tasks: asyncio.TaskGroup, namespaces: Sequence[str]) -> None:
-        self.client = client
+    def __init__(
+        self, client: Client, tasks: asyncio.TaskGroup, namespaces: Sequence[str], *, strict: bool = False
+    ) -> None:
+        """With `strict`, a workload is unknown while its watch fails. Otherwise what was last seen holds."""
+        self.client, self.strict = client, strict
         self.kinds: OnDemand[Resource, Informer[Observed]] = OnDemand(tasks, self._watch, Informer.run)
         self.objects: Listeners[tuple[Resource, Key]] = Listeners()
         #: Kinds known to have status.readyReplicas. Controllers leave the field out when it is 0.
         self.stating_ready: set[Resource] = set()
+        #: Makes the target for a Placement, of which there is a watch already.
+        self.placement: Callable[[Key, Listener], Target] | None = None
         self._namespaces = namespaces
         self._discovery = Discovery(client)
 
     async def find(self, namespace: str, reference: ScaleTargetRef, listener: Listener) -> Target:
+        if self.placement and is_placement(reference):
+            return self.placement((namespace, reference.name), listener)
         if built_in_kind(reference) == "job":
             raise NotScalableError("a Job cannot be scaled without ending its pods: use a ScaledJob")
         resource = switch_of(reference) or await self._discovery.scalable(
@@ -84,6 +92,8 @@ class _Workload:
 
     async def observe(self) -> Observed:
         try:
+            if self._targets.strict:
+                self._informer.check(self._key[0])
             watched = self._informer.get(self._key)
         except KubeError as error:
             off = "; these rights are off by default, see docs/rbac-switches.yaml" if self._switch else ""

@@ -13,6 +13,7 @@ from scaler.decide.inputs import Workload
 from scaler.kube.resources import Key
 from scaler.polling.subscription import Subscription
 from scaler.polling.traffic import Traffic
+from scaler.telemetry.placements import PlacementReport
 from scalers.contract import ScalerError, Signal
 from scalers.limits import METRIC
 
@@ -59,6 +60,7 @@ class Board:
     reports: dict[str, Report] = field(default_factory=dict)
     #: The same for the objects that are left to KEDA. They are explained, and have no series of their own.
     aside: dict[str, Report] = field(default_factory=dict)
+    placements: dict[str, PlacementReport] = field(default_factory=dict)
     traffic: Traffic = field(default_factory=Traffic)
     #: By KEDA's name for a kind, a function that lists its objects.
     resources: dict[str, Callable[[], Iterable[Key]]] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from scaler.decide.inputs import Workload
 from scaler.decide.jobs.count import JobDecision
 from scaler.decide.needs import Need
 from scaler.kube.resources import Json
+from scaler.telemetry import placements
 from scaler.telemetry.board import Board, Report, TriggerReport
 from scalers.contract import Reading
 
@@ -21,7 +22,9 @@ def explain(board: Board, namespace: str | None, name: str | None) -> Json:
     return {
         "leader": board.leader,
         "dryRun": board.dry_run,
-        "objects": [_object(report, now) for report in chosen],
+        "objects": placements.among(
+            [_object(report, now) for report in chosen], board.placements.copy().values(), namespace, name
+        ),
     }
 
 

@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from scaler import __version__
 from scaler.kube.gate import Gate
 from scaler.polling.traffic import DURATION_BUCKETS, Durations, Traffic
-from scaler.telemetry import series
+from scaler.telemetry import placements, series
 from scaler.telemetry.board import Board, Report
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -40,6 +40,7 @@ class _DaemonCollector(Collector):
         yield Gauge("eventscaler_tasks", "The event loop's tasks.", self._board.tasks())
         yield from _inventory(self._board, self._reports)
         yield from _traffic(self._board.traffic)
+        yield from placements.series(self._board.placements.copy().values())
         if self._gate:
             yield from _api(self._gate)
 

@@ -51,7 +51,10 @@ def create_object(cluster):
 def test_crds_upgrade_and_outlive_the_release_and_the_guard_does_not(helm_prefix, bare, newer):
     helm = Helm(helm_prefix, bare)
     helm.deploy(crds={"keda": False})
-    assert [crd["spec"]["names"]["kind"] for crd in bare.request("GET", CRDS)["items"]] == ["ScalingPolicy"]
+    assert [crd["spec"]["names"]["kind"] for crd in bare.request("GET", CRDS)["items"]] == [
+        "Placement",
+        "ScalingPolicy",
+    ]
     assert "someone else" not in helm.deploy()
     survives = create_object(bare)
     daemon.wait_for_guard(bare, "default")

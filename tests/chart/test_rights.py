@@ -27,9 +27,12 @@ def test_listed_namespaces_get_the_rights_and_little_is_granted_outside_them(hel
         ("clustertriggerauthentications", ""),
         ("leases", "operator.keda.sh"),
     }
+    storage = rights(helm.template(namespaces=["a", "123"], rbac={"storage": True})) - listed
+    kinds = "nodes", "storageclasses", "csidrivers", "csistoragecapacities"
+    assert {(right[0], right[2]) for right in storage} == {("", kind) for kind in kinds}
     for namespace in ("a", "123"):
         within = {right[1:] for right in listed if right[0] == namespace}
-        assert within == {right[1:] for right in whole if not right[0]} - cluster_wide
+        assert within == {right[1:] for right in whole - storage if not right[0]} - cluster_wide
     assert {(right[0], right[2]) for right in listed if right[0] not in ("", "a", "123")} == {
         ("default", "events"),
         *(("event-scaler", resource) for resource in ("leases", "secrets", "configmaps")),

@@ -8,6 +8,7 @@ import pytest
 
 from scaler.api.marks import BUSY, MARKED_BY
 from scaler.control.protection.custodian import Custodian
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError
 from scaler.kube.events import timestamp
 from tests.targets.test_pods import document
@@ -27,6 +28,8 @@ def pod(name, labels, hours=0):
 
 class Server:
     """Its watches fail, so that every change is learned from a list."""
+
+    clock = cluster_clock
 
     def __init__(self, *pods):
         self.pods, self.patched, self.object_lists, self.max_hold = list(pods), set(), 0, 12 * HOUR

@@ -13,6 +13,7 @@ from sandbox.process import wait_for
 from scaler.api.crds import definitions
 from tests.dependencies import copy_runtime_dependencies
 from tests.jobs import Jobs
+from tests.placements import placement, target
 from tests.scene import PAUSED, Scene
 
 #: With the user's proxy, which pip may need and which is gone by the time a test runs.
@@ -76,7 +77,9 @@ def test_in_a_pod_it_uses_the_service_account_and_settings_from_the_environment(
 
 def test_an_upgrade_works_without_the_newer_crds_and_picks_them_up(broker, vhost, channel, tmp_path):
     older = [
-        crd for crd in definitions() if crd["spec"]["names"]["kind"] not in ("ScaledJob", "ScalingPolicy")
+        crd
+        for crd in definitions()
+        if crd["spec"]["names"]["kind"] not in ("ScaledJob", "ScalingPolicy", "Placement")
     ]
     with run_cluster(tools.install(), tmp_path / "cluster", controllers=False) as cluster:
         token = daemon.install(cluster, yaml.dump_all(older))
@@ -95,3 +98,6 @@ def test_an_upgrade_works_without_the_newer_crds_and_picks_them_up(broker, vhost
             jobs.add(name="jobs", messages=1)
             wait_for(lambda: jobs.list("jobs"), "a Job")
             assert scene.daemon.output().count("ScaledJobs are ignored") == 1
+            assert "Placement" not in scene.daemon.output()
+            scene.create(manifests.deployment("pool"), placement(target("pool"), replicas=2))
+            scene.wait_replicas(2, "pool")

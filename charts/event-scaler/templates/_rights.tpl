@@ -13,10 +13,10 @@
   resources: [scaledjobs/finalizers]
   verbs: [update]
 - apiGroups: [eventscaler.io]
-  resources: [scalingpolicies]
+  resources: [scalingpolicies, placements]
   verbs: [list, watch]
 - apiGroups: [eventscaler.io]
-  resources: [scalingpolicies/status]
+  resources: [scalingpolicies/status, placements/status, placements/scale]
   verbs: [patch]
 - apiGroups: [batch]
   resources: [jobs]
@@ -38,6 +38,9 @@
   verbs: [list]
 - apiGroups: [""]
   resources: [secrets, configmaps, services, serviceaccounts]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
   verbs: [list, watch]
 {{ include "event-scaler.eventRules" . }}
 {{- $builtIn := list (dict "apiGroup" "apps" "resource" "deployments") (dict "apiGroup" "apps" "resource" "statefulsets") }}
@@ -71,6 +74,15 @@
 - apiGroups: [keda.sh]
   resources: [clustertriggerauthentications]
   verbs: [list, watch, patch]
+{{- end }}
+
+{{- define "event-scaler.placementStorageRules" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csidrivers, csistoragecapacities]
+  verbs: [list, watch]
 {{- end }}
 
 {{- define "event-scaler.clusterSecretRules" -}}

@@ -12,6 +12,9 @@
 {{- /* The Events of an object that has no namespace. */}}
 {{- $grants = append $grants (list "default" (include "event-scaler.eventRules" .)) }}
 {{- end }}
+{{- if or (not .Values.namespaces) .Values.rbac.storage }}
+{{- $grants = append $grants (list "" (include "event-scaler.placementStorageRules" .)) }}
+{{- end }}
 {{- if not .Values.dryRun }}
 {{- $grants = append $grants (list .Values.kedaNamespace (include "event-scaler.kedaLeaseRules" .)) }}
 {{- $grants = append $grants (list .Release.Namespace (include "event-scaler.ownLeaseRules" .)) }}

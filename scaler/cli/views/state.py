@@ -8,6 +8,8 @@ COLOURS = {
     "Error": "red",
     "Unknown": "red",
     "Fallback": "red",
+    "Unplaced": "red",
+    "Failover": "yellow",
     "Held": "yellow",
     "Paused": "yellow",
     "KEDA": "cyan",
@@ -24,8 +26,12 @@ def state(found: Explained) -> str:
         "Error": failure(found) is not None,
         "Paused": found.paused or (found.steps and found.steps[-1].stage == Stage.PAUSE),
         "Starting": found.ready is None,
-        "Held": len(found.steps) > 1 and found.steps[-1].replicas != found.steps[0].replicas,
-        "Active": _is_active(found),
+        "Unplaced": found.unplaced_replicas,
+        "Failover": found.mode and any(pool.capacity is not None for pool in found.pools),
+        "Held": any(pool.held for pool in found.pools)
+        if found.mode
+        else len(found.steps) > 1 and found.steps[-1].replicas != found.steps[0].replicas,
+        "Active": found.desired_replicas if found.mode else _is_active(found),
     }
     return next((word for word, applies in words.items() if applies), "Idle")
 
@@ -45,5 +51,5 @@ def failure(found: Explained) -> str | None:
 def reason(found: Explained) -> str:
     if found.daemon is None:
         return UNREPORTED
-    last = found.steps[-1].note if found.steps else "no decision yet"
+    last = found.steps[-1].note if found.steps else found.decision or "no decision yet"
     return ("dry run: " if found.dry_run else "") + (failure(found) or last)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from scaler.api.trigger import RESOURCE_TYPES
 from scaler.cli.terminal import counted, paint, plain, wrapped
+from scaler.cli.views.pools import pool_facts
 from scaler.cli.views.state import COLOURS, UNREPORTED, failure, state
 from scaler.decide.needs import figure
 from scaler.remote.answers import Explained, Formula, Step, Trigger
@@ -31,6 +32,7 @@ def story(found: Explained, now: datetime, width: int | None) -> str:
         sections.append(("Steps", [_step(step, now) for step in found.steps]))
     if pods := [pod for step in found.steps for pod in step.busy_pods.items()]:
         sections.append(("Busy pods", [("", f"{name}: {cause}", None) for name, cause in pods]))
+    sections += ((plain(f"Pool `{pool.name}`"), list(pool_facts(pool))) for pool in found.pools)
     return "\n\n".join("\n".join((heading, *_lines(facts, width))) for heading, facts in sections)
 
 
@@ -52,6 +54,8 @@ def _summary(found: Explained) -> Iterator[_Fact]:
         yield ("Left alone", fault, None) if found.left_to_keda else ("Not ready", fault, "red")
     if found.scale_target:
         yield "Target", found.scale_target, None
+    if found.mode:
+        yield "Mode", found.mode, None
     counts = {
         "now": found.current_replicas,
         "ready": found.ready_replicas,

@@ -8,7 +8,7 @@ from scaler.cli.views.state import COLOURS, reason, state
 from scaler.decide.needs import figure
 from scaler.remote.answers import Explained
 
-_SHORT = {"ScaledObject": "so", "ScaledJob": "sj"}
+_SHORT = {"ScaledObject": "so", "ScaledJob": "sj", "Placement": "placement"}
 _GAP = "  "
 #: With fewer columns left for them, reasons go below their rows.
 _NARROWEST_REASON = 28

@@ -29,8 +29,8 @@ class ObjectFleet(Fleet[ScaledObject]):
         self._custodian = Custodian(context, self._policies, namespaces)
         self._sweeping: asyncio.Task[None] | None = None
         protections = Protections(self._policies, self._custodian, tasks)
-        self._shared = Shared(Targets(client, tasks, namespaces), rivals, protections, pace)
-        self._warmth = Warmth(tasks, self._shared.targets.keep_warm)
+        self.shared = Shared(Targets(client, tasks, namespaces), rivals, protections, pace)
+        self._warmth = Warmth(tasks, self.shared.targets.keep_warm)
         #: Scaling out doesn't wait for these.
         self.optional = self._policies.watch, self._custodian.busy, self._custodian.marked
         claim = foreign_claim if context.mandate.dry_run else autoscaler_claim
@@ -50,14 +50,14 @@ class ObjectFleet(Fleet[ScaledObject]):
 
     def _changed(self, key: Key, old: ScaledObject | None, new: ScaledObject | None) -> None:
         super()._changed(key, old, new)
-        self._shared.rivals.object_changed(key, new)
+        self.shared.rivals.object_changed(key, new)
         self._policies.report(key)
         if self._context.mandate.election:
             self._warmth.changed(_kind(old), _kind(new))
 
     def _reconciler(self, key: Key, *, inherited: bool) -> ObjectReconciler:
         return ObjectReconciler(
-            self._context, self._shared, lambda: self.objects.items[key], inherited=inherited
+            self._context, self.shared, lambda: self.objects.items[key], inherited=inherited
         )
 
 

@@ -24,6 +24,10 @@ class ScaledObject(Manifest):
     restores: bool
 
     @property
+    def has_scaled(self) -> bool:
+        return "originalReplicaCount" in self.status
+
+    @property
     def abandoned(self) -> bool:
         """Only another controller's finalizer keeps it, maybe for long, and a successor need not wait."""
         return self.deleting and FINALIZER not in self.finalizers

@@ -11,6 +11,7 @@ from scaler.control.finalizer import Finalizer
 from scaler.control.objects.manifest import ScaledObject
 from scaler.control.objects.reporter import ObjectReporter
 from scaler.control.objects.restore import Original
+from scaler.control.objects.rivals import object_claim
 from scaler.control.objects.scaling import Scaling
 from scaler.control.objects.shared import Shared
 from scaler.control.protection.witnesses import PATIENCE
@@ -42,7 +43,7 @@ class ObjectReconciler(Reconciler[ScaledObject]):
         if manifest.abandoned:
             self._rivals.leave(self._wake)
         else:
-            self._rivals.enter(self._wake, manifest, self._rank)
+            self._rivals.enter(self._wake, object_claim(manifest), self._rank)
         super().edited()
 
     def dismissed(self) -> None:

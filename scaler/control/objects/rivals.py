@@ -1,17 +1,20 @@
-"""Who may scale a workload that several autoscalers point at: any HPA, or else the oldest ScaledObject."""
+"""Who may scale a workload that several autoscalers point at: any HPA, or else the oldest object."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from scaler.control.objects.manifest import ScaledObject
-from scaler.kube.interest import Listener
+from scaler.kube.events import Subject
+from scaler.kube.interest import Listener, Listeners
 from scaler.kube.resources import SCALED_OBJECTS, Json, Key
 
 #: Namespace, API group, kind and name. The version is left out, since it names no other workload.
 Claim = tuple[str, str, str, str]
-Rank = tuple[float, bool, int, str]
+#: It ends with the object's name and kind.
+Rank = tuple[float, bool, int, str, str]
 
 
-def _claim(namespace: str, api_version: str, kind: str, name: str) -> Claim:
+def claim_on(namespace: str, api_version: str, kind: str, name: str) -> Claim:
     group = api_version.rpartition("/")[0]
     # An HPA may leave the apiVersion out, or still use the group that Deployments once had.
     return namespace, "apps" if not api_version or group == "extensions" else group, kind.lower(), name
@@ -19,7 +22,7 @@ def _claim(namespace: str, api_version: str, kind: str, name: str) -> Claim:
 
 def autoscaler_claim(document: Json) -> Claim:
     target = document["spec"]["scaleTargetRef"]
-    return _claim(
+    return claim_on(
         document["metadata"]["namespace"], target.get("apiVersion", ""), target["kind"], target["name"]
     )
 
@@ -41,8 +44,19 @@ def made_by_keda(autoscaler: Json) -> bool:
 def object_claim(manifest: ScaledObject) -> Claim | None:
     target = manifest.target
     return (
-        _claim(manifest.subject.namespace, target.api_version, target.kind, target.name) if target else None
+        claim_on(manifest.subject.namespace, target.api_version, target.kind, target.name) if target else None
     )
+
+
+class Contender(Protocol):
+    @property
+    def subject(self) -> Subject: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def created(self) -> float: ...
+    @property
+    def has_scaled(self) -> bool: ...
 
 
 @dataclass(slots=True)
@@ -52,25 +66,28 @@ class _Contest:
 
 
 class Rivals:
-    """A ScaledObject is known by its listener, which is called when its rivals change."""
+    """An object or a pool is known by its listener, which is called when its rivals change."""
 
     def __init__(self, *, split: bool) -> None:
         """`split` is for a release that shares its namespaces with others."""
         self._split = split
+        #: For those who only want to hear of a contest.
+        self.onlookers: Listeners[Claim] = Listeners()
         self._bystanders: dict[Key, Listener] = {}
         self._contests: dict[Claim, _Contest] = {}
         self._claims: dict[Listener, Claim] = {}
 
-    def rank(self, manifest: ScaledObject) -> Rank:
+    def rank(self, manifest: Contender) -> Rank:
         """Taken when an object is first seen; the lowest wins.
 
         Creation times are whole seconds. Within one second, the object that has scaled before comes first,
         and then the one that was stored first. Releases see those at different times, so they go by name.
         """
+        title = manifest.subject.name, manifest.subject.resource.kind
         if self._split:
-            return manifest.created, False, 0, manifest.subject.name
+            return manifest.created, False, 0, *title
         stored = int(manifest.version) if manifest.version.isdecimal() else 0
-        return manifest.created, "originalReplicaCount" not in manifest.status, stored, manifest.subject.name
+        return manifest.created, not manifest.has_scaled, stored, *title
 
     def object_changed(self, key: Key, new: ScaledObject | None) -> None:
         """Another release's object has no reconciler here to enter it, and is a rival all the same."""
@@ -78,7 +95,7 @@ class Rivals:
             self.leave(listener)
         if new and not new.selected and not new.abandoned:
             listener = self._bystanders[key] = lambda: None
-            self.enter(listener, new, self.rank(new))
+            self.enter(listener, object_claim(new), self.rank(new))
 
     def autoscaler_changed(self, key: Key, old: Claim | None, new: Claim | None) -> None:
         if old:
@@ -88,8 +105,7 @@ class Rivals:
             self._contests.setdefault(new, _Contest()).autoscalers.add(key[1])
             self._changed(new)
 
-    def enter(self, listener: Listener, manifest: ScaledObject, seniority: Rank) -> None:
-        claim = object_claim(manifest)
+    def enter(self, listener: Listener, claim: Claim | None, seniority: Rank) -> None:
         if claim != self._claims.get(listener):
             self.leave(listener)
             if claim:
@@ -112,16 +128,20 @@ class Rivals:
                 f"HorizontalPodAutoscaler `{min(contest.autoscalers)}`: delete that HPA to hand over, "
                 "or if KEDA made it, run scaler adopt"
             )
-        first = min(contest.objects.values())
-        return (
-            None
-            if first == contest.objects[listener]
-            else f"the older ScaledObject `{first[-1]}`: keep only one"
-        )
+        # Of equals, the one that entered first.
+        first = min(contest.objects, key=contest.objects.__getitem__)
+        *_, name, kind = contest.objects[first]
+        return None if first == listener else f"the older {kind} `{name}`: keep only one"
+
+    def holder(self, claim: Claim) -> str | None:
+        """The name of the object that comes first."""
+        contest = self._contests.get(claim)
+        return min(contest.objects.values())[-2] if contest and contest.objects else None
 
     def _changed(self, claim: Claim) -> None:
         contest = self._contests[claim]
         for listener in contest.objects:
             listener()
+        self.onlookers.notify(claim)
         if not contest.objects and not contest.autoscalers:
             del self._contests[claim]

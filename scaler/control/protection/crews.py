@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 
 from scaler.decide.protection import Crew, Member, Plan
-from scaler.kube.clock import cluster_clock
 from scaler.targets.pods import BUSY_LEAVING, BUSY_STAYING, IDLE_LEAVING, Marks, Pod
 from scaler.targets.protocol import Roster
 
@@ -16,9 +15,10 @@ def crew_of(
     quotas: Mapping[str, int],
     causes: Mapping[str, str],
     max_hold: float,
+    now: float,
 ) -> Crew:
-    """`causes` says by uid why pods without the label are busy."""
-    to_monotonic = time.monotonic() - cluster_clock.now()
+    """`causes` says by uid why pods without the label are busy. `now` is by their cluster's clock."""
+    to_monotonic = time.monotonic() - now
 
     def member(pod: Pod) -> Member:
         name, since = pod.subject.name, pod.labelled_at or pod.marks.held_since

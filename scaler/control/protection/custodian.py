@@ -10,17 +10,16 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from scaler.api.marks import BUSY, MARKED_BY
+from scaler.api.marks import BUSY, FROM_ABROAD, MARKED_BY
 from scaler.control.context import Context
 from scaler.control.policies import Policies
 from scaler.control.rehearsal import Rehearsal
-from scaler.kube.clock import cluster_clock
-from scaler.kube.errors import ConflictError, KubeError, NotFoundError
+from scaler.kube.errors import ApiError, ConflictError, KubeError, NotFoundError
 from scaler.kube.events import Event, Subject
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, Listeners
 from scaler.kube.listing import list_all
-from scaler.kube.resources import PODS, SCALED_OBJECTS, Json, Key
+from scaler.kube.resources import PLACEMENTS, PODS, SCALED_OBJECTS, Json, Key, Resource
 from scaler.targets.pods import NO_MARKS, Pod, WorkloadKey, parse_pod
 from scaler.waiting import news_or_timeout
 
@@ -28,14 +27,14 @@ _SWEEP_SECONDS = 1
 #: How long a refused write, or the news that another daemon's object has marked a pod, is left at that.
 _REST_SECONDS = 30
 #: How long marks outlast their object's claim. A ReplicaSet may have yet to act on its last write.
-_GRACE_SECONDS = 3
+GRACE_SECONDS = 3
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """A ScaledObject's charge of a workload's pods."""
+    """An object's charge of a workload's pods."""
 
     subject: Subject
     workload: WorkloadKey
@@ -63,13 +62,15 @@ class Custodian:
         self._busy: dict[WorkloadKey, set[Key]] = {}
         self._marked: dict[WorkloadKey, set[Key]] = {}
         self._labels: dict[str, _Label] = {}
-        #: By the object's uid. None is for one that has stopped scaling.
-        self._claims: dict[str, Claim | None] = {}
+        #: A Placement has one for each pool.
+        self._claims: dict[Listener, Claim] = {}
+        #: The marks of the objects that have a claim here, or have given theirs up.
+        self._known: set[str] = set()
         self._owners: dict[WorkloadKey, Claim] = {}
         #: Until when a pod, or the marks of an object, are left alone. By the uid of either.
         self._resting: dict[str, float] = {}
-        #: By namespace, the uids of its ScaledObjects, for the length of one sweep.
-        self._existing: dict[str, set[str]] = {}
+        #: By namespace, the uids of its objects of a kind, for the length of one sweep.
+        self._existing: dict[tuple[str, Resource], set[str]] = {}
         self._urgent = asyncio.Event()
 
     def has_busy(self, workload: WorkloadKey) -> bool:
@@ -78,24 +79,29 @@ class Custodian:
     def has_marked(self, workload: WorkloadKey) -> bool:
         return workload in self._marked
 
+    def mark_of(self, subject: Subject) -> str:
+        """The value of the label on the pods that this object marks."""
+        return subject.uid
+
     def claim(self, claim: Claim, listener: Listener) -> None:
-        if self._claims.get(claim.subject.uid) != claim:
+        if self._claims.get(listener) != claim or claim.workload not in self._owners:
             self.disclaim(claim.subject, listener)
-            self._claims[claim.subject.uid] = self._owners[claim.workload] = claim
+            self._claims[listener] = self._owners[claim.workload] = claim
             self.listeners.add(claim.workload, listener)
 
     def disclaim(self, subject: Subject, listener: Listener) -> None:
-        if self._claims.get(subject.uid, True):
-            self._resting[subject.uid] = time.monotonic() + _GRACE_SECONDS
-        if claim := self._claims.get(subject.uid):
+        mark, claim = self.mark_of(subject), self._claims.pop(listener, None)
+        if claim or mark not in self._known:
+            self._resting[mark] = time.monotonic() + GRACE_SECONDS
+        if claim:
             self.listeners.remove(claim.workload, listener)
             if self._owners.get(claim.workload) is claim:
                 del self._owners[claim.workload]
-        self._claims[subject.uid] = None
+        self._known.add(mark)
 
     def forget(self, subject: Subject, listener: Listener) -> None:
         self.disclaim(subject, listener)
-        del self._claims[subject.uid]
+        self._known.remove(self.mark_of(subject))
 
     async def run(self) -> None:
         """Start it once the reconcilers have begun, and end it before them."""
@@ -106,7 +112,7 @@ class Custodian:
             self._existing = {}
             for sweep, watch in ((self._sweep_label, self.busy), (self._sweep_marks, self.marked)):
                 for pod in list(watch.items.values()):
-                    ours = self._mandate.covers(pod.subject.namespace)
+                    ours = (home := self._home(pod)) and self._mandate.covers(home)
                     if ours and not pod.gone and pod.subject.uid not in self._resting:
                         await self._attempt(sweep, pod)
             await news_or_timeout(self._urgent, _SWEEP_SECONDS)
@@ -122,7 +128,7 @@ class Custodian:
             log.warning("cannot tidy a pod's labels", **where, cause=str(error))
 
     async def _sweep_label(self, pod: Pod) -> None:
-        label, namespace = self._labels.get(pod.subject.uid), pod.subject.namespace
+        label, namespace = self._labels.get(pod.subject.uid), self._home(pod) or ""
         claim = self._owners.get(pod.workload) if pod.workload else None
         # A pod that no object here has claimed may be another daemon's, with any of these policies.
         max_hold = claim.max_hold if claim else self._policies.longest_hold(namespace)
@@ -131,7 +137,7 @@ class Custodian:
                 "BusyLabelRemoved", f"Pod `{pod.subject.name}` is no longer busy: its container ended"
             )
         # The label's time was rounded down.
-        elif label and max_hold is not None and cluster_clock.now() >= label.since + 1 + max_hold:
+        elif label and max_hold is not None and self._client.clock.now() >= label.since + 1 + max_hold:
             event = overdue(pod, max_hold)
         else:
             return
@@ -140,25 +146,45 @@ class Custodian:
             return
         changes: Json = {"metadata": {"resourceVersion": pod.version, "labels": {BUSY: None}}}
         await self._client.patch(pod.subject.path(), changes)
-        for subject in (pod.subject, claim.subject) if claim else (pod.subject,):
-            self._events.record(subject, event)
+        self._record(pod, claim, event)
 
     async def _sweep_marks(self, pod: Pod) -> None:
         if self._mandate.dry_run:
             return
         by = pod.marked_by or ""
-        foreign = by not in self._claims and by not in self._resting
+        foreign = by not in self._known and by not in self._resting
         if foreign and await self._exists(pod.subject.namespace, by):
             self._resting.setdefault(by, time.monotonic() + _REST_SECONDS)
-        claim = self._claims.get(by)
-        if by not in self._resting and not (claim and claim.workload == pod.workload):
+        claim = self._owners.get(pod.workload) if pod.workload else None
+        if by not in self._resting and not (claim and self.mark_of(claim.subject) == by):
             await self._client.patch(pod.subject.path(), pod.marking(NO_MARKS, None))
 
-    async def _exists(self, namespace: str, uid: str) -> bool:
-        if namespace not in self._existing:
-            listed = await list_all(self._client, SCALED_OBJECTS, namespace)
-            self._existing[namespace] = {each["metadata"]["uid"] for each in listed}
-        return uid in self._existing[namespace]
+    async def _exists(self, namespace: str, mark: str) -> bool:
+        """Whether the object that has made this mark may."""
+        return (
+            mark.startswith(FROM_ABROAD)
+            or mark in await self._uids(namespace, SCALED_OBJECTS)
+            or mark in await self._uids(namespace, PLACEMENTS)
+        )
+
+    async def _uids(self, namespace: str, resource: Resource) -> set[str]:
+        if (namespace, resource) not in self._existing:
+            try:
+                listed = await list_all(self._client, resource, namespace)
+            except ApiError as error:
+                if resource is SCALED_OBJECTS or error.status not in (403, 404):
+                    raise
+                listed = []
+            self._existing[namespace, resource] = {each["metadata"]["uid"] for each in listed}
+        return self._existing[namespace, resource]
+
+    def _home(self, pod: Pod) -> str | None:
+        """The namespace whose mandate and policies hold for the pod. None if it is not ours to tend."""
+        return pod.subject.namespace
+
+    def _record(self, pod: Pod, claim: Claim | None, event: Event) -> None:
+        for subject in (pod.subject, claim.subject) if claim else (pod.subject,):
+            self._events.record(subject, event)
 
     def _watch(
         self, selector: str, changed: Callable[[Key, Pod | None, Pod | None], None], namespaces: Sequence[str]

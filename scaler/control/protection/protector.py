@@ -15,16 +15,16 @@ from scaler.control.policies import Policies
 from scaler.control.protection.crews import crew_of, marks_of
 from scaler.control.protection.custodian import Claim, Custodian, overdue
 from scaler.control.protection.roll import RehearsedRoll, Roll
-from scaler.control.protection.witnesses import NO_TRACE, PATIENCE, Witnesses
+from scaler.control.protection.witnesses import NO_TRACE, PATIENCE, Peers, Witnesses
 from scaler.credentials import resolver
 from scaler.decide.decision import Decision, Stage, Step
 from scaler.decide.protection import Crew, Plan, hold, plan, protect
-from scaler.kube.clock import cluster_clock
+from scaler.kube.client import Client
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.events import Event, Subject
 from scaler.kube.gate import Lane
 from scaler.kube.interest import Listener, PendingError
-from scaler.kube.resources import PODS
+from scaler.kube.resources import PLACEMENTS, PODS
 from scaler.targets.pods import NO_MARKS, Marks, Pod, WorkloadKey
 from scaler.targets.protocol import Observed, Roster
 
@@ -41,6 +41,8 @@ class Protections:
     policies: Policies
     custodian: Custodian
     tasks: asyncio.TaskGroup
+    #: For pods in another cluster: its API server, which passes probes on.
+    through: Client | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +75,17 @@ class Ruling:
 
 
 class Protector:
-    def __init__(self, context: Context, shared: Protections, subject: Subject, wake: Listener) -> None:
+    def __init__(
+        self,
+        context: Context,
+        shared: Protections,
+        subject: Subject,
+        wake: Listener,
+        peers: Peers | None = None,
+    ) -> None:
         self._context, self._shared, self._subject, self._wake = context, shared, subject, wake
         self._key = subject.namespace, subject.name
-        self._witnesses = Witnesses(context.sources, shared.tasks, wake)
+        self._witnesses = Witnesses(context.sources, shared.tasks, wake, shared.through, peers)
         self._roll: Roll | None = None
         #: Whether one of its pods has been seen with the label, so that an idle one may get it any time.
         self._labels_itself = False
@@ -86,6 +95,14 @@ class Protector:
         self._holding = False
         self._overdue: set[str] = set()
         shared.policies.listeners.add(self._key, wake)
+
+    def follow(self, scaled_object: str) -> None:
+        """Goes by the policy of that ScaledObject, and by none for ""."""
+        listeners = self._shared.policies.listeners
+        listeners.remove(self._key, self._wake)
+        self._key = self._subject.namespace, scaled_object
+        if scaled_object:
+            listeners.add(self._key, self._wake)
 
     def abandon(self) -> None:
         """The custodian takes back the marks."""
@@ -137,7 +154,12 @@ class Protector:
         if roster is None or not settings.enabled:
             self.abandon()
             unfit = f"protection covers Deployments, StatefulSets and DaemonSets, not a {case.workload[1]}"
-            return replace(ruling, fault=unfit) if settings.asks else ruling
+            # A Placement applies the policy itself, in each of its pools.
+            return (
+                replace(ruling, fault=unfit)
+                if settings.asks and case.workload[1] != PLACEMENTS.kind
+                else ruling
+            )
 
         custodian.claim(Claim(self._subject, case.workload, settings.max_hold), self._wake)
         self._labels_itself = self._labels_itself or custodian.has_busy(case.workload)
@@ -155,7 +177,7 @@ class Protector:
 
     async def _finds_a_label(self, case: Case, roster: Roster, *, lenient: bool) -> bool:
         """Asks the API server, once for each scale-in, since the watch may be behind or silently broken."""
-        namespace, scale_in = self._subject.namespace, (case.seen.version, case.decision.replicas)
+        namespace, scale_in = case.workload[0], (case.seen.version, case.decision.replicas)
         if scale_in == self._looked_for:
             return False
         try:
@@ -184,12 +206,13 @@ class Protector:
         causes = ask() if case.due else {}
         pods = [pod for pod in listed if not pod.gone]
         counted = self._within_max_hold(pods, causes, settings.max_hold)
-        crew = crew_of(case.workload[1], roster, pods, roll.quotas(), counted, settings.max_hold)
+        now = self._context.client.clock.now()
+        crew = crew_of(case.workload[1], roster, pods, roll.quotas(), counted, settings.max_hold, now)
         found = plan(crew, current, case.decision.replicas)
 
         changes = self._changes(pods, crew, found, causes, keep_clocks=self._just_started and not case.due)
         try:
-            await roll.mark(changes, self._subject.uid)
+            await roll.mark(changes, self._shared.custodian.mark_of(self._subject))
         except ApiError as error:
             # Otherwise an admission rule against updates of these pods would keep idle ones for ever.
             if found.replicas >= current or any(member.busy for member in crew.members):
@@ -204,7 +227,7 @@ class Protector:
     def _within_max_hold(
         self, pods: Sequence[Pod], causes: Mapping[str, str], max_hold: float
     ) -> dict[str, str]:
-        expired = cluster_clock.now() - max_hold
+        expired = self._context.client.clock.now() - max_hold
         hung = {
             pod.subject.uid: pod
             for pod in pods
@@ -220,12 +243,13 @@ class Protector:
     ) -> dict[Pod, Marks]:
         """The pods whose marks are not as the plan has them."""
         in_the_way, changes = found.leaving | {member.name for member in found.holders}, {}
+        by = self._shared.custodian.mark_of(self._subject)
         for pod, member in zip(pods, crew.members, strict=True):
             since = pod.marks.held_since if keep_clocks or pod.subject.uid in causes else None
             if not since and pod.subject.uid in causes and member.name in in_the_way:
-                since = math.ceil(cluster_clock.now())
+                since = math.ceil(self._context.client.clock.now())
             marks = marks_of(member, found, since)
-            if (marks, None if marks == NO_MARKS else self._subject.uid) != (pod.marks, pod.marked_by):
+            if (marks, None if marks == NO_MARKS else by) != (pod.marks, pod.marked_by):
                 changes[pod] = marks
         return changes
 

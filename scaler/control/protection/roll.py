@@ -121,6 +121,7 @@ class RehearsedRoll(Roll):
         ]
 
     async def mark(self, changes: Mapping[Pod, Marks], by: str) -> None:
+        self._by = by
         self._marks |= {pod.subject: marks for pod, marks in changes.items()}
         names = sorted(subject.name for subject, marks in self._marks.items() if marks.drain)
         self._rehearsal.would(names or None, f"mark these pods to drain: {', '.join(names)}")

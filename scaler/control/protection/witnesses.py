@@ -6,15 +6,16 @@ The asking goes on beside the object's decisions, so that no scale-out waits for
 import asyncio
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from ipaddress import ip_address
 
 from scaler.api.policy import Protection
 from scaler.api.trigger import Trigger
-from scaler.control.protection.probes import probe
+from scaler.control.protection.probes import probe, probe_through
 from scaler.credentials import resolver
 from scaler.decide.timing import JITTER
 from scaler.defects import log_defect
+from scaler.kube.client import Client
 from scaler.kube.interest import Listener, PendingError
 from scaler.targets.pods import Pod
 from scalers.contract import ScalerError
@@ -25,9 +26,20 @@ PATIENCE, _FRESH = 3, 0.25
 
 NO_TRACE = "protection.unacknowledged needs a rabbitmq trigger with an http:// or https:// host"
 
+#: Gives the addresses of the pods that work on the same queues for the same object.
+Peers = Callable[[], Awaitable[Iterable[str]]]
+
 
 class Witnesses:
-    def __init__(self, sources: resolver.Sources, tasks: asyncio.TaskGroup, wake: Listener) -> None:
+    def __init__(
+        self,
+        sources: resolver.Sources,
+        tasks: asyncio.TaskGroup,
+        wake: Listener,
+        through: Client | None = None,
+        peers: Peers | None = None,
+    ) -> None:
+        self._through, self._peers = through, peers
         # Its own, since the object's triggers are not resolved while it is paused.
         self._resolver = resolver.Resolver(sources, wake)
         self._tasks, self._wake = tasks, wake
@@ -85,9 +97,14 @@ class Witnesses:
         try:
             if settings.probe:
                 asked = [pod for pod in pods if pod.alive and not pod.gone and pod.subject.uid not in causes]
-                causes |= await probe(settings.probe, asked)
+                causes |= await (
+                    probe_through(self._through, settings.probe, asked)
+                    if self._through
+                    else probe(settings.probe, asked)
+                )
             if settings.unacknowledged:
-                causes = _attribute(await self._trace(triggers, template), pods) | causes
+                peers = await self._peers() if self._peers else ()
+                causes = _attribute(await self._trace(triggers, template), pods, peers) | causes
         except PendingError:
             self._round = None
             return
@@ -118,12 +135,12 @@ class Witnesses:
         return holdings or NO_TRACE
 
 
-def _attribute(holdings: list[Holdings] | str, pods: Sequence[Pod]) -> dict[str, str]:
+def _attribute(holdings: list[Holdings] | str, pods: Sequence[Pod], peers: Iterable[str]) -> dict[str, str]:
     everyone = [pod.subject.uid for pod in pods]
     if isinstance(holdings, str):
         return dict.fromkeys(everyone, holdings)
     addresses = {pod.subject.uid: {ip_address(each) for each in pod.addresses} for pod in pods}
-    ours = {address for each in addresses.values() for address in each}
+    ours = {address for each in addresses.values() for address in each} | set(map(ip_address, peers))
     causes: dict[str, str] = {}
     for each in holdings:
         if sum(count for address, count in each.by_address.items() if address in ours) < each.total:

@@ -25,6 +25,8 @@ class Allotment:
     kept: int
     #: What it would be given beyond that if storage were no object.
     spilled: int
+    #: When failoverAfter will have passed, if it is running.
+    fails_at: float | None
 
     @property
     def substitutes(self) -> int:
@@ -46,8 +48,13 @@ class Division:
     total: int
     pools: tuple[Allotment, ...]
     unplaced: int
-    #: When the next pool's failoverAfter ends.
-    due: float | None
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The replicas that are known and those that are ready, in the terms of the total."""
+        seen = [(pool.sight.replicas or 0, pool.sight.ready) for pool in self.pools]
+        combine = max if self.mode == "Replicate" else sum
+        return combine(replicas for replicas, _ in seen), combine(ready for _, ready in seen)
 
 
 def allot(
@@ -73,15 +80,15 @@ def allot(
             roomy[index] = stated[index]
             spilled = max(0, divide(mode, total, roomy)[index] - bounds[index].most)
         standing = replace(standings[index], substitutes=replicas - share)
+        since = standing.trouble.since if standing.trouble and standing.capacity is None else None
+        counts = share, replicas, serving[index], kept[index], spilled
         return Allotment(
-            spec.targets[index], sights[index], standing, share, replicas, serving[index], kept[index], spilled
+            spec.targets[index], sights[index], standing, *counts, None if since is None else since + wait
         )
 
     lacking = [total - each for each in serving] if mode == "Replicate" else [total - sum(serving)]
-    waits = (each.trouble.since for each in standings if each.trouble and each.capacity is None)
-    ends = [since + wait for since in waits if since is not None and since + wait > now]
     pools = tuple(map(allotment, range(len(asked))))
-    return Division(mode, total, pools, sum(max(0, each) for each in lacking), min(ends, default=None))
+    return Division(mode, total, pools, sum(max(0, each) for each in lacking))
 
 
 def _make_up(
@@ -110,7 +117,7 @@ def _keep(
     asked: Sequence[int],
     serving: Sequence[int],
 ) -> list[int]:
-    """The replicas that each pool has above what it is asked for, and keeps until those in their place are ready.
+    """What each pool has beyond what it is asked for, and keeps until those in its place are ready.
 
     Ready ones are kept first. Others are kept only if they were substitutes, or might have been.
     """

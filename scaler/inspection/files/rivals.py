@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from scaler.inspection.findings import Problem, Severity
+from scaler.inspection.findings import Path, Problem, Severity
 from scaler.inspection.library import Entry, text_at
+from scaler.targets.templates import dig
 
 _AUTOSCALER = "HorizontalPodAutoscaler"
 
@@ -18,20 +19,29 @@ def rivals(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Problem]]:
         latest[key] = entry
     claims: dict[tuple[object, ...], Entry] = {}
     for entry in sorted(latest.values(), key=lambda each: each.kind != _AUTOSCALER):
-        field, subject = _claim(entry)
-        first = claims.setdefault((entry.file, entry.namespace, field, subject), entry)
-        if subject and first is not entry and entry.kind != _AUTOSCALER:
-            message = f"{subject} is already named by {first}, and can have only one: remove either"
-            yield entry, Problem(Severity.ERROR, ("spec", field), message)
+        for path, subject in _claims(entry):
+            first = claims.setdefault(
+                (entry.file, entry.namespace, entry.kind == "ScalingPolicy", subject), entry
+            )
+            if first is not entry and entry.kind != _AUTOSCALER:
+                message = f"{subject} is already named by {first}, and can have only one: remove either"
+                yield entry, Problem(Severity.ERROR, ("spec", *path), message)
 
 
-def _claim(entry: Entry) -> tuple[str, str | None]:
+def _claims(entry: Entry) -> Iterator[tuple[Path, str]]:
     spec = entry.document.get("spec")
     if entry.kind == "ScalingPolicy" and (name := text_at(spec, "scaledObject")):
-        return "scaledObject", f"ScaledObject `{name}`"
+        yield ("scaledObject",), f"ScaledObject `{name}`"
     # An HPA in an export may be the one that KEDA made for the ScaledObject.
     kedas = text_at(entry.document, "metadata", "labels", "scaledobject.keda.sh/name")
-    scales = entry.kind == "ScaledObject" or (entry.kind == _AUTOSCALER and not kedas)
-    if scales and (name := text_at(spec, "scaleTargetRef", "name")):
-        return "scaleTargetRef", f"{text_at(spec, 'scaleTargetRef', 'kind') or 'Deployment'} `{name}`"
-    return "", None
+    holders: dict[Path, object] = {}
+    if entry.kind == "ScaledObject" or (entry.kind == _AUTOSCALER and not kedas):
+        holders[()] = spec
+    elif entry.kind == "Placement" and isinstance(targets := dig(spec, "targets"), list):
+        holders = {
+            ("targets", i): each for i, each in enumerate(targets) if not dig(each, "kubeconfigSecretRef")
+        }
+    for path, holder in holders.items():
+        if name := text_at(holder, "scaleTargetRef", "name"):
+            kind = text_at(holder, "scaleTargetRef", "kind") or "Deployment"
+            yield (*path, "scaleTargetRef"), f"{kind} `{name}`"

@@ -11,6 +11,8 @@ from scaler.targets.templates import dig
 from scalers.parameters import nearest, suggestion
 
 _GROUPS = ("keda.sh", keda.OLD_GROUP, "eventscaler.io")
+#: Others have kinds of these names. With each is a field that tells ours.
+_COMMON_NAMES = {"ScalingPolicy": "scaledObject", "Placement": "failoverAfter"}
 
 
 def objects(node: Node) -> Iterator[Node]:
@@ -27,10 +29,9 @@ def objects(node: Node) -> Iterator[Node]:
 
 def is_ours(document: object) -> bool:
     kind = text_at(document, "kind")
-    if kind == "ScalingPolicy":
-        # Others have a kind of this name.
+    if kind in _COMMON_NAMES:
         foreign = _group(document) and not nearest(_group(document), _GROUPS, 0.8)
-        return not foreign or bool(dig(document, "spec", "scaledObject"))
+        return not foreign or bool(dig(document, "spec", _COMMON_NAMES[kind]))
     return kind in kinds()
 
 

@@ -1,0 +1,98 @@
+"""Brings one pool's workload to the count that it is allotted, as far as its busy pods allow."""
+
+import time
+from collections.abc import Callable
+
+from scaler.backoff import Retry
+from scaler.control.context import Context
+from scaler.control.objects.overwrites import Overwrites
+from scaler.control.protection.protector import Case, Protector, Ruling
+from scaler.control.rehearsal import Rehearsal
+from scaler.kube.errors import ConflictError, FencedError, KubeError, OutdatedError
+from scaler.kube.events import Event, Subject
+from scaler.targets.protocol import Target
+from scaler.telemetry.placements import Protected
+
+#: Conflicts in a row that are tried again at once.
+_EAGER_CONFLICTS = 5
+#: Seconds between writes once another client is fighting us for the count.
+_TRUCE = 1
+#: Seconds after which a look at the pods is too old to remove any on.
+_STALE_AFTER = 1
+
+
+class PoolScaling:
+    def __init__(
+        self,
+        context: Context,
+        subject: Subject,
+        title: str,
+        protector: Protector,
+        wanted: Callable[[], int | None],
+    ) -> None:
+        """`wanted` gives the latest allotment, or None once the workload is not ours to scale."""
+        self._events, self._subject, self._title = context.events, subject, title
+        self._protector, self._wanted = protector, wanted
+        self._rehearsal = Rehearsal(subject) if context.mandate.dry_run else None
+        self._overwrites = Overwrites()
+        self._conflicts = 0
+        #: The count that the workload last had by our wish.
+        self._agreed: int | None = None
+        self.retry = Retry[str]()
+        self.protected = Protected()
+
+    async def step(self, case: Case, target: Target) -> float | None:
+        """At most one write. Returns the seconds until the next step is due without any news."""
+        old, began, ruling = case.seen.replicas, time.monotonic(), Ruling(case.decision)
+        # A scale-out waits for nothing, and the step after it sees to the pods.
+        if case.decision.replicas <= old or self.retry.failure:
+            ruling = await self._protector.review(case)
+        if ruling.unsettled:
+            return ruling.again
+        last, held = ruling.decision.steps[-1], ruling.decision.held
+        new, self.protected = (
+            last.replicas,
+            Protected(held, last.note if held else None, last.pods, ruling.fault),
+        )
+        change = f"{self._title} from {old} to {new}"
+        if self._rehearsal:
+            self._rehearsal.would(None if new == old else new, f"scale {change}. {ruling.decision.sentence}")
+            return ruling.again
+        if self._agreed not in (None, old) and (event := self._overwrites.record(case.seen.manager, began)):
+            self._events.record(self._subject, event)
+        self._agreed = old if new == old else None
+        if new == old:
+            self.retry.failure, self._conflicts = None, 0
+            return ruling.again
+
+        def confirm() -> bool:
+            wanted = self._wanted()
+            stale = time.monotonic() > began + _STALE_AFTER and self._protector.minds(case.workload)
+            return wanted is not None and (wanted >= new if new > old else wanted <= new and not stale)
+
+        if time.monotonic() >= self.retry.not_before:
+            await self._write(case, ruling, target, change, confirm)
+        return 0 if self._agreed is not None else max(0, self.retry.not_before - time.monotonic())
+
+    async def _write(
+        self, case: Case, ruling: Ruling, target: Target, change: str, confirm: Callable[[], bool]
+    ) -> None:
+        try:
+            await target.apply(ruling.decision.replicas, case.seen, confirm)
+        except OutdatedError:
+            pass
+        except (ConflictError, FencedError) as error:
+            self._conflicts += 1
+            if self._conflicts > _EAGER_CONFLICTS or isinstance(error, FencedError):
+                self.retry.postpone(time.monotonic())
+        except KubeError as error:
+            failure = f"cannot scale {change}: {error}"
+            if self.retry.failed(failure, time.monotonic()):
+                self._events.record(self._subject, Event("FailedRescale", failure, warning=True))
+        else:
+            self.retry.reset()
+            self._agreed, self._conflicts = ruling.decision.replicas, 0
+            if self._overwrites.recurring(time.monotonic()):
+                self.retry.not_before = time.monotonic() + _TRUCE
+            message = f"Scaled {change}. {ruling.decision.sentence}"
+            self._events.record(self._subject, Event("SuccessfulRescale", message))

@@ -1,0 +1,120 @@
+"""A client for a cluster that a tenant names. It never has the daemon's identity, and trusts no reply."""
+
+import math
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from scaler.kube.access import Access
+from scaler.kube.client import Client
+from scaler.kube.clock import ClusterClock
+from scaler.kube.config import proxy_to
+from scaler.kube.errors import ApiError, ConfigError, KubeError, OversizedError
+from scaler.kube.gate import Gate, Lane
+from scaler.kube.inline import Inline
+from scaler.kube.resources import Json, Key, key_of
+from scalers.contract import EndpointError
+from scalers.limits import ELEMENTS, REMOTE_OBJECTS, REPLY, size_of
+from scalers.replies import elements
+
+#: Requests a second, and at once.
+_RATE, _BURST = 50, 250
+#: In bytes, the least that an object and a page count as. What they cost is not their text alone.
+_OBJECT, _PAGE = 2000, 100_000
+
+
+async def access_of(config: Inline) -> Access:
+    """Raises ConfigError."""
+
+    async def authorization() -> str | None:
+        return config.authorization
+
+    try:
+        tls, proxy = await config.tls.context(), config.proxy or proxy_to(URL(config.server))
+    except EndpointError as error:
+        raise ConfigError(f"its certificates or proxy cannot be used: {error}") from None
+    return Access(config.server, "", authorization, server_name=config.server_name, proxy=proxy, tls=tls)
+
+
+class ForeignClient(Client):
+    _longest_event = REPLY.most
+
+    def __init__(self, config: Inline, access: Access) -> None:
+        super().__init__(None, None, access, Gate(_RATE, _BURST))
+        self.clock, self._secret = ClusterClock(), (config.authorization or "").partition(" ")[2]
+        #: By a collection's path and selector, the bytes of each object in it. None is for its pages.
+        self._sizes: dict[tuple[str, str | None], dict[Key | None, int]] = defaultdict(dict)
+        self._held = 0
+
+    async def get(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        lane: Lane = Lane.READ,
+        most: float = math.inf,
+    ) -> Json:
+        document = await super().get(path, query, lane, most)
+        if query and "limit" in query:
+            sizes = self._sizes[path, query.get("labelSelector")]
+            if "continue" not in query:
+                self._held -= sum(sizes.values())
+                sizes.clear()
+            self._count(sizes, None, sizes.get(None, 0) + _PAGE)
+            for item in document.get("items") or ():
+                self._count(sizes, key_of(item), _size(item))
+        return document
+
+    async def watch(
+        self, path: str, query: Mapping[str, str], opened: Callable[[], None] = lambda: None
+    ) -> AsyncGenerator[Json]:
+        sizes = self._sizes[path, query.get("labelSelector")]
+        async with aclosing(super().watch(path, query, opened)) as events:
+            async for event in events:
+                if event["type"] == "DELETED":
+                    self._held -= sizes.pop(key_of(event["object"]), 0)
+                elif event["type"] != "BOOKMARK":
+                    self._count(sizes, key_of(event["object"]), _size(event["object"]))
+                yield event
+
+    def _count(self, sizes: dict[Key | None, int], key: Key | None, size: int) -> None:
+        growth = size - sizes.get(key, 0)
+        if self._held + growth > REMOTE_OBJECTS.most:
+            raise KubeError(f"what {self.server} sends {REMOTE_OBJECTS.fault()}")
+        sizes[key], self._held = size, self._held + growth
+
+    @asynccontextmanager
+    async def _exchange(self, *arguments: Any, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with super()._exchange(*arguments, **options) as reply:
+                yield reply
+        except ApiError as error:
+            # A gateway may quote the request in its refusal, and that goes into status.
+            if self._secret:
+                error.args = (str(error).replace(self._secret, "..."),)
+            raise
+
+    async def _read(self, reply: aiohttp.ClientResponse, most: float = math.inf) -> bytes:
+        try:
+            return await super()._read(reply, min(most, REPLY.most))
+        except OversizedError:
+            if most < REPLY.most:
+                raise
+            # Not the error on which a list is tried again with smaller pages.
+            raise KubeError(f"the reply from {self.server} {REPLY.fault()}") from None
+
+    def _decode(self, body: bytes) -> Json:
+        if elements(body) > ELEMENTS.most:
+            raise KubeError(f"the reply from {self.server} {ELEMENTS.fault()}")
+        return super()._decode(body)
+
+    async def _reload_credentials(self, refused: Access) -> bool:
+        """There is nothing to load. A Secret that changes gets a new client."""
+        return False
+
+
+def _size(document: Json) -> int:
+    return max(_OBJECT, size_of("an object", document))
