@@ -7,7 +7,7 @@ import sys
 
 import yaml
 
-from sandbox import CHECKOUT, daemon, tools
+from sandbox import CHECKOUT, daemon, manifests, tools
 from sandbox.cluster import run_cluster
 from sandbox.process import wait_for
 from scaler.api.crds import definitions

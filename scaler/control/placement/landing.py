@@ -38,7 +38,7 @@ class Landing:
             watch.check(workload[0])
         live = [pod for pod in watch.items.values() if not pod.terminating]
         waiting = [pod.waiting for pod in live if pod.waiting]
-        placed = len(live) - len(waiting)
+        placed = max(len(live) - len(waiting), seen.ready)
         if placed >= seen.replicas:
             return placed, None
         if waiting:
