@@ -1,11 +1,8 @@
-"""Times the scheduler extender's answers in a cluster of 5,000 nodes, each with a capacity of its own."""
-
-import statistics
-import time
+"""The CPU time of the extender's answers in a cluster of 5,000 nodes, each with a capacity of its own."""
 
 import orjson
 
-from sandbox import node
+from sandbox import daemon, node
 from sandbox.bench.fleet import bulk, usage
 from sandbox.bench.scorecard import Scorecard
 from sandbox.extender import Extender
@@ -25,7 +22,7 @@ def run(stack: Stack) -> bool:
     reports = (capacity(driver.name, name, index % 100) for index, name in enumerate(names))
     bulk.send(cluster, "POST", ((CAPACITIES.path("default"), each) for each in reports))
     (folder := stack.folder / "extender").mkdir()
-    with Extender(folder, "--kubeconfig", cluster.kubeconfig) as extender:
+    with Extender(folder, command=daemon.as_in_a_pod(cluster, cluster.token, folder)) as extender:
         extender.wait_ready()
         card.note("memory", f"{usage.resident(extender.pid):.0f} MiB")
         for label, sizes, count, limit in (
@@ -38,7 +35,7 @@ def run(stack: Stack) -> bool:
             refused = len(extender.post("filter", body).json()["FailedNodes"])
             card.at_most("wrong verdicts", abs(refused - count * sum(sizes) // 100), 0)
             for verb in ("filter", "prioritize"):
-                card.at_most(f"{verb}, {label}, {count:,} names", _median(extender, verb, body), limit, "ms")
+                card.at_most(f"{verb}, {label}, {count:,} names", _cost(extender, verb, body), limit, "ms")
     return card.met
 
 
@@ -47,10 +44,9 @@ def _node(name: str) -> Json:
     return {"metadata": {"name": name, "labels": labels}, "status": node.ready(110)}
 
 
-def _median(extender: Extender, verb: str, body: bytes) -> float:
-    times = []
+def _cost(extender: Extender, verb: str, body: bytes) -> float:
+    """In milliseconds."""
+    before = usage.cpu_seconds(extender.pid)
     for _ in range(_ROUNDS):
-        started = time.perf_counter()
         extender.post(verb, body).raise_for_status()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times) * 1000
+    return (usage.cpu_seconds(extender.pid) - before) * 1000 / _ROUNDS

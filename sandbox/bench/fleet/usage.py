@@ -45,9 +45,9 @@ def measure(
 ) -> Stretch:
     """The scrapes at either end are outside the CPU time. The trigger type `without` is left out."""
     writes, delays = _writes(stack), _delays(stack, without)
-    started, cpu = time.monotonic(), _cpu(stack)
+    started, cpu = time.monotonic(), cpu_seconds(stack.daemon.pid)
     activity()
-    seconds, cpu = time.monotonic() - started, _cpu(stack) - cpu
+    seconds, cpu = time.monotonic() - started, cpu_seconds(stack.daemon.pid) - cpu
     return Stretch(seconds, cpu, _writes(stack) - writes, _delays(stack, without) - delays)
 
 
@@ -72,8 +72,8 @@ def wait_until_quiet(stack: Stack) -> None:
     wait_for(quiet, "the daemon to stop writing", 600)
 
 
-def _cpu(stack: Stack) -> float:
-    user, system = Path(f"/proc/{stack.daemon.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 

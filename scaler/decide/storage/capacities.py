@@ -7,6 +7,8 @@ from scalers.selector import Selector
 
 #: Namespace and name.
 Key = tuple[str, str]
+#: A capacity, and its selector if the label that it was found by doesn't settle it.
+_Entry = tuple[Key, Selector | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,7 @@ class Reach:
 
     def __init__(self, capacities: Mapping[Key, Capacity]) -> None:
         #: By class, a label and its value. Selectors that ask for no value are under the label "".
-        self._index: dict[str, dict[str, dict[str | None, list[tuple[Key, Selector]]]]] = {}
+        self._index: dict[str, dict[str, dict[str | None, list[_Entry]]]] = {}
         for key, capacity in sorted(capacities.items()):
             by_label = self._index.setdefault(capacity.storage_class, {})
             if (topology := capacity.topology) is None:
@@ -34,7 +36,7 @@ class Reach:
             term = max(choices, key=lambda term: len(term.values[0]), default=None)
             by_value = by_label.setdefault(term.key if term else "", {})
             for value in set(term.values) if term else (None,):
-                by_value.setdefault(value, []).append((key, topology))
+                by_value.setdefault(value, []).append((key, None if (term,) == topology.terms else topology))
 
     def __contains__(self, storage_class: object) -> bool:
         return storage_class in self._index
@@ -44,5 +46,5 @@ class Reach:
             key
             for label, by_value in self._index.get(storage_class, {}).items()
             for key, topology in by_value.get(labels.get(label), ())
-            if topology.matches(labels)
+            if topology is None or topology.matches(labels)
         ]

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from scaler.decide.storage.capacities import Key
 from scaler.decide.storage.claims import Claim, Volumes, describe
 from scaler.decide.storage.ledger import Ledger, Stock, needs_of
-from scaler.decide.storage.nodes import Node
+
+#: Where a volume is: its class, and the capacities that its node reaches, or without any that node's name.
+_Place = tuple[str | None, tuple[Key, ...] | str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,9 +85,11 @@ class _Filling:
         self.nodes = {name: node for name, node in stock.nodes.items() if volumes.constraints.allow(node)}
         #: For each class and capacity, the nodes that reach it.
         self._users: dict[str | None, dict[Key, set[str]]] = {}
-        self.nodes = {name: self.nodes[name] for name in self._near(self.shared)}
+        #: Thousands of retained claims can have one place, and as many nodes can reach it.
+        self._reaching: dict[tuple[_Place, ...], list[str]] = {}
+        self._keep(self._near(self.shared))
         if needs_of(self.shared):
-            self.nodes = {name: self.nodes[name] for name in self._share()}
+            self._keep(self._share())
         #: Those that may still have room for a fresh replica.
         self._open = sorted(self.nodes, reverse=True)
 
@@ -109,14 +113,17 @@ class _Filling:
         needs, near = needs_of(claims), self._near(claims)
         if not needs:
             return bool(near)
-        return any(self._ledger.take(needs, self.nodes[name], 1) for name in sorted(near))
+        return any(self._ledger.take(needs, self.nodes[name], 1) for name in near)
 
-    def _share(self) -> Collection[str]:
+    def _keep(self, names: list[str]) -> None:
+        self.nodes, self._reaching = {name: self.nodes[name] for name in names}, {}
+
+    def _share(self) -> list[str]:
         """Makes the shared claims once, where there is most room. Returns the nodes that reach them."""
         first = needs_of([*self.shared, *self.fresh])
         fitting = [node for node in self.nodes.values() if self._ledger.plan(first, node) is not None]
         if not fitting:
-            return ()
+            return []
         home = max(fitting, key=lambda node: (self._ledger.room(first, node), node.name))
         self._ledger.take(needs_of(self.shared), home, 1)
         return self._near([replace(each, node=home.name) for each in self.shared if needs_of([each])])
@@ -128,19 +135,25 @@ class _Filling:
         claim = self.stock.claims.get(key := (self.volumes.namespace, name))
         return replace(claim, node=None) if claim and key in self._ledger.overbooked else claim
 
-    def _near(self, claims: list[Claim]) -> Collection[str]:
+    def _near(self, claims: list[Claim]) -> list[str]:
         """The usable nodes that reach the volumes that exist. One whose node is unknown may be anywhere."""
-        near: Collection[str] = self.nodes
-        for claim in claims:
-            if home := self.stock.nodes.get(claim.node or ""):
-                near = {name for name in self._neighbours(claim.storage_class, home) if name in near}
-        return near
+        places = tuple(
+            (claim.storage_class, tuple(self._ledger.reached(claim.storage_class, home)) or home.name)
+            for claim in claims
+            if (home := self.stock.nodes.get(claim.node or ""))
+        )
+        if places not in self._reaching:
+            near = set.intersection(*map(self._around, places)) if places else self.nodes
+            self._reaching[places] = sorted(name for name in near if name in self.nodes)
+        return self._reaching[places]
 
-    def _neighbours(self, storage_class: str | None, home: Node) -> set[str]:
+    def _around(self, place: _Place) -> set[str]:
+        storage_class, where = place
+        if isinstance(where, str):
+            return {where}
         if storage_class not in self._users:
             users = self._users[storage_class] = {}
             for node in self.nodes.values():
                 for key in self._ledger.reached(storage_class, node):
                     users.setdefault(key, set()).add(node.name)
-        users = self._users[storage_class]
-        return {home.name}.union(*(users.get(key, ()) for key in self._ledger.reached(storage_class, home)))
+        return {name for key in where for name in self._users[storage_class].get(key, ())}
