@@ -11,6 +11,7 @@ from tests.chart.rendered import MONITORING, one
 JOB = {"job": "event-scaler"}
 OBJECT = JOB | {"namespace": "shop", "scaledObject": "orders"}
 SCALED_JOB = JOB | {"namespace": "shop", "scaledJob": "reports"}
+PLACEMENT = JOB | {"namespace": "shop", "placement": "reports"}
 TRIGGER = OBJECT | {"metric": "s0-rabbitmq-orders"}
 #: The minutes of each series. They are judged at the end.
 END = 400
@@ -60,6 +61,7 @@ CASES = {
         [
             (failing_over("eventscaler_ready", 0), OBJECT),
             ([series("eventscaler_ready", 0, SCALED_JOB)], SCALED_JOB),
+            ([series("eventscaler_placement_ready", 0, PLACEMENT)], PLACEMENT),
         ],
         [[series("eventscaler_ready", lately(1, 0, 5))], [series("eventscaler_ready", 0, job="other")]],
     ),

@@ -1,12 +1,17 @@
 """Placements whose pools are in one cluster, with its real scheduler and controllers."""
 
+import socket
+
+import pika
+
 from sandbox import manifests
+from sandbox.consumer import sockets_from
 from sandbox.pools import Pool
 from sandbox.process import wait_for
 from tests import crew
 from tests.cli.commands import scaler
 from tests.placements import PLACEMENT, example, placement, pools, target, wait_pool
-from tests.scene import EAGER, WORKER
+from tests.scene import EAGER, PAUSED, WORKER
 
 SPOT, ON_DEMAND = "worker-spot", "worker-on-demand"
 
@@ -140,6 +145,30 @@ def test_a_pool_that_is_missing_taken_frozen_or_over_quota_is_made_up_for_and_sa
     scene.delete("Placement", "older")
     scene.wait_replicas(1, "last", timeout=60)
     assert [scene.counts(name)[-1] for name in ("missing", *names[:-1])] == [2] * 5
+
+
+def test_messages_that_a_pod_of_one_pool_holds_keep_that_pod_and_no_other_pools(scene, monkeypatch):
+    scene.create(manifests.deployment("a", 1), manifests.deployment("b", 1))
+    (holder,), _ = crew.wait_running(scene, 1, "a"), crew.wait_running(scene, 1, "b")
+    scene.publish(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "socket", sockets_from(scene.get("Pod", holder)["status"]["podIP"]))
+        channel = scene.enter_context(pika.BlockingConnection(pika.URLParameters(scene.host))).channel()
+    tag = channel.basic_get(WORKER)[0].delivery_tag
+    queue = "queues", scene.vhost, WORKER
+    wait_for(
+        lambda: scene.broker.manage("GET", *queue).get("messages_unacknowledged"), "the broker's statistics"
+    )
+    trigger = scene.trigger(host=scene.broker.url("http", scene.vhost))
+    scaled = manifests.scaled_object(WORKER, trigger, scaleTargetRef=PLACEMENT | {"name": "both"})
+    scaled["metadata"]["annotations"] = {f"{PAUSED}-replicas": "0"}
+    both = placement(target("a"), target("b"), name="both", mode="Spread")
+    scene.create(manifests.policy(WORKER, unacknowledged=True), both, scaled)
+    scene.start()
+    scene.wait_replicas(0, "b")
+    wait_pool(scene, "a", "both", replicas=1, busyPods=[holder])
+    channel.basic_ack(tag)
+    scene.wait_replicas(0, "a")
 
 
 def test_busy_pods_stay_in_each_pool_by_the_policy_of_the_scaled_object(scene):

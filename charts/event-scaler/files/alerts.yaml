@@ -22,12 +22,15 @@
     summary: Polls of $job begin {{ $value | humanizeDuration }} late.
     description: Look for a slow source, or a leader that is short of CPU.
 - alert: EventScalerObjectNotReady
-  expr: max by (job, namespace, scaledObject, scaledJob) (eventscaler_ready{job="$job"}) == 0
+  expr: |-
+    max by (job, namespace, scaledObject, scaledJob, placement) (
+      eventscaler_ready{job="$job"} or eventscaler_placement_ready{job="$job"}
+    ) == 0
   for: 10m
   labels: {severity: warning}
   annotations:
-    summary: "{{ $labels.namespace }}/{{ $labels.scaledObject }}{{ $labels.scaledJob }} is not Ready."
-    description: For the cause, run scaler explain -n {{ $labels.namespace }} {{ $labels.scaledObject }}{{ $labels.scaledJob }}
+    summary: "{{ $labels.namespace }}/{{ $labels.scaledObject }}{{ $labels.scaledJob }}{{ $labels.placement }} is not Ready."
+    description: For the cause, run scaler explain -n {{ $labels.namespace }} {{ $labels.scaledObject }}{{ $labels.scaledJob }}{{ $labels.placement }}
 - alert: EventScalerTriggerKeepsFailing
   # A source that fails now and then never leaves its object unready for long enough.
   expr: |-

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from scaler.api.model import INT32_MAX
 from scaler.api.placement import Reason, Target
 from scaler.backoff import Backoff
 from scaler.control.placement.abroad import Guest
@@ -112,6 +113,8 @@ class Keeper:
         if self._guest:
             self._guest.workload = workload
         self.seen = seen = await self._target.observe()
+        if not 0 <= seen.replicas <= INT32_MAX or seen.ready > INT32_MAX:
+            raise TargetError(f"{self._reference} has a replica count that is out of range")
         self._publish(self._look(workload, seen), self.protected)
         allotment = self._allotment
         if allotment and allotment.sight.replicas is not None and not allotment.sight.usable:

@@ -44,14 +44,16 @@ def parse_placement(document: Json) -> Placement:
         spec = PlacementSpec.parse(within_limits(document.get("spec") or {}))
     except ManifestError as error:
         fault = str(error)
+    status = document.get("status") or {}
+    counted = status.get("targets") and status.get("observedGeneration") == metadata["generation"]
     return Placement(
         **envelope(PLACEMENTS, document),
         spec=spec,
         fault=fault,
         created=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
-        current=count(document, "status", "replicas"),
-        ready=count(document, "status", "readyReplicas") or 0,
-        selector=(document.get("status") or {}).get("selector"),
+        current=count(status, "replicas") if counted else None,
+        ready=count(status, "readyReplicas") or 0,
+        selector=status.get("selector"),
         manager=replicas_manager(metadata.get("managedFields") or []),
     )
 

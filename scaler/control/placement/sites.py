@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from scaler.backoff import Backoff
+from scaler.defects import log_defect
 from scaler.kube.client import PROBE_INTERVAL, Client
 from scaler.kube.errors import ApiError, ConfigError, KubeError, UnreachableError
 from scaler.kube.interest import Listener, OnDemand, PendingError
@@ -70,8 +71,8 @@ class Remote:
         try:
             config = await asyncio.to_thread(parse_inline, self._kubeconfig)
             access = await access_of(config)
-        except ConfigError as error:
-            self._tell(error)
+        except Exception as error:
+            self._tell(error if isinstance(error, ConfigError) else ConfigError(log_defect(error)))
             return
         self._namespace = config.namespace
         while True:

@@ -1,0 +1,166 @@
+"""Clients for other clusters, against a server that says what no real API server will."""
+
+import asyncio
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from sandbox.pki import Pki
+from sandbox.standin import Reply, serve
+from scaler.api.policy import Probe
+from scaler.api.scaledobject import ScaleTargetRef
+from scaler.control.placement.sites import Remotes, acting_for
+from scaler.control.protection.probes import probe_through
+from scaler.kube import client, foreign
+from scaler.kube.clock import cluster_clock
+from scaler.kube.errors import FencedError, KubeError
+from scaler.kube.interest import PendingError
+from scaler.kube.listing import list_all
+from scaler.kube.resources import PODS
+from scaler.targets.pods import parse_pod
+from scalers.limits import REPLY
+from tests.placements import kubeconfig
+from tests.targets.test_pods import document
+
+TOKEN = "hunter2"
+APPS = [
+    {"name": name, "kind": "Deployment", "namespaced": True} for name in ("deployments", "deployments/scale")
+]
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    return Pki(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture
+def server(pki):
+    """It answers /version, and anything else with `reply`."""
+    state = SimpleNamespace(asked=[], reply=Reply(200, {}), version=Reply(200, {}))
+
+    def answer(request):
+        state.asked.append(request)
+        return state.version if request.path == "/version" else state.reply
+
+    with serve(answer, pki) as port:
+        state.kubeconfig = kubeconfig(port, pki, {"token": TOKEN})
+        state.port = port
+        yield state
+
+
+@asynccontextmanager
+async def connected(text, fence=lambda _: float("inf")):
+    """Yields what waits for the site, and raises why there is none."""
+    news = asyncio.Event()
+
+    async def site(*, lost=False):
+        while True:
+            news.clear()
+            with suppress(PendingError):
+                found = remote.site("shop")
+                if not lost:
+                    return found
+            await news.wait()
+
+    async with asyncio.TaskGroup() as tasks:
+        remotes = Remotes(SimpleNamespace(fence=fence), tasks)
+        remote = remotes.open.acquire(text, news.set)
+        assert remotes.open.acquire(text, print) is remote
+        remotes.open.release([text], print)
+        yield site
+        remotes.open.release([text], news.set)
+
+
+async def test_it_sends_only_its_own_token_and_does_not_set_our_clock(server):
+    server.reply = Reply(200, {}, {"Date": "Mon, 01 Jan 2001 00:00:00 GMT"})
+    before = cluster_clock._offset, cluster_clock._date
+    async with connected(server.kubeconfig) as site:
+        assert (await site()).namespace == "shop"
+        await (await site()).client.get("/api")
+    assert {request.headers["Authorization"] for request in server.asked} == {f"Bearer {TOKEN}"}
+    assert (cluster_clock._offset, cluster_clock._date) == before
+
+
+async def test_a_refused_token_does_not_make_it_look_for_the_daemons_own(server, monkeypatch):
+    monkeypatch.delattr(client, "load_access")
+    server.version = Reply(401)
+    async with connected(server.kubeconfig) as site:
+        with pytest.raises(KubeError, match="does not accept our credentials"):
+            await site()
+
+
+async def test_only_the_kubeconfigs_ca_is_trusted(server, pki, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(pki.ca))
+    async with connected(kubeconfig(server.port, Pki(tmp_path), {"token": TOKEN})) as site:
+        with pytest.raises(KubeError, match="its certificate is not trusted"):
+            await site()
+    assert server.asked == []
+
+
+async def test_the_daemons_fence_is_asked_about_the_placements_namespace_before_a_write(server):
+    def fence(namespace):
+        raise FencedError(f"not in {namespace}")
+
+    async with connected(server.kubeconfig, fence) as site:
+        acting_for.set("home")
+        with pytest.raises(FencedError, match="not in home"):
+            await (await site()).client.request("PUT", PODS.path("abroad", "a"), {})
+    assert {request.method for request in server.asked} == {"GET"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "saying"),
+    [
+        (Reply(302), "HTTP 302"),
+        (Reply(403, {"message": f"Bearer {TOKEN} may not"}), r"Bearer \.\.\. may not"),
+        (Reply(200, b" " * (REPLY.most + 1)), "the limit for one reply"),
+        (Reply(500, b" " * (REPLY.most + 1)), "the limit for one reply"),
+        (Reply(200, {"items": [0] * 600_000}), "500,000 elements"),
+        (
+            Reply(200, {"items": [], "metadata": {"continue": "for ever"}}),
+            "what is watched in another cluster",
+        ),
+    ],
+    ids=["redirect", "echo", "long", "long error", "dense", "endless"],
+)
+async def test_a_reply_is_bounded_and_leads_nowhere_else(server, reply, saying, monkeypatch):
+    monkeypatch.setattr(foreign, "_PAGE", 20_000_000)
+    server.reply = reply
+    async with connected(server.kubeconfig) as site:
+        with pytest.raises(KubeError, match=saying):
+            await list_all((await site()).client, PODS, "shop")
+    assert not any("elsewhere" in request.path for request in server.asked)
+
+
+async def test_a_watch_is_bounded_too(server):
+    server.reply = Reply(200, b" " * (REPLY.most + 1))
+    async with connected(server.kubeconfig) as site:
+        with pytest.raises(KubeError, match="an event of a watch is over"):
+            await anext((await site()).client.watch(PODS.path("shop"), {}))
+
+
+async def test_a_malformed_reply_ends_that_connection_alone_and_it_is_made_again(server):
+    server.reply = Reply(200, {"resources": APPS, "items": [7]})
+    async with connected(server.kubeconfig) as site:
+        first = await site()
+        await first.targets.find("shop", ScaleTargetRef.parse({"name": "worker"}), lambda: None)
+        with pytest.raises(KubeError, match="does not answer as a Kubernetes API server"):
+            await site(lost=True)
+        while True:
+            with suppress(KubeError):
+                assert await site() is not first
+                break
+            await asyncio.sleep(0.05)
+
+
+async def test_a_probe_goes_through_the_api_server_and_only_to_the_pod(server):
+    pod = replace(parse_pod(document()), addresses=("127.0.0.1",))
+    settings = Probe.parse({"port": 8080, "path": "/../%2e%2e/state?for=scaler", "timeoutSeconds": 10})
+    async with connected(server.kubeconfig) as site:
+        for answer, causes in ((b"idle", {}), (b'{"busy": true}', {"1": "its probe says so"})):
+            server.reply = Reply(200, answer)
+            assert await probe_through((await site()).client, settings, [pod]) == causes
+    probes = {request.path for request in server.asked} - {"/version"}
+    assert probes == {f"{pod.subject.path()}:8080/proxy/state?for=scaler"}

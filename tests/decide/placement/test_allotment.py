@@ -1,0 +1,203 @@
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scaler.api.placement import PlacementSpec, Reason
+from scaler.decide.placement.allotment import allot
+from scaler.decide.placement.selectors import selector_of
+from scaler.decide.placement.standing import Sight, Standing, Trouble
+from scaler.decide.placement.wording import sentence
+from tests.placements import target
+
+
+@dataclass
+class Pool:
+    """`room` is for pods on nodes."""
+
+    room: int = 1000
+    replicas: int = 0
+    ready: int = 0
+    reachable: bool = True
+    fits: int | None = None
+
+    @property
+    def placed(self):
+        return min(self.room, self.replicas)
+
+    def sight(self):
+        if not self.reachable:
+            return Sight(trouble=Trouble(Reason.UNREACHABLE, "down"))
+        stuck = Trouble(Reason.UNSCHEDULABLE, "full") if self.placed < self.replicas else None
+        return Sight(self.replicas, self.ready, self.placed, stuck, self.fits)
+
+
+class World:
+    def __init__(self, mode, total, *pools, bounds=None):
+        targets = [target("abcd"[i], **(bounds[i] if bounds else {})) for i in range(len(pools))]
+        self.spec = PlacementSpec.parse({"mode": mode, "targets": targets})
+        self.total, self.pools, self.now = total, pools, 0
+        self.standings = [Standing()] * len(pools)
+
+    def step(self, seconds=0, *, starting=True):
+        """Lets time pass and the pods that have a node become ready, decides, and returns the counts."""
+        self.now += seconds
+        for pool in self.pools:
+            pool.ready = pool.placed if starting else min(pool.ready, pool.placed)
+        self.division = allot(
+            self.spec, self.total, [p.sight() for p in self.pools], self.standings, self.now
+        )
+        self.standings = [each.standing for each in self.division.pools]
+        for pool, allotment in zip(self.pools, self.division.pools, strict=True):
+            if pool.reachable:
+                pool.replicas, pool.ready = allotment.replicas, min(pool.ready, allotment.replicas)
+        return [pool.replicas for pool in self.pools]
+
+    def settle(self):
+        for _ in range(3 * len(self.pools)):
+            counts = self.step(60)
+        return counts
+
+    @property
+    def ready(self):
+        return sum(pool.ready for pool in self.pools if pool.reachable)
+
+
+def test_stuck_replicas_stay_and_are_made_up_after_failover_after_and_not_before():
+    world = World("Overflow", 10, Pool(room=4), Pool())
+    assert [world.step(), world.step(), world.step(59)] == [[10, 0]] * 3
+    assert world.division.pools[0].fails_at == 60
+    assert world.step(1) == [10, 6]
+    assert sentence(world.division) == "10 replicas: 10 in `a`, 6 in `b`; `a` runs only 4 (Unschedulable)"
+    world.total = 12
+    assert world.step() == [12, 8]
+
+
+@pytest.mark.parametrize("substitutes_ready", [True, False])
+def test_substitutes_go_only_as_the_originals_become_ready(substitutes_ready):
+    first, _ = (world := World("Overflow", 10, Pool(room=4), Pool())).pools
+    world.step(), world.step(), world.step(60), world.step(starting=substitutes_ready)
+    first.room = 10
+    assert world.step(600, starting=False) == [10, 6]
+    assert "6 stay in `b` until others are ready" in sentence(world.division)
+    first.ready = 9
+    assert world.step(starting=False) == [10, 1]
+    assert world.step() == [10, 0]
+
+
+def test_stuck_substitutes_move_on_and_nothing_runs_away_when_every_pool_is_full():
+    world = World("Overflow", 10, Pool(room=4), Pool(room=1), Pool(room=2))
+    assert world.settle() == world.settle() == [10, 6, 5]
+    assert world.division.unplaced == 3
+    assert "3 cannot be placed: `a` runs only 4 (Unschedulable), `b` runs only 1" in sentence(world.division)
+
+
+@pytest.mark.parametrize(("total", "counts"), [(7, [7, 3]), (4, [4, 0]), (0, [0, 0])])
+def test_a_falling_total_takes_the_substitutes_first(total, counts):
+    world = World("Overflow", 10, Pool(room=4), Pool())
+    world.settle()
+    world.total = total
+    assert world.step() == counts
+
+
+def test_a_scale_in_does_not_wait_for_pods_that_were_never_ready():
+    world = World("Spread", 10, Pool(), Pool())
+    world.step(starting=False)
+    world.total = 4
+    assert world.step(starting=False) == [2, 2]
+
+
+def test_an_unknown_pool_is_not_relied_on_by_a_scale_in_and_is_made_up_later():
+    world = World("Spread", 10, Pool(), Pool())
+    world.settle()
+    world.pools[1].reachable = False
+    assert world.step() == [5, 5]
+    world.total = 6
+    assert world.step(59) == [5, 5]
+    assert world.step(1) == [6, 5]
+
+
+@pytest.mark.parametrize("stored", [Standing(), Standing(Trouble(Reason.UNREACHABLE, "", -90), capacity=0)])
+@pytest.mark.parametrize("unseen", [Sight(pending=True), Sight(5, 0, pending=True)])
+def test_a_restart_takes_back_no_substitute_even_if_status_was_not_written(stored, unseen):
+    spec = World("Spread", 10, Pool(), Pool()).spec
+    division = allot(spec, 10, [Sight(10, 0, 10), unseen], [Standing(), stored], 0)
+    assert [pool.replicas for pool in division.pools] == [10, 5]
+
+
+def test_what_storage_cannot_hold_spills_at_once_and_comes_back_when_there_is_room():
+    world = World("Overflow", 10, Pool(fits=3), Pool())
+    assert world.step() == [3, 7]
+    assert "storage in `a` has room for 3, so 7 spill over" in sentence(world.division)
+    world.pools[0].fits = 50
+    assert [world.step(), world.step()] == [[10, 7], [10, 0]]
+
+
+def test_a_minimum_without_storage_stays_pending_and_is_made_up_at_once():
+    world = World("Overflow", 5, Pool(room=0, fits=0), Pool(), bounds=[{"min": 1}, {}])
+    assert world.step() == [1, 5]
+
+
+def test_replicate_makes_nothing_up_and_says_what_is_missing():
+    world = World("Replicate", 6, Pool(room=2), Pool(), Pool(), bounds=[{}, {"max": 5}, {"min": 8}])
+    assert world.settle() == [6, 5, 8]
+    assert sentence(world.division).endswith(
+        "5 cannot be placed: `a` runs only 2 (Unschedulable), `b` is at its max of 5"
+    )
+
+
+BOUNDS = st.fixed_dictionaries(
+    {}, optional={"min": st.integers(0, 3), "max": st.integers(3, 20), "weight": st.integers(0, 3)}
+)
+CHANGES = st.one_of(
+    st.tuples(st.just("total"), st.integers(0, 30)),
+    st.tuples(st.just("room"), st.integers(0, 30)),
+    st.tuples(st.just("fits"), st.none() | st.integers(0, 30)),
+    st.tuples(st.just("reachable"), st.booleans()),
+)
+HISTORY = st.lists(
+    st.tuples(st.integers(0, 2), CHANGES, st.sampled_from([0, 60]), st.booleans()), max_size=25
+)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.sampled_from(["Overflow", "Spread"]), st.tuples(BOUNDS, BOUNDS, BOUNDS), HISTORY)
+def test_whatever_happens_no_needed_ready_replica_is_removed_and_all_comes_to_rest(mode, bounds, history):
+    world = World(mode, 10, Pool(), Pool(), Pool(), bounds=bounds)
+    for index, (what, value), seconds, starting in history:
+        pool = world.pools[index]
+        setattr(world if what == "total" else pool, what, value)
+        pool.room = pool.room if pool.fits is None else min(pool.room, pool.fits)
+        ready = sum(p.placed if starting else min(p.ready, p.placed) for p in world.pools if p.reachable)
+        world.step(seconds, starting=starting)
+        assert world.ready >= min(ready, world.total - world.division.unplaced)
+        for each in world.division.pools:
+            assert each.share <= each.replicas <= min(each.target.max, max(world.total, each.target.min))
+
+    assert world.settle() == world.settle()
+    room = sum(
+        min(p.room, t.max) for p, t in zip(world.pools, world.spec.targets, strict=True) if p.reachable
+    )
+    assert world.ready >= min(room, world.total)
+    for pool in world.pools:
+        pool.room, pool.fits, pool.reachable = 1000, None, True
+    assert world.settle() == [each.share for each in world.division.pools]
+
+
+@pytest.mark.parametrize(
+    ("mode", "selectors", "secret", "expected"),
+    [
+        ("Spread", ["app=a", "app=b"], None, "app in (a,b)"),
+        ("Spread", ["app=a,pool=x", "app=a"], None, "app=a"),
+        ("Spread", ["app=a", None], None, "app=a"),
+        ("Spread", ["app=a", "tier=b"], None, None),
+        ("Spread", ["app=a", "app=a"], "east", None),
+        ("Replicate", ["app=a", "app=b"], "east", "app=b"),
+    ],
+)
+def test_there_is_a_selector_only_where_one_covers_the_pods_that_are_counted(
+    mode, selectors, secret, expected
+):
+    spec = PlacementSpec.parse({"mode": mode, "targets": [target("a", secret=secret), target("b")]})
+    assert selector_of(spec, selectors) == expected
