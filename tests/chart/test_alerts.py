@@ -104,7 +104,7 @@ def alerts(helm):
 
 
 def expanded(text, labels):
-    for key in ("namespace", "scaledObject", "scaledJob", "metric"):
+    for key in ("namespace", "scaledObject", "scaledJob", "placement", "metric"):
         text = text.replace(f"{{{{ $labels.{key} }}}}", labels.get(key, ""))
     return text.replace("{{ $value | humanizeDuration }}", "20s")
 

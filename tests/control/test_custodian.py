@@ -75,3 +75,10 @@ async def test_marks_of_unknown_objects_cost_one_list_and_delay_no_labels_remova
     server.max_hold = HOUR
     await run(10, custodian.run())
     assert len(server.patched) == 9
+
+
+async def test_the_marks_of_a_placement_in_another_cluster_are_left_to_its_daemon():
+    server = Server(*(pod(mark, {MARKED_BY: mark}) for mark in ("remote-1234", "deleted")))
+    custodian = Custodian(MagicMock(mandate=MagicMock(dry_run=False), client=server), server, ())
+    await run(10, custodian.marked.run(), custodian.run())
+    assert server.patched == {"deleted"}

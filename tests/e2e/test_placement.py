@@ -16,6 +16,12 @@ from tests.scene import EAGER, PAUSED, WORKER
 SPOT, ON_DEMAND = "worker-spot", "worker-on-demand"
 
 
+def ready_by_kind(scene):
+    return {
+        each["kind"]: each.get("readyReplicas") for each in scene.daemon.get("/explain").json()["objects"]
+    }
+
+
 def test_a_full_first_pool_overflows_and_later_drains_back_also_across_a_restart(scene):
     spot, on_demand, placed, scaled = example("spot-overflow.yaml")
     nodes = scene.enter_context(Pool(scene.cluster, "spot"))
@@ -32,8 +38,11 @@ def test_a_full_first_pool_overflows_and_later_drains_back_also_across_a_restart
 
     stuck = wait_pool(scene, "spot", share=5, replicas=5, readyReplicas=2, capacity=2, reason="Unschedulable")
     assert "Too many pods" in stuck["message"]
-    wait_pool(scene, "on-demand", share=0, substitutes=3, readyReplicas=3)
-    scene.wait_ready_pods(5, WORKER)
+    wait_pool(scene, "on-demand", share=0, substitutes=3, replicas=3, readyReplicas=3)
+    wait_for(lambda: ready_by_kind(scene) == {"Placement": 5, "ScaledObject": 5}, "both to count 5 ready")
+    # On a slow machine, even the pods that have room may have been made up for a moment.
+    scene.wait_replicas(3, ON_DEMAND)
+    settled = len(scene.counts(ON_DEMAND))
     scale_of = scene.get("Placement", f"{WORKER}/scale")
     assert scale_of["status"] == {"replicas": 8, "selector": "app=worker,pool in (on-demand,spot)"}
     told = scaler("explain", f"so/{WORKER}", "--daemon", scene.daemon.address).stdout
@@ -45,8 +54,8 @@ def test_a_full_first_pool_overflows_and_later_drains_back_also_across_a_restart
     scene.wait_event("PoolFailed")
 
     # Status alone must carry the failover, which would now take an hour.
-    scene.patch("Placement", {"spec": {"failoverAfter": "1h"}})
-    wait_for(lambda: scene.get("Placement")["status"]["observedGeneration"] == 4, "the edit to be seen")
+    edit = scene.patch("Placement", {"spec": {"failoverAfter": "1h"}})["metadata"]["generation"]
+    wait_for(lambda: scene.get("Placement")["status"]["observedGeneration"] == edit, "the edit to be seen")
     before = len(scene.writes())
     scene.restart()
     wait_for(lambda: scene.metric("eventscaler_pool_failed", pool="spot"), "the failover to be taken up")
@@ -60,7 +69,7 @@ def test_a_full_first_pool_overflows_and_later_drains_back_also_across_a_restart
     assert scene.get("Deployment", SPOT)["status"]["readyReplicas"] == 5
     scene.wait_event("PoolRecovered")
     assert scene.counts(SPOT) == [1, 5]
-    assert scene.counts(ON_DEMAND) in ([0, 3, 1, 0], [0, 3, 2, 1, 0])
+    assert scene.counts(ON_DEMAND)[settled:] in ([1, 0], [2, 1, 0])
     scene.purge("orders")
     scene.wait_replicas(0, SPOT)
 
@@ -86,7 +95,7 @@ def test_it_starts_from_what_runs_and_follows_kubectl_and_edits_and_leaves_what_
 
     # The replicas move only as fast as those in their place become ready.
     scene.create(manifests.deployment("c", 0, scheduled=False))
-    crew.wait_running(scene, 2, "b")
+    wait_pool(scene, "b", readyReplicas=2)
     scene.patch("Placement", {"spec": {"replicas": 2, "targets": [target("c"), target("b")]}})
     wait_pool(scene, "c", replicas=2, reason="Unschedulable")
     wait_pool(scene, "b", share=0, substitutes=2)

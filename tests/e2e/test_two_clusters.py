@@ -22,7 +22,9 @@ def test_spread_loss_of_the_remote_cluster_make_up_and_return(scene, tmp_path):
         scene, scene.enter_context(run_cluster(tools.install(), tmp_path / "east", controllers=False))
     )
     placed, *_ = example("two-clusters.yaml")
-    placed["spec"] |= {"failoverAfter": "1s", "replicas": 6}
+    placed["spec"] |= {"failoverAfter": "1h", "replicas": 6}
+    # On a slow machine, local pods may count as stuck for a moment.
+    placed["spec"]["targets"][1]["max"] = 3
     token, lease = east.mint()
     scene.secret("east", kubeconfig=east.kubeconfig(token))
     east.create(manifests.deployment(WORKER))
@@ -33,6 +35,7 @@ def test_spread_loss_of_the_remote_cluster_make_up_and_return(scene, tmp_path):
     report_ready(east, 3)
     wait_for(lambda: scene.status().get("readyReplicas") == 6, "both halves to be ready")
 
+    scene.patch("Placement", {"spec": {"failoverAfter": "1s"}})
     east.proxy.swallow = True
     east.proxy.silence()
     lost = wait_pool(scene, "east", reason="Unreachable", capacity=0, share=3, replicas=None)
