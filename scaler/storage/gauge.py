@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from scaler.decide.storage.fit import Fit, fit
+from scaler.decide.storage.settling import Settled, settle
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.informer import Informer
 from scaler.kube.interest import Listener, OnDemand, PendingError
@@ -31,15 +32,15 @@ class Gauge:
         self._kinds: set[Resource] = set()
         self._selectors: set[str] = set()
         self._seen: tuple[bytes | None, str | None] = None, None
-        self._fit, self._pause = Fit(), _GATHERING
+        self._told, self._pause = Settled(), _GATHERING
         self._timer: asyncio.TimerHandle | None = None
 
     def read(self, seen: Observed) -> Fit:
         """Neither waits nor raises."""
         if (seen.storage, seen.selector) != self._seen:
-            self._seen = seen.storage, seen.selector
+            self._seen, self._told = (seen.storage, seen.selector), Settled()
             self._refresh()
-        return self._fit
+        return self._told.fit
 
     def release(self) -> None:
         self._seen = None, None
@@ -47,13 +48,13 @@ class Gauge:
 
     def _hear(self) -> None:
         if not self._timer:
-            pause = 0 if self._fit.pending else self._pause
+            pause = 0 if self._told.fit.pending else self._pause
             self._timer = asyncio.get_running_loop().call_later(pause, self._tell)
 
     def _tell(self) -> None:
-        before = self._fit
+        before = self._told.fit
         self._refresh()
-        if self._fit != before:
+        if self._told.fit != before:
             self._listener()
 
     def _refresh(self) -> None:
@@ -63,14 +64,17 @@ class Gauge:
         started, kinds, selectors = clock(), self._kinds, self._selectors
         self._timer, self._kinds, self._selectors = None, set(), set()
         try:
-            self._fit = self._count()
+            found = self._count()
         except PendingError:
-            self._fit = Fit(None, "storage is being read", known=False, pending=True)
+            found = Fit(None, "storage is being read", known=False, pending=True)
         except KubeError as error:
-            self._fit = _unknown(str(error))
+            found = _unknown(str(error))
         self._inventory.kinds.release(kinds - self._kinds, self._hear)
         self._pods.release(selectors - self._selectors, self._hear)
         self._pause = max(_GATHERING, (clock() - started) * _REST)
+        self._told = settle(self._told, found, started)
+        if self._told.drift:
+            self._hear()
 
     def _count(self) -> Fit:
         (namespace, name), (storage, selector) = self._workload, self._seen
