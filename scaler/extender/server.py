@@ -1,11 +1,13 @@
 """Starts the watches and the listener, and stops them."""
 
 import asyncio
+import logging
 import os
 import signal
 
 import structlog
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from scaler import __version__
 from scaler.decide.storage.strategy import Strategy
@@ -29,6 +31,7 @@ async def serve(kubeconfig: str | None, host: str, port: int, strategy: Strategy
     stop, refusal = asyncio.Event(), None
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     async with Client.open(kubeconfig) as client, asyncio.TaskGroup() as tasks:
         guard = tasks.create_task(client.guard_connections())
         advisor = Advisor(Inventory(client, tasks), strategy)
@@ -52,3 +55,8 @@ async def serve(kubeconfig: str | None, host: str, port: int, strategy: Strategy
         guard.cancel()
     if refusal:
         raise ListenError(f"cannot listen on {host}:{port}: {refusal}; change --listen")
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp answers what is not HTTP with 400 and the cause, and would also log a traceback each time."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

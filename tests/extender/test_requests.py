@@ -114,6 +114,13 @@ def test_a_body_of_unstated_length_has_the_same_limit(extender):
         assert connection.getresponse().status == 413
 
 
+def test_broken_http_gets_400_and_leaves_no_traceback_in_the_log(extender):
+    with closing(http.client.HTTPConnection(extender.address, timeout=30)) as connection:
+        connection.request("POST", "/filter", headers={"Content-Length": "many"})
+        assert connection.getresponse().status == 400
+    assert "Traceback" not in extender.output()
+
+
 def test_every_node_passes_while_the_api_server_is_away(cluster, installed, site, tmp_path):
     names, pod = site.nodes(full=0), site.pod("p", 10)
     with Proxy(cluster.port) as proxy:
