@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-import os
 import signal
+import socket
 
 import structlog
 from aiohttp import web
@@ -28,33 +28,37 @@ class ListenError(Exception):
 
 async def serve(kubeconfig: str | None, host: str, port: int, strategy: Strategy) -> None:
     """Returns after SIGTERM or SIGINT. It listens at once, also while the API server is away."""
-    stop, refusal = asyncio.Event(), None
+    stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
-    async with Client.open(kubeconfig) as client, asyncio.TaskGroup() as tasks:
-        guard = tasks.create_task(client.guard_connections())
-        advisor = Advisor(Inventory(client, tasks), strategy)
-        # The scheduler packs nothing, and a packed body could unpack to any size.
-        runner = web.AppRunner(
-            Routes(advisor).application(), access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN
-        )
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, host or "0.0.0.0", port).start()
-        except OSError as error:
-            refusal = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        else:
-            listen = f"{host}:{runner.addresses[0][1]}"
+    with _listen(host, port) as listener:
+        async with Client.open(kubeconfig) as client, asyncio.TaskGroup() as tasks:
+            guard = tasks.create_task(client.guard_connections())
+            advisor = Advisor(Inventory(client, tasks), strategy)
+            # The scheduler packs nothing, and a packed body could unpack to any size.
+            runner = web.AppRunner(
+                Routes(advisor).application(), access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN
+            )
+            await runner.setup()
+            await web.SockSite(runner, listener).start()
+            listen = f"{host}:{listener.getsockname()[1]}"
             log.info(
                 "started", version=__version__, server=client.server, listen=listen, strategy=str(strategy)
             )
             await stop.wait()
-        await runner.cleanup()
-        advisor.stop()
-        guard.cancel()
-    if refusal:
-        raise ListenError(f"cannot listen on {host}:{port}: {refusal}; change --listen")
+            await runner.cleanup()
+            advisor.stop()
+            guard.cancel()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise ListenError(f"cannot listen on {host}:{port}: {cause}; change --listen") from None
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

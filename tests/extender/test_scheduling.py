@@ -2,6 +2,7 @@
 
 import pytest
 
+from sandbox import daemon
 from sandbox.extender import Extender, run_scheduler
 from sandbox.process import wait_for
 from scaler.kube.resources import PODS
@@ -14,8 +15,8 @@ class Advised:
 
     def __init__(self, site, folder, strategy):
         self.site, self.name = site, site.pool.name
-        arguments = "--kubeconfig", site.cluster.kubeconfig, "--strategy", strategy
-        self.extender = site.enter_context(Extender(folder, *arguments))
+        command = daemon.as_in_a_pod(site.cluster, site.cluster.token, folder)
+        self.extender = site.enter_context(Extender(folder, "--strategy", strategy, command=command))
         self.extender.wait_ready()
         site.enter_context(run_scheduler(site.cluster, folder, self.name, self.extender.address))
 
@@ -59,7 +60,7 @@ def test_pods_avoid_nodes_without_room_and_are_scheduled_while_the_extender_is_d
 
     advised.extender.stop()
     assert advised.place("plain") in (small, large)
-    assert advised.place("modest", 1) == small
+    assert advised.place("modest", 2) == small
     advised.create("careless", 6, 6)
     assert chosen(site, "careless") == small
     site.cluster.request("DELETE", PODS.path(site.namespace, "careless"))
