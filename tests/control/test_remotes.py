@@ -1,12 +1,16 @@
 """Clients for other clusters, against a server that says what no real API server will."""
 
 import asyncio
+import ssl
+from base64 import b64encode
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+import trustme
 
+from sandbox import LOOPBACK
 from sandbox.pki import Pki
 from sandbox.standin import Reply, serve
 from scaler.api.policy import Probe
@@ -97,6 +101,27 @@ async def test_only_the_kubeconfigs_ca_is_trusted(server, pki, tmp_path, monkeyp
         with pytest.raises(KubeError, match="its certificate is not trusted"):
             await site()
     assert server.asked == []
+
+
+async def test_it_logs_in_with_an_inline_client_certificate(pki):
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        names.append(writer.get_extra_info("peercert")["subjectAltName"])
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\n{}")
+        writer.close()
+
+    names, issuer, tls = [], trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pki.cert, pki.key)
+    issuer.configure_trust(tls)
+    tls.verify_mode, own = ssl.CERT_REQUIRED, issuer.issue_cert("placement.invalid")
+    pems = {"client-certificate-data": own.cert_chain_pems[0], "client-key-data": own.private_key_pem}
+    user = {key: b64encode(pem.bytes()).decode() for key, pem in pems.items()}
+    async with (
+        await asyncio.start_server(answer, LOOPBACK, ssl=tls) as listening,
+        connected(kubeconfig(listening.sockets[0].getsockname()[1], pki, user)) as site,
+    ):
+        await site()
+    assert names[0] == (("DNS", "placement.invalid"),)
 
 
 async def test_the_daemons_fence_is_asked_about_the_placements_namespace_before_a_write(server):

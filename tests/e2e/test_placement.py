@@ -47,7 +47,7 @@ def test_a_full_first_pool_overflows_and_later_drains_back_also_across_a_restart
     assert scale_of["status"] == {"replicas": 8, "selector": "app=worker,pool in (on-demand,spot)"}
     told = scaler("explain", f"so/{WORKER}", "--daemon", scene.daemon.address).stdout
     assert "3: a share of 0, and 3 in place of other pools'" in told
-    assert "it is counted on for only 2" in told
+    assert "it is counted on for 2 at most" in told
     rows = scaler("status", "--daemon", scene.daemon.address).stdout
     assert "Failover  5 replicas: 5 in `spot`, 3 in `on-demand`; `spot` runs only 2 (Unschedulable)" in rows
     assert scene.metric("eventscaler_pool_substitute_replicas", placement=WORKER, pool="on-demand") == 3

@@ -20,7 +20,7 @@ def pool_facts(pool: Pool) -> Iterator[tuple[str, str, str | None]]:
     if pool.reason and not (pool.reason == Reason.STORAGE_FULL and pool.storage):
         yield pool.reason, pool.message or "", "red"
     if pool.capacity is not None:
-        yield "Failover", f"it is counted on for only {pool.capacity}", "yellow"
+        yield "Failover", f"it is counted on for {pool.capacity} at most", "yellow"
     elif pool.seconds_left is not None:
         yield "Failover", f"in {pool.seconds_left:.0f} s, unless that ends", "yellow"
     if pool.storage:

@@ -131,7 +131,7 @@ def _failovers(before: Sequence[TargetStatus], after: Sequence[TargetStatus]) ->
     failed = {each.workload for each in before if each.capacity is not None}
     for each in after:
         if each.capacity is not None and each.workload not in failed:
-            message = f"Pool `{each.name}` is counted on for only {each.capacity}, since {each.message}"
+            message = f"Pool `{each.name}` is counted on for {each.capacity} at most: {each.message}"
             yield Event("PoolFailed", message, warning=True)
         elif each.capacity is None and each.workload in failed:
             yield Event("PoolRecovered", f"Pool `{each.name}` is counted on again")

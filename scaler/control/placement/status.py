@@ -34,7 +34,7 @@ def _target(pool: Allotment, protected: Protected, now: float) -> TargetStatus:
         name=pool.target.name,
         workload=pool.target.workload,
         share=pool.share,
-        substitutes=pool.substitutes,
+        substitutes=pool.standing.substitutes,
         replicas=sight.replicas,
         ready_replicas=None if sight.replicas is None else sight.ready,
         capacity=pool.standing.capacity,

@@ -79,7 +79,9 @@ def allot(
             roomy = [each.capped(most) for each, most in zip(bounds, capacities, strict=True)]
             roomy[index] = stated[index]
             spilled = max(0, divide(mode, total, roomy)[index] - bounds[index].most)
-        standing = replace(standings[index], substitutes=replicas - share)
+        # What can't be seen may still be there.
+        unseen = before[index].substitutes if sights[index].replicas is None else 0
+        standing = replace(standings[index], substitutes=max(replicas - share, unseen))
         since = standing.trouble.since if standing.trouble and standing.capacity is None else None
         counts = share, replicas, serving[index], kept[index], spilled
         return Allotment(

@@ -126,6 +126,14 @@ def test_a_restart_takes_back_no_substitute_even_if_status_was_not_written(store
     assert [pool.replicas for pool in division.pools] == [10, 5]
 
 
+def test_substitutes_that_are_still_starting_outlast_a_time_in_which_nothing_is_known():
+    spec = World("Overflow", 10, Pool(), Pool()).spec
+    starting = allot(spec, 10, [Sight(pending=True)] * 2, [Standing(), Standing(substitutes=6)], 0)
+    standings = [pool.standing for pool in starting.pools]
+    division = allot(spec, 10, [Sight(10, 4, 10), Sight(6, 0, 6)], standings, 1)
+    assert [pool.replicas for pool in division.pools] == [10, 6]
+
+
 def test_what_storage_cannot_hold_spills_at_once_and_comes_back_when_there_is_room():
     world = World("Overflow", 10, Pool(fits=3), Pool())
     assert world.step() == [3, 7]
