@@ -6,11 +6,12 @@ import subprocess
 
 import pytest
 
-from sandbox import prometheus, tools
+from sandbox import manifests, prometheus, tools
 from sandbox.cluster import DAEMON_NAMESPACE
 from sandbox.process import wait_for
 from tests.chart.rendered import MONITORING, container, one, pod
 from tests.jobs import Jobs
+from tests.placements import placement, target
 from tests.replicas import Replicas
 
 #: KEDA's dashboards and alerts depend on these names, and ours must join with its labels.
@@ -53,6 +54,7 @@ def test_promtool_accepts_the_metrics_and_every_query_finds_data(scene, helm, pr
     scene.workload(scene.trigger(host=scene.broker.url("http", scene.vhost)), messages=30)
     jobs = Jobs(scene)
     jobs.add(name="jobs", messages=1, strategy="accurate")
+    scene.create(manifests.deployment("pool"), placement(target("pool"), name="placed"))
     replicas = Replicas(scene)
     scene.daemon = replicas.candidate("leader", 3600)
     scene.wait_replicas(3)
@@ -62,7 +64,7 @@ def test_promtool_accepts_the_metrics_and_every_query_finds_data(scene, helm, pr
     variables = {each["name"]: each for each in dashboard["templating"]["list"]}
     chosen = {"$job": variables["job"]["current"]["value"], "$__rate_interval": "1m"}
     chosen |= {"$namespace": scene.namespace, "$object": variables["object"]["allValue"]}
-    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    queries = [each["expr"] for panel in dashboard["panels"] for each in panel["targets"]]
     for variable in variables.values():
         if variable["type"] == "query":
             selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
