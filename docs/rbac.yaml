@@ -60,7 +60,7 @@ rules:
     verbs: [patch]
   # For a Placement whose workloads claim volumes: how many replicas fit.
   - apiGroups: [""]
-    resources: [persistentvolumeclaims, nodes]
+    resources: [persistentvolumeclaims, persistentvolumes, nodes]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers, csistoragecapacities]

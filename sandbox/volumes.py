@@ -5,10 +5,16 @@ from contextlib import ExitStack
 
 from sandbox.cluster import Cluster
 from sandbox.pools import HOSTNAME
-from scaler.kube.resources import CAPACITIES, CLAIMS, CSI_DRIVERS, STORAGE_CLASSES, Json, Resource
+from scaler.kube.resources import (
+    CAPACITIES,
+    CLAIMS,
+    CSI_DRIVERS,
+    PERSISTENT_VOLUMES,
+    STORAGE_CLASSES,
+    Json,
+    Resource,
+)
 from scaler.storage.documents import SELECTED_NODE
-
-_VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes")
 
 
 def capacity(storage_class: str, node: str, free: int) -> Json:
@@ -69,22 +75,26 @@ class Driver(ExitStack):
             uid, wanted = claim["metadata"]["uid"], claim["spec"]["resources"]["requests"]
             if uid in self._made:
                 continue
-            if (left := self.free[node] - int(wanted["storage"].removesuffix("Gi"))) < 0:
+            if (size := int(wanted["storage"].removesuffix("Gi"))) > self.free[node]:
                 back = {"metadata": {"annotations": {SELECTED_NODE: None}}}
                 self.cluster.request("PATCH", CLAIMS.path(namespace, name), back)
                 continue
-            term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
-            spec = {
-                "capacity": wanted,
-                "accessModes": claim["spec"]["accessModes"],
-                "storageClassName": self.name,
-                "claimRef": {"namespace": namespace, "name": name, "uid": uid},
-                "csi": {"driver": self.name, "volumeHandle": uid},
-                "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
-            }
-            self._create(_VOLUMES, f"pvc-{uid}", spec=spec)
+            self.make(node, size, claimRef={"namespace": namespace, "name": name, "uid": uid})
             self._made.add(uid)
-            self.report(node, left)
+            self.report(node, self.free[node] - size)
+
+    def make(self, node: str, size: int, **fields: object) -> None:
+        """A PersistentVolume. Without a `claimRef`, any claim may take it."""
+        name = f"{self.name}-{secrets.token_hex(4)}"
+        term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
+        spec = {
+            "capacity": {"storage": f"{size}Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": self.name,
+            "csi": {"driver": self.name, "volumeHandle": name},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+        }
+        self._create(PERSISTENT_VOLUMES, name, spec=spec | fields)
 
     def _create(self, kind: Resource, name: str, namespace: str = "", **fields: object) -> None:
         self.cluster.request("POST", kind.path(namespace), {"metadata": {"name": name}, **fields})

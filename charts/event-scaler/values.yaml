@@ -89,7 +89,7 @@ rbac:
   serviceAccountTokens: []
   # With `namespaces`: also read ClusterTriggerAuthentications, and the Secrets in clusterObjectNamespace.
   clusterTriggerAuthentications: true
-  # With `namespaces`: also read nodes and storage capacity, so that a Placement knows what fits.
+  # With `namespaces`: also read nodes, PersistentVolumes and storage capacity, so that a Placement knows what fits.
   storage: false
   # A Role for people who use `scaler status` and `scaler explain`.
   viewer:

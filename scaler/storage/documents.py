@@ -1,4 +1,4 @@
-"""What is kept of nodes, claims, classes and capacities, and what a pod's spec asks of them."""
+"""What is kept of nodes, claims, volumes, classes and capacities, and what a pod's spec asks of them."""
 
 import math
 import sys
@@ -61,12 +61,26 @@ def parse_capacity(document: Json) -> Capacity:
     topology, free, largest = map(document.get, ("nodeTopology", "capacity", "maximumVolumeSize"))
     return Capacity(
         document["storageClassName"],
-        None
-        if topology is None
-        else Selector.of(topology.get("matchLabels"), topology.get("matchExpressions")),
+        () if topology is None else (Selector.of(*map(topology.get, ("matchLabels", "matchExpressions"))),),
         free=_bytes(free) if free is not None else 0 if largest is None else math.inf,
         largest=math.inf if largest is None else _bytes(largest),
     )
+
+
+def parse_spare(document: Json) -> Capacity | None:
+    """Of a PersistentVolume. None unless a claim can still get it, so that those in use take no memory."""
+    metadata, spec = document["metadata"], document["spec"]
+    storage_class = (metadata.get("annotations") or {}).get(_OLD_CLASS, spec.get("storageClassName"))
+    available = (document.get("status") or {}).get("phase") == "Available"
+    # Without a uid, the reference only reserves it for a claim that is yet to come.
+    taken = (spec.get("claimRef") or {}).get("uid") or "deletionTimestamp" in metadata
+    if taken or not available or not storage_class:
+        return None
+    # The scheduler matches a volume's terms against labels alone.
+    terms = ((spec.get("nodeAffinity") or {}).get("required") or {}).get("nodeSelectorTerms") or [{}]
+    topologies = tuple(Selector.of(None, term.get("matchExpressions")) for term in terms)
+    size = _bytes(spec["capacity"]["storage"])
+    return Capacity(storage_class, topologies, free=size, largest=size)
 
 
 def parse_claim(document: Json) -> Claim:

@@ -13,7 +13,17 @@ from scaler.decide.storage.nodes import Node
 from scaler.kube.client import Client
 from scaler.kube.informer import Informer
 from scaler.kube.interest import OnDemand
-from scaler.kube.resources import CAPACITIES, CLAIMS, CSI_DRIVERS, NODES, STORAGE_CLASSES, Json, Key, Resource
+from scaler.kube.resources import (
+    CAPACITIES,
+    CLAIMS,
+    CSI_DRIVERS,
+    NODES,
+    PERSISTENT_VOLUMES,
+    STORAGE_CLASSES,
+    Json,
+    Key,
+    Resource,
+)
 from scaler.storage import documents
 
 KINDS: dict[Resource, Callable[[Json], Any]] = {
@@ -22,6 +32,7 @@ KINDS: dict[Resource, Callable[[Json], Any]] = {
     CAPACITIES: documents.parse_capacity,
     CLAIMS: documents.parse_claim,
     NODES: documents.parse_node,
+    PERSISTENT_VOLUMES: documents.parse_spare,
 }
 
 #: Gives the objects of some kinds, or raises PendingError or a KubeError.
@@ -34,7 +45,7 @@ class Inventory:
         self.client, self.tasks, self._namespaces = client, tasks, namespaces
         self.kinds: OnDemand[Resource, Informer[Any]] = OnDemand(tasks, self._watch, self._run)
         # Kept in step with the watches, so that an answer needs no pass over the whole cluster.
-        self._reach: Reach | None = None
+        self._reaches: dict[Resource, Reach] = {}
         self._nodes: dict[str, Node] = {}
         self._promised: set[Key] = set()
 
@@ -53,12 +64,17 @@ class Inventory:
         if asked.isdisjoint(possible):
             return None
         (capacities,) = need(CAPACITIES)
-        if self._reach is None:
-            self._reach = Reach(capacities)
-        if asked.isdisjoint(certain := counted(classes.values(), drivers, self._reach)):
+        reach = self._reach(CAPACITIES, capacities)
+        if asked.isdisjoint(certain := counted(classes.values(), drivers, reach)):
             return None
-        claims, _ = need(CLAIMS, NODES)
-        return Stock(certain, capacities, self._reach, self._nodes, claims, self._promised)
+        claims, _, spares = need(CLAIMS, NODES, PERSISTENT_VOLUMES)
+        spare_reach = self._reach(PERSISTENT_VOLUMES, spares)
+        return Stock(certain, capacities, reach, spares, spare_reach, self._nodes, claims, self._promised)
+
+    def _reach(self, kind: Resource, items: dict[Key, Capacity]) -> Reach:
+        if kind not in self._reaches:
+            self._reaches[kind] = Reach(items)
+        return self._reaches[kind]
 
     def _watch(self, kind: Resource) -> Informer[Any]:
         # What an earlier watch of the kind left behind.
@@ -80,16 +96,15 @@ class Inventory:
                 self._forget(watch.resource)
 
     def _forget(self, kind: Resource) -> None:
-        if kind == CAPACITIES:
-            self._reach = None
-        elif kind == NODES:
+        self._reaches.pop(kind, None)
+        if kind == NODES:
             self._nodes = {}
         elif kind == CLAIMS:
             self._promised = set()
 
     def _note(self, kind: Resource, key: Key, old: object, new: object) -> None:
-        if kind == CAPACITIES and _extent(old) != _extent(new):
-            self._reach = None
+        if _extent(old) != _extent(new):
+            self._reaches.pop(kind, None)
         elif isinstance(new, Node):
             self._nodes[new.name] = new
         elif isinstance(old, Node):
@@ -101,4 +116,4 @@ class Inventory:
 
 
 def _extent(capacity: object) -> object:
-    return (capacity.storage_class, capacity.topology) if isinstance(capacity, Capacity) else None
+    return (capacity.storage_class, capacity.topologies) if isinstance(capacity, Capacity) else None

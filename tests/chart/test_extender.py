@@ -25,6 +25,7 @@ def test_it_is_off_by_default_and_adds_only_objects_of_its_own(helm):
         for resource in (
             "nodes",
             "persistentvolumeclaims",
+            "persistentvolumes",
             "storageclasses",
             "csidrivers",
             "csistoragecapacities",

@@ -28,7 +28,7 @@ def test_listed_namespaces_get_the_rights_and_little_is_granted_outside_them(hel
         ("leases", "operator.keda.sh"),
     }
     storage = rights(helm.template(namespaces=["a", "123"], rbac={"storage": True})) - listed
-    kinds = "nodes", "storageclasses", "csidrivers", "csistoragecapacities"
+    kinds = "nodes", "persistentvolumes", "storageclasses", "csidrivers", "csistoragecapacities"
     assert {(right[0], right[2]) for right in storage} == {("", kind) for kind in kinds}
     for namespace in ("a", "123"):
         within = {right[1:] for right in listed if right[0] == namespace}

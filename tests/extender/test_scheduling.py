@@ -58,8 +58,16 @@ def test_pods_avoid_nodes_without_room_and_are_scheduled_while_the_extender_is_d
     site.driver.report(large, 13)
     assert site.node_of("careful") == large
 
+    (stocked,) = site.nodes(stocked=0)
+    site.driver.make(stocked, 50)
+    question = {"Pod": site.pod("heir", 40), "NodeNames": [stocked]}
+    wait_for(lambda: advised.extender.post("filter", question).json()["NodeNames"], "the volume to be seen")
+    assert advised.place("heir", 40) == stocked
+    question["Pod"] = site.pod("late", 40)
+    wait_for(lambda: advised.extender.post("filter", question).json()["FailedNodes"], "it to be taken")
+
     advised.extender.stop()
-    assert advised.place("plain") in (small, large)
+    assert advised.place("plain") in (small, large, stocked)
     assert advised.place("modest", 2) == small
     advised.create("careless", 6, 6)
     assert chosen(site, "careless") == small

@@ -76,9 +76,9 @@
   verbs: [list, watch, patch]
 {{- end }}
 
-{{- define "event-scaler.placementStorageRules" -}}
+{{- define "event-scaler.storageRules" -}}
 - apiGroups: [""]
-  resources: [nodes]
+  resources: [nodes, persistentvolumes]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses, csidrivers, csistoragecapacities]

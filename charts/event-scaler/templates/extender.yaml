@@ -11,9 +11,8 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{- $metadata }}
 {{- if .Values.rbac.create }}
-{{- $rules := list
-  (dict "apiGroups" (list "") "resources" (list "nodes" "persistentvolumeclaims") "verbs" (list "list" "watch"))
-  (dict "apiGroups" (list "storage.k8s.io") "resources" (list "csidrivers" "csistoragecapacities" "storageclasses") "verbs" (list "list" "watch")) }}
+{{- $claims := dict "apiGroups" (list "") "resources" (list "persistentvolumeclaims") "verbs" (list "list" "watch") }}
+{{- $rules := append (include "event-scaler.storageRules" . | fromYamlArray) $claims }}
 {{- $account := dict "kind" "ServiceAccount" "name" $name "namespace" .Release.Namespace }}
 {{- include "event-scaler.role" (dict "root" . "name" (printf "%s:extender" (include "event-scaler.uniqueName" .)) "rules" $rules "subjects" (list $account)) }}
 {{- end }}

@@ -13,7 +13,7 @@
 {{- $grants = append $grants (list "default" (include "event-scaler.eventRules" .)) }}
 {{- end }}
 {{- if or (not .Values.namespaces) .Values.rbac.storage }}
-{{- $grants = append $grants (list "" (include "event-scaler.placementStorageRules" .)) }}
+{{- $grants = append $grants (list "" (include "event-scaler.storageRules" .)) }}
 {{- end }}
 {{- if not .Values.dryRun }}
 {{- $grants = append $grants (list .Values.kedaNamespace (include "event-scaler.kedaLeaseRules" .)) }}

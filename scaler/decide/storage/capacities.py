@@ -1,4 +1,4 @@
-"""CSIStorageCapacity objects, and which of them a node can reach."""
+"""CSIStorageCapacity objects and spare volumes, and which of them a node can reach."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ _Entry = tuple[Key, Selector | None]
 @dataclass(frozen=True, slots=True)
 class Capacity:
     storage_class: str
-    #: None reaches no node, and an empty one reaches all.
-    topology: Selector | None
+    #: A node must match one. An empty one matches all.
+    topologies: tuple[Selector, ...]
     #: Infinite if the driver gives only the largest volume, and 0 if it gives neither.
     free: float
     largest: float
@@ -29,19 +29,20 @@ class Reach:
         self._index: dict[str, dict[str, dict[str | None, list[_Entry]]]] = {}
         for key, capacity in sorted(capacities.items()):
             by_label = self._index.setdefault(capacity.storage_class, {})
-            if (topology := capacity.topology) is None:
-                continue
-            # Of a zone and a host, the host narrows it down best, and its name is nearly always longer.
-            choices = (term for term in topology.terms if term.is_choice)
-            term = max(choices, key=lambda term: len(term.values[0]), default=None)
-            by_value = by_label.setdefault(term.key if term else "", {})
-            for value in set(term.values) if term else (None,):
-                by_value.setdefault(value, []).append((key, None if (term,) == topology.terms else topology))
+            for topology in capacity.topologies:
+                # Of a zone and a host, the host narrows it down best, and its name is nearly always longer.
+                choices = (term for term in topology.terms if term.is_choice)
+                term = max(choices, key=lambda term: len(term.values[0]), default=None)
+                by_value = by_label.setdefault(term.key if term else "", {})
+                entry = key, None if (term,) == topology.terms else topology
+                for value in set(term.values) if term else (None,):
+                    by_value.setdefault(value, []).append(entry)
 
     def __contains__(self, storage_class: object) -> bool:
         return storage_class in self._index
 
     def of(self, storage_class: str, labels: Mapping[str, str]) -> list[Key]:
+        """A key stands once for each of its topologies that matches."""
         return [
             key
             for label, by_value in self._index.get(storage_class, {}).items()

@@ -1,7 +1,7 @@
 """The fit function: whether a pod's volumes fit on a node, and what is left afterwards.
 
 Room is kept by CSIStorageCapacity and not by node, so one that several nodes share is spent once.
-A volume lies within one of them.
+A volume lies within one of them. A spare, which is a PersistentVolume that no claim has, is taken whole.
 """
 
 import math
@@ -16,7 +16,7 @@ from scaler.decide.storage.nodes import Node
 #: Dividing volumes among a node's capacities is bin packing. After so many dead ends, they don't fit.
 _DEAD_ENDS = 100
 
-#: The bytes that one pod takes from each capacity.
+#: The bytes that one pod takes from each capacity and spare.
 Plan = dict[Key, int]
 #: The sizes of one pod's new volumes by class, the largest first.
 Needs = Mapping[str | None, list[int]]
@@ -30,6 +30,9 @@ class Stock:
     classes: Mapping[str | None, StorageClass]
     capacities: Mapping[Key, Capacity]
     reach: Reach
+    #: Their keys have no namespace, so none is also a capacity's.
+    spares: Mapping[Key, Capacity]
+    spare_reach: Reach
     nodes: Mapping[str, Node]
     claims: Mapping[Key, Claim]
     #: The keys of the claims that are promised.
@@ -64,15 +67,20 @@ class Ledger:
         for key in sorted(stock.promised):
             claim = stock.claims[key]
             node = stock.nodes.get(claim.node or "")
-            counts = claim.storage_class in stock.classes
-            if node and counts and not self.take({claim.storage_class: [claim.size]}, node, 1):
+            if not node or claim.storage_class not in stock.classes:
+                continue
+            # The scheduler names a node only for a volume that is to be made, so this takes no spare.
+            if plan := self._divide([claim.size], self.reached(claim.storage_class, node)):
+                self._spend(plan, 1)
+            else:
                 self.overbooked.add(key)
 
     def plan(self, needs: Needs, node: Node) -> Plan | None:
         """None if they don't all fit there."""
         plan: Plan = {}
         for storage_class, sizes in needs.items():
-            if (part := self._divide(sizes, self.reached(storage_class, node))) is None:
+            rest = self._match(storage_class, sizes, node, plan) if self._stock.spares else sizes
+            if (part := self._divide(rest, self.reached(storage_class, node)) if rest else {}) is None:
                 return None
             plan |= part
         return plan
@@ -85,18 +93,35 @@ class Ledger:
             times = min([most - count, *(free // size for free, size in bounds if free < math.inf)])
             if times == math.inf:
                 return times
-            for key, size in plan.items():
-                self._taken[key] = self._taken.get(key, 0) + size * int(times)
+            self._spend(plan, int(times))
             count += times
         return count
 
     def room(self, needs: Needs, node: Node) -> float:
-        """All that is free there in these classes."""
+        """All that is reported free there in these classes."""
         return sum([self._free(key) for each in needs for key in self.reached(each, node)])
 
     def reached(self, storage_class: str | None, node: Node) -> list[Key]:
         found = self._stock.classes[storage_class]
         return self._stock.reach.of(found.name, node.labels) if found.allows(node.labels) else []
+
+    def _spend(self, plan: Plan, times: int) -> None:
+        for key, size in plan.items():
+            self._taken[key] = self._taken.get(key, 0) + size * times
+
+    def _match(self, storage_class: str | None, sizes: list[int], node: Node, plan: Plan) -> list[int]:
+        """Adds spares to the plan, and returns the sizes that found none.
+
+        As in the scheduler, the smallest claim chooses first, and takes the smallest spare that holds it.
+        """
+        near = self._stock.spare_reach.of(self._stock.classes[storage_class].name, node.labels)
+        spares = {key: int(self._stock.spares[key].free) for key in near if key not in self._taken}
+        rest = list(sizes)
+        for key in sorted(spares, key=spares.__getitem__):
+            if rest and rest[-1] <= spares[key]:
+                rest.pop()
+                plan[key] = spares[key]
+        return rest
 
     def _divide(self, sizes: list[int], keys: list[Key]) -> Plan | None:
         capacities = self._stock.capacities
@@ -123,4 +148,5 @@ class Ledger:
         return plan if keys and settle(0) else None
 
     def _free(self, key: Key) -> float:
-        return self._stock.capacities[key].free - self._taken.get(key, 0)
+        found = self._stock.capacities.get(key) or self._stock.spares[key]
+        return found.free - self._taken.get(key, 0)

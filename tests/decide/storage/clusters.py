@@ -22,6 +22,14 @@ def room(where, free, kind="local", **fields):
     return {"storageClassName": kind, **{key: value for key, value in given.items() if value is not None}}
 
 
+def spare(held, *hosts, kind="local", phase="Available", **spec):
+    """A PersistentVolume, with a term for each host."""
+    terms = [{"matchExpressions": [{"key": "host", "operator": "In", "values": [each]}]} for each in hosts]
+    spec |= {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}} if hosts else {}
+    spec |= {"storageClassName": kind, "capacity": {"storage": size(held)}}
+    return {"metadata": {}, "spec": spec, "status": {"phase": phase}}
+
+
 def storage_class(name, default_since=None, **fields):
     marks = {"storageclass.kubernetes.io/is-default-class": "true"} if default_since else {}
     metadata = {"name": name, "annotations": marks, "creationTimestamp": default_since}
@@ -59,18 +67,22 @@ def stateful(start=0, **sizes):
     return pod(volumeClaimTemplates=templates, ordinals={"start": start})
 
 
-def stock(rooms, nodes="abc", claims=None, classes=("local", "fast"), drivers=None):
+def stock(rooms, nodes="abc", claims=None, classes=("local", "fast"), drivers=None, spares=()):
     capacities = {("csi", str(index)): documents.parse_capacity(each) for index, each in enumerate(rooms)}
     kinds = [
         documents.parse_class(storage_class(each) if isinstance(each, str) else each) for each in classes
     ]
     machines = [documents.parse_node(node(each) if isinstance(each, str) else each) for each in nodes]
     made = {("ns", name): documents.parse_claim(each) for name, each in (claims or {}).items()}
+    parsed = enumerate(map(documents.parse_spare, spares))
+    unclaimed = {("", str(index)): each for index, each in parsed if each}
     reach = Reach(capacities)
     return Stock(
         counted(kinds, {"lvm": True} if drivers is None else drivers, reach),
         capacities,
         reach,
+        unclaimed,
+        Reach(unclaimed),
         {each.name: each for each in machines},
         made,
         [key for key, each in made.items() if each.promised],

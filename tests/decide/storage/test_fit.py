@@ -1,7 +1,18 @@
 import pytest
 
 from scaler.decide.storage.fit import Fit, fit
-from tests.decide.storage.clusters import bound, claim, fits, node, pod, room, stateful, stock, storage_class
+from tests.decide.storage.clusters import (
+    bound,
+    claim,
+    fits,
+    node,
+    pod,
+    room,
+    spare,
+    stateful,
+    stock,
+    storage_class,
+)
 
 EAST = {"matchLabels": {"zone": "east"}}
 ZONED = [node("a", {"zone": "east"}), node("b", {"zone": "east"}), node("c", {"zone": "west"})]
@@ -154,6 +165,33 @@ def test_only_nodes_that_the_pod_may_use_count(spec, usable):
 )
 def test_claims_that_exist_are_counted_once(state, expected):
     assert fits(pod(10), [room("a", 30), room("b", 5)], **state) == expected
+
+
+@pytest.mark.parametrize(
+    ("volumes", "spares", "expected"),
+    [
+        pytest.param(pod(10), [spare(10, "b"), spare(10, "c")], 3, id="on nodes without room"),
+        pytest.param(pod(10), [spare(50, "a")], 2, id="a large one holds one claim"),
+        pytest.param(pod(10), [spare(9, "b"), spare(10, "b", kind="fast")], 1, id="unsuitable"),
+        pytest.param(pod(10), [spare(10, "b", "b", "c"), spare(10)], 3, id="shared by nodes, counted once"),
+        pytest.param(pod(10), [spare(10, "b", phase="Released")], 1, id="released"),
+        pytest.param(pod(10), [spare(10, "b", claimRef={"uid": "7"})], 1, id="being bound"),
+        pytest.param(pod(10), [spare(10, "b") | {"metadata": {"deletionTimestamp": ""}}], 1, id="deleted"),
+        pytest.param(stateful(data=20), [spare(20, "b", claimRef={"name": "data-w-0"})], 1, id="reserved"),
+        pytest.param(pod(10, 10), [spare(10, "a")], 1, id="one spare and one new"),
+        pytest.param(pod(20, 30), [spare(30, "b"), spare(20, "b")], 1, id="the smallest that holds it"),
+        pytest.param(pod(20, 20), [spare(40, "b", "b"), spare(40, "c")], 0, id="one each, on one node"),
+        pytest.param(pod(5, 20), [spare(20, "a")], 0, id="the smaller claim takes it first"),
+    ],
+)
+def test_a_volume_made_in_advance_goes_to_one_claim(volumes, spares, expected):
+    assert fits(volumes, [room("a", 10)], spares=spares) == expected
+
+
+def test_a_volume_that_is_being_made_takes_room_and_leaves_a_spare():
+    state = {"claims": {"other": claim(10, on="a")}, "spares": [spare(20, "a")]}
+    assert fits(pod(20), [room("a", 20)], **state) == 1
+    assert fits(pod(5), [room("a", 20)], **state) == 3
 
 
 def kept(*ordinals, on="b"):
