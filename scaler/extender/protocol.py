@@ -8,7 +8,7 @@ import orjson
 from scaler.decide.storage.claims import Volumes
 from scaler.decide.storage.nodes import Node
 from scaler.kube.resources import Json
-from scaler.storage.documents import MALFORMED, fault, parse_volumes
+from scaler.storage.documents import MALFORMED, fault, parse_name, parse_volumes
 from scalers.limits import NESTING, REQUEST_ELEMENTS, REQUEST_NODES, Limit
 
 
@@ -84,7 +84,8 @@ def _pod(pod: object) -> tuple[str, Volumes]:
         raise RequestError("the request has no object in `Pod`")
     try:
         metadata = pod.get("metadata") or {}
-        namespace, name = str(metadata.get("namespace") or "default"), str(metadata.get("name", ""))
+        namespace = parse_name(metadata.get("namespace") or "default", "namespace")
+        name = parse_name(metadata.get("name") or "", "name")
         # The scheduler has already left out the nodes that the pod may not use.
         return name, parse_volumes(namespace, {"volumes": (pod.get("spec") or {}).get("volumes")})
     except MALFORMED as error:

@@ -15,6 +15,8 @@ from scalers.selector import Selector
 #: What these functions raise for a document that no API server has checked.
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
+#: The characters in a Kubernetes name, at most.
+_NAME = 253
 _DEFAULT = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -27,6 +29,13 @@ def fault(error: Exception) -> str:
     return (
         f"is not valid: {str(error)[:200]}" if type(error) is ValueError else "has a field of the wrong type"
     )
+
+
+def parse_name(given: object, field: str) -> str:
+    """A pod's name goes into each of its claims' names, so a long one would be copied many times."""
+    if not isinstance(given, str) or len(given) > _NAME:
+        raise ValueError(f"`{field}` must be text of at most {_NAME} characters")
+    return given
 
 
 def parse_node(document: Json) -> Node:
@@ -105,11 +114,16 @@ def parse_pod(document: Json) -> bool | None:
 
 def parse_volumes(namespace: str, spec: Json) -> Volumes:
     """`spec` is a pod's, with a StatefulSet's `volumeClaimTemplates` and `ordinals` beside its own fields."""
-    templates = {each["metadata"]["name"]: each for each in spec.get("volumeClaimTemplates") or ()}
+    templates = {
+        parse_name(each["metadata"]["name"], "name"): each for each in spec.get("volumeClaimTemplates") or ()
+    }
     # A claim template replaces the pod's volume of the same name.
     volumes = [each for each in spec.get("volumes") or () if each.get("name") not in templates]
-    ephemeral = {each["name"]: each["ephemeral"] for each in volumes if each.get("ephemeral")}
-    shared = {str(claim["claimName"]) for each in volumes if (claim := each.get("persistentVolumeClaim"))}
+    ephemeral = {
+        parse_name(each["name"], "name"): each["ephemeral"] for each in volumes if each.get("ephemeral")
+    }
+    plain = filter(None, (each.get("persistentVolumeClaim") for each in volumes))
+    shared = {parse_name(claim["claimName"], "claimName") for claim in plain}
     if (count := len(templates) + len(ephemeral) + len(shared)) > VOLUMES.most:
         raise ValueError(f"it {VOLUMES.fault(count)}")
     return Volumes(
@@ -145,5 +159,5 @@ def _constraints(spec: Json) -> Constraints:
 def _bytes(quantity: object) -> int:
     try:
         return -(-thousandths(quantity) // 1000)
-    except ValueError:
+    except (RecursionError, ValueError):
         raise ValueError("a size must be a quantity, such as 10Gi") from None

@@ -17,6 +17,8 @@ from scalers.limits import REQUEST, REQUEST_ELEMENTS, REQUEST_NODES
 pytestmark = pytest.mark.xdist_group("extender")
 
 PLAIN = {"Pod": {"metadata": {"name": "p"}, "spec": {}}, "Nodes": None, "NodeNames": ["a", "b"]}
+#: Deeper than Python can print.
+DEEP = b"[" * 1000 + b"]" * 1000
 
 
 def passing(extender, pod, names):
@@ -27,6 +29,10 @@ def with_volume(template):
     return PLAIN | {
         "Pod": {"spec": {"volumes": [{"name": "v", "ephemeral": {"volumeClaimTemplate": template}}]}}
     }
+
+
+def sized(size):
+    return {"spec": {"resources": {"requests": {"storage": size}}}}
 
 
 def test_names_and_whole_nodes_are_filtered_and_ranked_alike(extender, site):
@@ -46,6 +52,20 @@ def test_names_and_whole_nodes_are_filtered_and_ranked_alike(extender, site):
         ]
     assert passing(extender, pod, [full, "not-seen-yet"]) == ["not-seen-yet"]
     assert passing(extender, site.pod("p"), names) == names
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"),
+    [
+        pytest.param({"nodenames": ["a"]}, {"NodeNames": ["a"]}, id="an old scheduler's spelling"),
+        ({"Nodes": None, "NodeNames": []}, {"NodeNames": []}),
+        ({"Nodes": {"metadata": {}, "items": None}, "NodeNames": None}, {"Nodes": {"items": []}}),
+    ],
+)
+def test_keys_have_any_case_and_lists_may_be_empty_or_null(extender, sent, kept):
+    request = {"pod": {"metadata": {"creationTimestamp": None}, "spec": {"containers": None}}} | sent
+    assert kept.items() <= extender.post("filter", request).json().items()
+    assert len(extender.post("prioritize", request).json()) == len(kept.get("NodeNames", ()))
 
 
 def test_a_volume_that_is_being_made_takes_room_until_its_claim_goes(extender, site):
@@ -72,8 +92,16 @@ def nested(levels):
         ({"Pod": {}}, 400, "neither `Nodes` nor `NodeNames`"),
         (PLAIN | {"NodeNames": ["a", 1]}, 400, "list of names"),
         (PLAIN | {"Pod": {"spec": {"volumes": "data"}}}, 400, "`Pod` has a field of the wrong type"),
+        (PLAIN | {"Pod": {"metadata": {"name": "p" * 254}}}, 400, "`name` must be text of at most 253"),
+        (b'{"Pod": {"metadata": {"namespace": %b}}}' % DEEP, 400, "`namespace` must be text"),
+        (
+            b'{"Pod": {"spec": {"volumes": [{"persistentVolumeClaim": {"claimName": %b}}]}}}' % DEEP,
+            400,
+            "`claimName`",
+        ),
+        (json.dumps(with_volume(sized("?"))).encode().replace(b'"?"', DEEP), 400, "must be a quantity"),
         (with_volume({}), 400, "`Pod` lacks or misuses `spec`"),
-        (with_volume({"spec": {"resources": {"requests": {"storage": "1GB"}}}}), 400, "must be a quantity"),
+        (with_volume(sized("1GB")), 400, "must be a quantity"),
         ({"Pod": {}, "Nodes": []}, 400, "must be a NodeList"),
         ({"Pod": {}, "Nodes": {"items": [{}]}}, 400, "must have a metadata.name"),
         (

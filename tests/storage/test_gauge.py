@@ -130,7 +130,9 @@ async def test_without_the_rights_it_says_so_and_limits_nothing(site, tmp_path):
         (
             {
                 "template": {
-                    "spec": {"volumes": [{"persistentVolumeClaim": {"claimName": n}} for n in range(101)]}
+                    "spec": {
+                        "volumes": [{"persistentVolumeClaim": {"claimName": str(n)}} for n in range(101)]
+                    }
                 }
             },
             "is over 100 claims",

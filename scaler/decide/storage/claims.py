@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from scaler.decide.storage.nodes import Constraints
 
+#: A description is repeated for each node that is refused, and stands in a status.
+_DESCRIBED = 3
+
 
 @dataclass(frozen=True, slots=True)
 class Claim:
@@ -46,7 +49,8 @@ class Volumes:
 
 
 def describe(claims: list[Claim]) -> str:
-    return " and ".join(f"{_size(claim.size)} of `{claim.storage_class}`" for claim in claims)
+    parts = [f"{_size(claim.size)} of `{claim.storage_class}`" for claim in claims[:_DESCRIBED]]
+    return " and ".join([*parts, f"{len(claims) - _DESCRIBED} more"] if claims[_DESCRIBED:] else parts)
 
 
 def _size(size: int) -> str:

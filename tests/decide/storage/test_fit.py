@@ -250,3 +250,4 @@ def test_the_sentence_says_how_many_more_fit_and_of_what():
         "each needs 10Gi of `local` and 500M of `fast`, and may use 1 node",
     )
     assert fit(cluster, "w", pod(claim(10, "network")), {}) == Fit()
+    assert "and 3Gi of `local` and 97 more, and" in fit(cluster, "w", pod(*range(1, 101)), {}).sentence
