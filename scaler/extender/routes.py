@@ -44,22 +44,37 @@ class Routes:
     def application(self) -> web.Application:
         application = web.Application()
         application.router.add_post("/{verb:filter|prioritize}", self._ask)
+        application.router.add_post("/{route:.*}", self._stray)
         application.router.add_route("*", "/{route:.*}", self._tell)
         return application
 
     async def _ask(self, request: web.Request) -> web.Response:
-        verb, started, status = request.match_info["verb"], time.monotonic(), 200
+        verb, started = request.match_info["verb"], time.monotonic()
         outcome: str
         try:
             outcome, body = self._advisor.answer(parse(await self._read(request)), verb)
+            response = _json(body)
         except RequestError as error:
-            outcome, body, status = "refused", orjson.dumps({"Error": str(error)}), error.status
-            if started >= self._quiet_until:
-                self._quiet_until = started + _QUIET
-                log.warning("refused a request", verb=verb, client=request.remote, cause=str(error))
+            outcome, response = "refused", self._refuse(request, error)
         self._requests.labels(verb, outcome).inc()
         self._seconds.labels(verb).observe(time.monotonic() - started)
-        return web.Response(body=body, status=status, content_type="application/json")
+        return response
+
+    async def _stray(self, request: web.Request) -> web.Response:
+        """An `ignorable` extender that is asked at the wrong path would otherwise do nothing, unnoticed."""
+        self._requests.labels("other", "refused").inc()
+        advice = (
+            "give the scheduler a urlPrefix without a path, and the verbs `filter` and `prioritize` alone"
+        )
+        return self._refuse(
+            request, RequestError(f"there is no POST {request.raw_path[:100]!a}: {advice}", 404)
+        )
+
+    def _refuse(self, request: web.Request, error: RequestError) -> web.Response:
+        if (now := time.monotonic()) >= self._quiet_until:
+            self._quiet_until = now + _QUIET
+            log.warning("refused a request", client=request.remote, cause=str(error))
+        return _json(orjson.dumps({"Error": str(error)}), error.status)
 
     async def _read(self, request: web.Request) -> bytearray:
         check(REQUEST, request.content_length or 0)
@@ -83,6 +98,10 @@ class Routes:
         return body
 
     async def _tell(self, request: web.Request) -> web.Response:
+        if request.path in ("/filter", "/prioritize"):
+            return web.Response(
+                status=405, headers={"Allow": "POST"}, text=f"{request.path} takes only POST\n"
+            )
         match request.method in ("GET", "HEAD") and request.path:
             case "/readyz" if fault := self._advisor.fault:
                 return web.Response(status=503, text=f"{fault}\n")
@@ -94,3 +113,7 @@ class Routes:
         return web.Response(
             status=404, text="there is POST /filter and /prioritize, and GET /metrics, /healthz and /readyz\n"
         )
+
+
+def _json(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(body=body, status=status, content_type="application/json")

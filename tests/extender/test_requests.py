@@ -149,6 +149,11 @@ def test_broken_http_gets_400_and_leaves_no_traceback_in_the_log(extender):
     assert "Traceback" not in extender.output()
 
 
+def test_a_wrong_method_is_told_the_right_one(extender):
+    reply = extender.get("/filter")
+    assert (reply.status_code, reply.headers["Allow"]) == (405, "POST")
+
+
 def test_every_node_passes_while_the_api_server_is_away(cluster, installed, site, tmp_path):
     names, pod = site.nodes(full=0), site.pod("p", 10)
     with Proxy(cluster.port) as proxy:
@@ -157,6 +162,12 @@ def test_every_node_passes_while_the_api_server_is_away(cluster, installed, site
         with Extender(tmp_path, env=env) as alone:
             alone.wait_until(lambda: alone.get("/healthz").ok)
             assert (alone.get("/readyz").status_code, passing(alone, pod, names)) == (503, names)
+            # The first refusal, since the log has only one in 10 s.
+            stray = alone.post("scheduler/filter", PLAIN)
+            assert (stray.status_code, "urlPrefix" in stray.json()["Error"]) == (404, True)
+            wait_for(
+                lambda: "there is no POST '/scheduler/filter'" in alone.output(), "the log to name the path"
+            )
             proxy.start()
             alone.wait_ready()
             assert passing(alone, pod, names) == []
@@ -172,7 +183,7 @@ def test_every_node_passes_while_the_api_server_is_away(cluster, installed, site
                 for sample in family.samples
             }
     assert (samples["requests_total", "not_ready"], samples["requests_total", "judged"]) == (2, 1)
-    assert samples["ready", None] == 0
+    assert (samples["requests_total", "refused"], samples["ready", None]) == (1, 0)
 
 
 def test_a_port_in_use_is_reported_in_one_line(cluster, extender):
