@@ -113,7 +113,7 @@ def parse_pod(document: Json) -> bool | None:
 
 
 def parse_volumes(namespace: str, spec: Json) -> Volumes:
-    """`spec` is a pod's, with a StatefulSet's `volumeClaimTemplates` and `ordinals` beside its own fields."""
+    """`spec` is a pod's, or what `storage` in scaler/targets/templates.py keeps of a workload."""
     templates = {
         parse_name(each["metadata"]["name"], "name"): each for each in spec.get("volumeClaimTemplates") or ()
     }
@@ -151,8 +151,12 @@ def _constraints(spec: Json) -> Constraints:
         )
         for each in spec.get("tolerations") or ()
     )
+    # Admission adds these to the pods where ExtendedResourceToleration is on, and no template shows it.
+    admitted = (Toleration(name, None, "NoSchedule") for name in spec.get("extendedResources") or ())
     return Constraints(
-        Selector.of(spec.get("nodeSelector")), None if required is None else tuple(terms), tuple(tolerations)
+        Selector.of(spec.get("nodeSelector")),
+        None if required is None else tuple(terms),
+        (*tolerations, *admitted),
     )
 
 

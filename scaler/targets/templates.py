@@ -44,8 +44,18 @@ def storage(spec: object) -> bytes | None:
             "nodeSelector": dig(pod, "nodeSelector"),
             "affinity": {"nodeAffinity": dig(pod, "affinity", "nodeAffinity")},
             "tolerations": dig(pod, "tolerations"),
+            "extendedResources": _extended_resources(pod),
         }
     )
+
+
+def _extended_resources(pod: object) -> list[str]:
+    """Such as nvidia.com/gpu. A container that asks for one must have a limit for it."""
+    lists = dig(pod, "containers"), dig(pod, "initContainers")
+    limits = (
+        dig(each, "resources", "limits") for found in lists if isinstance(found, list) for each in found
+    )
+    return sorted({name for each in limits if isinstance(each, dict) for name in each if "/" in name})
 
 
 def dig(document: object, *path: str) -> object:

@@ -1,6 +1,9 @@
+import orjson
 import pytest
 
 from scaler.decide.storage.fit import Fit, fit
+from scaler.storage.documents import parse_volumes
+from scaler.targets.templates import storage
 from tests.decide.storage.clusters import (
     bound,
     claim,
@@ -147,6 +150,17 @@ def test_only_nodes_that_the_pod_may_use_count(spec, usable):
     free = {name: 2**index for index, name in enumerate("abcde")}
     rooms = [room(*each) for each in free.items()]
     assert fits(pod(1, **spec), rooms, nodes=nodes) == sum(map(free.get, usable))
+
+
+@pytest.mark.parametrize(("resource", "expected"), [("nvidia.com/gpu", 2), ("example.com/fpga", 0)])
+def test_a_pod_tolerates_the_taint_of_an_extended_resource_that_it_asks_for(resource, expected):
+    spec = {
+        "containers": [{"name": "sidecar"}, {"resources": {"limits": {"cpu": "1", resource: "1"}}}],
+        "volumes": [{"name": "v", "ephemeral": {"volumeClaimTemplate": claim(10)}}],
+    }
+    volumes = parse_volumes("ns", orjson.loads(storage({"template": {"spec": spec}})))
+    nodes = [node("a", taints=[{"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}])]
+    assert fits(volumes, [room("a", 20)], nodes=nodes) == expected
 
 
 @pytest.mark.parametrize(
