@@ -1,11 +1,13 @@
 """Keeps track of how many replicas of one workload fit."""
 
 import asyncio
+import time
 from typing import Any
 
 import orjson
 
 from scaler.decide.storage.fit import Fit, fit
+from scaler.decide.storage.pacing import turn
 from scaler.decide.storage.settling import Settled, settle
 from scaler.kube.errors import ApiError, KubeError
 from scaler.kube.informer import Informer
@@ -14,11 +16,6 @@ from scaler.kube.resources import PODS, Key, Resource
 from scaler.storage.documents import MALFORMED, fault, parse_pod, parse_volumes
 from scaler.storage.inventory import Inventory
 from scaler.targets.protocol import Observed
-
-#: Seconds for which news is gathered. A new volume changes a claim, a capacity and a pod, one after another.
-_GATHERING = 0.25
-#: In a large and busy cluster, counting takes no more than one part in so many of the time.
-_REST = 50
 
 
 class Gauge:
@@ -32,7 +29,7 @@ class Gauge:
         self._kinds: set[Resource] = set()
         self._selectors: set[str] = set()
         self._seen: tuple[bytes | None, str | None] = None, None
-        self._told, self._pause = Settled(), _GATHERING
+        self._told, self._cost = Settled(), 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     def read(self, seen: Observed) -> Fit:
@@ -47,9 +44,13 @@ class Gauge:
         self._refresh()
 
     def _hear(self) -> None:
-        if not self._timer:
-            pause = 0 if self._told.fit.pending else self._pause
-            self._timer = asyncio.get_running_loop().call_later(pause, self._tell)
+        if self._timer:
+            return
+        loop = asyncio.get_running_loop()
+        start = loop.time()
+        if not self._told.fit.pending:
+            start, self._inventory.free_from = turn(start, self._inventory.free_from, self._cost)
+        self._timer = loop.call_at(start, self._tell)
 
     def _tell(self) -> None:
         before = self._told.fit
@@ -60,8 +61,7 @@ class Gauge:
     def _refresh(self) -> None:
         if self._timer:
             self._timer.cancel()
-        clock = asyncio.get_running_loop().time
-        started, kinds, selectors = clock(), self._kinds, self._selectors
+        started, kinds, selectors = time.thread_time(), self._kinds, self._selectors
         self._timer, self._kinds, self._selectors = None, set(), set()
         try:
             found = self._count()
@@ -71,8 +71,8 @@ class Gauge:
             found = _unknown(str(error))
         self._inventory.kinds.release(kinds - self._kinds, self._hear)
         self._pods.release(selectors - self._selectors, self._hear)
-        self._pause = max(_GATHERING, (clock() - started) * _REST)
-        self._told = settle(self._told, found, started)
+        self._cost = time.thread_time() - started
+        self._told = settle(self._told, found, asyncio.get_running_loop().time())
         if self._told.drift:
             self._hear()
 

@@ -44,6 +44,8 @@ class Inventory:
         """`namespaces` narrows the claims. Capacities are in their driver's namespace, wherever that is."""
         self.client, self.tasks, self._namespaces = client, tasks, namespaces
         self.kinds: OnDemand[Resource, Informer[Any]] = OnDemand(tasks, self._watch, self._run)
+        #: When the next gauge may count, by the event loop's clock.
+        self.free_from = 0.0
         # Kept in step with the watches, so that an answer needs no pass over the whole cluster.
         self._reaches: dict[Resource, Reach] = {}
         self._nodes: dict[str, Node] = {}
