@@ -10,6 +10,7 @@ from scaler.decide.storage.claims import Claim, Volumes
 from scaler.decide.storage.classes import counted
 from scaler.decide.storage.ledger import Stock
 from scaler.decide.storage.nodes import Node
+from scaler.decide.storage.spares import Spares
 from scaler.kube.client import Client
 from scaler.kube.informer import Informer
 from scaler.kube.interest import OnDemand
@@ -47,7 +48,8 @@ class Inventory:
         #: When the next gauge may count, by the event loop's clock.
         self.free_from = 0.0
         # Kept in step with the watches, so that an answer needs no pass over the whole cluster.
-        self._reaches: dict[Resource, Reach] = {}
+        self._reach: Reach | None = None
+        self._spares: Spares | None = None
         self._nodes: dict[str, Node] = {}
         self._promised: set[Key] = set()
 
@@ -66,17 +68,13 @@ class Inventory:
         if asked.isdisjoint(possible):
             return None
         (capacities,) = need(CAPACITIES)
-        reach = self._reach(CAPACITIES, capacities)
-        if asked.isdisjoint(certain := counted(classes.values(), drivers, reach)):
+        if self._reach is None:
+            self._reach = Reach(capacities)
+        if asked.isdisjoint(certain := counted(classes.values(), drivers, self._reach)):
             return None
         claims, _, spares = need(CLAIMS, NODES, PERSISTENT_VOLUMES)
-        spare_reach = self._reach(PERSISTENT_VOLUMES, spares)
-        return Stock(certain, capacities, reach, spares, spare_reach, self._nodes, claims, self._promised)
-
-    def _reach(self, kind: Resource, items: dict[Key, Capacity]) -> Reach:
-        if kind not in self._reaches:
-            self._reaches[kind] = Reach(items)
-        return self._reaches[kind]
+        self._spares = self._spares or Spares(spares)
+        return Stock(certain, capacities, self._reach, self._spares, self._nodes, claims, self._promised)
 
     def _watch(self, kind: Resource) -> Informer[Any]:
         # What an earlier watch of the kind left behind.
@@ -98,15 +96,18 @@ class Inventory:
                 self._forget(watch.resource)
 
     def _forget(self, kind: Resource) -> None:
-        self._reaches.pop(kind, None)
-        if kind == NODES:
+        if kind == CAPACITIES:
+            self._reach = None
+        elif kind == PERSISTENT_VOLUMES:
+            self._spares = None
+        elif kind == NODES:
             self._nodes = {}
         elif kind == CLAIMS:
             self._promised = set()
 
     def _note(self, kind: Resource, key: Key, old: object, new: object) -> None:
-        if _extent(old) != _extent(new):
-            self._reaches.pop(kind, None)
+        if kind == PERSISTENT_VOLUMES or (kind == CAPACITIES and _extent(old) != _extent(new)):
+            self._forget(kind)
         elif isinstance(new, Node):
             self._nodes[new.name] = new
         elif isinstance(old, Node):

@@ -12,6 +12,7 @@ from scaler.decide.storage.capacities import Capacity, Key, Reach
 from scaler.decide.storage.claims import Claim
 from scaler.decide.storage.classes import StorageClass
 from scaler.decide.storage.nodes import Node
+from scaler.decide.storage.spares import Picker, Spares
 
 #: Dividing volumes among a node's capacities is bin packing. After so many dead ends, they don't fit.
 _DEAD_ENDS = 100
@@ -31,8 +32,7 @@ class Stock:
     capacities: Mapping[Key, Capacity]
     reach: Reach
     #: Their keys have no namespace, so none is also a capacity's.
-    spares: Mapping[Key, Capacity]
-    spare_reach: Reach
+    spares: Spares
     nodes: Mapping[str, Node]
     claims: Mapping[Key, Claim]
     #: The keys of the claims that are promised.
@@ -62,6 +62,7 @@ class Ledger:
     def __init__(self, stock: Stock) -> None:
         self._stock = stock
         self._taken: Plan = {}
+        self._picker = Picker(stock.spares, self._taken) if stock.spares.sizes else None
         #: Promised claims that their node has no room for. The driver will hand them back to the scheduler.
         self.overbooked: set[Key] = set()
         for key in sorted(stock.promised):
@@ -79,7 +80,10 @@ class Ledger:
         """None if they don't all fit there."""
         plan: Plan = {}
         for storage_class, sizes in needs.items():
-            rest = self._match(storage_class, sizes, node, plan) if self._stock.spares else sizes
+            rest = sizes
+            if self._picker:
+                picked = self._picker.pick(self._stock.classes[storage_class].name, node.labels, sizes)
+                plan, rest = plan | picked, sizes[: len(sizes) - len(picked)]
             if (part := self._divide(rest, self.reached(storage_class, node)) if rest else {}) is None:
                 return None
             plan |= part
@@ -109,20 +113,6 @@ class Ledger:
         for key, size in plan.items():
             self._taken[key] = self._taken.get(key, 0) + size * times
 
-    def _match(self, storage_class: str | None, sizes: list[int], node: Node, plan: Plan) -> list[int]:
-        """Adds spares to the plan, and returns the sizes that found none.
-
-        As in the scheduler, the smallest claim chooses first, and takes the smallest spare that holds it.
-        """
-        near = self._stock.spare_reach.of(self._stock.classes[storage_class].name, node.labels)
-        spares = {key: int(self._stock.spares[key].free) for key in near if key not in self._taken}
-        rest = list(sizes)
-        for key in sorted(spares, key=spares.__getitem__):
-            if rest and rest[-1] <= spares[key]:
-                rest.pop()
-                plan[key] = spares[key]
-        return rest
-
     def _divide(self, sizes: list[int], keys: list[Key]) -> Plan | None:
         capacities = self._stock.capacities
         if len(keys) == 1:
@@ -148,5 +138,5 @@ class Ledger:
         return plan if keys and settle(0) else None
 
     def _free(self, key: Key) -> float:
-        found = self._stock.capacities.get(key) or self._stock.spares[key]
-        return found.free - self._taken.get(key, 0)
+        found = self._stock.capacities.get(key)
+        return (found.free if found else self._stock.spares.sizes[key]) - self._taken.get(key, 0)

@@ -4,6 +4,7 @@ from scaler.decide.storage.capacities import Reach
 from scaler.decide.storage.classes import counted
 from scaler.decide.storage.fit import fit
 from scaler.decide.storage.ledger import Stock
+from scaler.decide.storage.spares import Spares
 from scaler.storage import documents
 
 
@@ -81,8 +82,7 @@ def stock(rooms, nodes="abc", claims=None, classes=("local", "fast"), drivers=No
         counted(kinds, {"lvm": True} if drivers is None else drivers, reach),
         capacities,
         reach,
-        unclaimed,
-        Reach(unclaimed),
+        Spares(unclaimed),
         {each.name: each for each in machines},
         made,
         [key for key, each in made.items() if each.promised],

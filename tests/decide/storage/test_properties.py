@@ -1,11 +1,12 @@
 from itertools import product
+from operator import ge
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scaler.decide.storage.ranking import BEST, scores, unmade, without_room
 from scaler.decide.storage.strategy import Strategy
-from tests.decide.storage.clusters import bound, claim, fits, pod, room, stateful, stock
+from tests.decide.storage.clusters import bound, claim, fits, pod, room, spare, stateful, stock
 
 often = settings(max_examples=100, deadline=None, derandomize=True)
 #: Each capacity's nodes, and its free room.
@@ -44,6 +45,18 @@ def test_a_node_is_refused_only_if_no_division_of_the_volumes_fits(reported, wan
         )
 
     assert failing(stock(rooms(reported)), pod(*wanted)) == {name for name in "abc" if not possible(name)}
+
+
+@often
+@given(st.lists(st.tuples(st.sets(st.sampled_from("abc")), st.integers(1, 15)), max_size=8), sizes)
+def test_spares_alone_pass_a_node_if_each_volume_has_one_and_are_counted_once(made, wanted):
+    def possible(name):
+        near = sorted((size for hosts, size in made if name in hosts or not hosts), reverse=True)
+        return len(near) >= len(wanted) and all(map(ge, near, sorted(wanted, reverse=True)))
+
+    spares = [spare(size, *hosts) for hosts, size in made]
+    assert failing(stock([], spares=spares), pod(*wanted)) == {name for name in "abc" if not possible(name)}
+    assert fits(pod(wanted[0]), [], spares=spares) == sum(size >= wanted[0] for _, size in made)
 
 
 @often
