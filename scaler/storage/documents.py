@@ -97,12 +97,14 @@ def parse_claim(document: Json) -> Claim:
     storage_class = annotations.get(_OLD_CLASS, spec.get("storageClassName"))
     if not isinstance(storage_class, str | None):
         raise TypeError("storageClassName must be text")
+    node = annotations.get(SELECTED_NODE)
+    # Every claim in the cluster is kept, and most have the same few classes and nodes.
     return Claim(
         # A claim with a selector takes a volume that exists. CSI drivers make none for it.
-        "" if spec.get("selector") else storage_class,
+        "" if spec.get("selector") else storage_class and sys.intern(storage_class),
         _bytes(spec["resources"]["requests"]["storage"]),
         bound=bool(spec.get("volumeName")),
-        node=annotations.get(SELECTED_NODE) or None,
+        node=sys.intern(node) if node else None,
     )
 
 
