@@ -5,13 +5,14 @@ import platform
 import secrets
 import sys
 
-from sandbox.bench import burst, failover, forecast, formula, kafka, protection, soak, throughput
+from sandbox.bench import burst, extender, failover, forecast, formula, kafka, protection, soak, throughput
 from sandbox.bench.fleet import large, thousand, waking
 from sandbox.bench.simulated import whole
 from sandbox.stack import as_program, run_stack
 
 BENCHMARKS = {
     "burst": burst.run,
+    "extender": extender.run,
     "failover": failover.run,
     "fleet": thousand.run,
     "kafka": kafka.run,
@@ -21,7 +22,7 @@ BENCHMARKS = {
     "wake": waking.run,
 }
 #: Making ReplicaSets and pods for so many workloads would keep a small machine busy for minutes.
-_WITHOUT_CONTROLLERS = ("large",)
+_WITHOUT_CONTROLLERS = ("extender", "large")
 #: The forecaster, fuzzer and simulator need no servers. The soak starts its own, which it can restart.
 _NAMES = (*BENCHMARKS, "forecast", "formula", "simulator", "soak")
 

@@ -8,6 +8,7 @@ from scaler import __version__
 from scaler.cli.adopt import adopt
 from scaler.cli.crds import crds
 from scaler.cli.explain import explain
+from scaler.cli.extender import extender
 from scaler.cli.run import run
 from scaler.cli.simulate import simulate
 from scaler.cli.status import status
@@ -27,6 +28,7 @@ app.command()(validate)
 app.command()(status)
 app.command()(explain)
 app.command()(simulate)
+app.command()(extender)
 
 
 def _print_version(asked: bool) -> None:

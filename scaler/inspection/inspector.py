@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from scaler.api.authentication import AuthenticationSpec
+from scaler.api.placement import PlacementSpec
 from scaler.api.sizes import excess
 from scaler.inspection.authentications import check_authentication
 from scaler.inspection.findings import Findings, Problem, Severity
 from scaler.inspection.library import Entry, Library
 from scaler.inspection.policies import check_policy
+from scaler.inspection.salvage import salvage
 from scaler.inspection.scalables import check_scalable
 
 #: Tells what lies between an object and the daemon, and returns its spec.
@@ -34,6 +36,8 @@ class Inspector:
             findings.error(*found)
         elif entry.kind in ("ScaledObject", "ScaledJob"):
             check_scalable(entry, spec, self._library, self._judge, findings)
+        elif entry.kind == "Placement":
+            salvage(PlacementSpec, spec, ("spec",), findings)
         elif entry.kind == "ScalingPolicy":
             check_policy(entry, spec, self._library, lambda other: self.inspect(other)[1], findings)
         else:

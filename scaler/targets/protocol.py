@@ -26,6 +26,8 @@ class Roster:
     first_ordinal: int
     revision: str | None
     partition: int
+    #: Why a Deployment's pods cannot be created.
+    refusal: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ class Observed:
     roster: Roster | None = None
     #: The label selector of its pods, if it has one.
     selector: str | None = None
+    #: What decides where its volumes fit, as JSON. None if its pods claim none.
+    storage: bytes | None = None
 
 
 class Target(Protocol):

@@ -10,6 +10,7 @@ from scaler.decide.inputs import Workload
 from scaler.decide.jobs.count import JobDecision
 from scaler.decide.needs import Need
 from scaler.kube.resources import Json
+from scaler.telemetry import placements
 from scaler.telemetry.board import Board, Report, TriggerReport
 from scaler.telemetry.flows import Foresight, flow_of, foresight_of
 from scalers.contract import Reading
@@ -23,7 +24,9 @@ def explain(board: Board, namespace: str | None, name: str | None) -> Json:
     return {
         "leader": board.leader,
         "dryRun": board.dry_run,
-        "objects": [_object(report, now) for report in chosen],
+        "objects": placements.among(
+            [_object(report, now) for report in chosen], board.placements.copy().values(), namespace, name
+        ),
     }
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from scaler.api.marks import BUSY, MARKED_BY
 from scaler.control.protection.custodian import Custodian
+from scaler.kube.clock import cluster_clock
 from scaler.kube.errors import ApiError
 from scaler.kube.events import timestamp
 from tests.targets.test_pods import document
@@ -27,6 +28,8 @@ def pod(name, labels, hours=0):
 
 class Server:
     """Its watches fail, so that every change is learned from a list."""
+
+    clock = cluster_clock
 
     def __init__(self, *pods):
         self.pods, self.patched, self.object_lists, self.max_hold = list(pods), set(), 0, 12 * HOUR
@@ -72,3 +75,10 @@ async def test_marks_of_unknown_objects_cost_one_list_and_delay_no_labels_remova
     server.max_hold = HOUR
     await run(10, custodian.run())
     assert len(server.patched) == 9
+
+
+async def test_the_marks_of_a_placement_in_another_cluster_are_left_to_its_daemon():
+    server = Server(*(pod(mark, {MARKED_BY: mark}) for mark in ("remote-1234", "deleted")))
+    custodian = Custodian(MagicMock(mandate=MagicMock(dry_run=False), client=server), server, ())
+    await run(10, custodian.marked.run(), custodian.run())
+    assert server.patched == {"deleted"}
