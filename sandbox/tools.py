@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sandbox import SandboxError
@@ -29,7 +30,9 @@ def install(packages: Sequence[str] = PACKAGES) -> Path:
 
     def download(prefix: Path) -> None:
         try:
-            asyncio.run(_download(packages, prefix))
+            # The caller may be inside an event loop of its own.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, _download(packages, prefix)).result()
         except Exception as error:  # rattler's errors share no base class
             raise SandboxError(f"cannot install from conda-forge: {error}") from error
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from sandbox import LOOPBACK
+from sandbox import LOOPBACK, postgresql, prometheus, redis, tools
 from sandbox.process import free_port
 from scalers import registry
 from scalers.contract import Origin, ParameterError, Reading, ScalerError
@@ -32,6 +32,13 @@ NONSENSE = {
     "an empty page": b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n",
     "a login page": b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 13\r\n\r\n<html></html>",
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _installed():
+    """A case starts its server inside the test, where the user's proxy is out of reach."""
+    for server in postgresql, prometheus, redis:
+        tools.install(server.PACKAGES)
 
 
 def cases(which=lambda case: True, grouped=False):
