@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from scaler.api.model import INT32_MAX, Count, Model, cel
-from scaler.api.policy import Seconds
+from scaler.api.policy import Wait
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import Condition, Timestamp
 from scalers.limits import NAME, TARGETS
@@ -131,7 +131,7 @@ class PlacementSpec(Model):
     mode: Mode = "Overflow"
     """Overflow (the default) fills the targets in order, Spread divides by weight, and Replicate gives each
     the whole count."""
-    failover_after: Seconds = 60
+    failover_after: Wait = 60
     """How long replicas may be stuck or out of reach before they are made up elsewhere. Default: 60s."""
     targets: tuple[Target, ...] = Field(min_length=1, max_length=TARGETS.most)
     """The pools, in order of priority."""

@@ -14,13 +14,18 @@ _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)([smh])"
 _DURATION = rf"^(?:{_AMOUNT})+$"
 
 
-def _seconds(text: object) -> float:
+def _duration(text: object, least: float = 0) -> float:
     FIGURE.validate(len(str(text)))
     if isinstance(text, str) and re.match(_DURATION, text):
         seconds = sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
-        if seconds >= 1:
+        if seconds >= least:
             return seconds
-    raise ValueError('must be a duration of a second or more, such as "90s", "45m" or "1h30m"')
+    bound = " of a second or more" if least else ""
+    raise ValueError(f'must be a duration{bound}, such as "90s", "45m" or "1h30m"')
+
+
+def _seconds(text: object) -> float:
+    return _duration(text, 1)
 
 
 def _port(port: object) -> int | str:
@@ -35,6 +40,12 @@ Seconds = Annotated[
     float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "pattern": _DURATION})
 ]
 Port = Annotated[int | str, BeforeValidator(_port), WithJsonSchema({"x-kubernetes-int-or-string": True})]
+#: Seconds, which may be 0.
+Wait = Annotated[
+    float,
+    BeforeValidator(lambda text: _duration(text)),
+    WithJsonSchema({"type": "string", "pattern": _DURATION, "maxLength": FIGURE.most}),
+]
 
 
 class Probe(Model):

@@ -55,3 +55,18 @@ def test_validate_finds_rivals_and_a_reference_that_misses_and_passes_over_other
     pointing = edited("    name: orders\n  max", "    name: all\n    kind: Placement\n  max")
     assert_says(remarks(pointing, placed), "8 error a Placement needs apiVersion: eventscaler.io/v1alpha1")
     assert remarks("apiVersion: cluster.open-cluster-management.io/v1beta1\nkind: Placement\n") == []
+
+
+@pytest.mark.parametrize(
+    ("wait", "seconds"),
+    [("0s", 0), ("0.5s", 0.5), ("1m30s", 90), ("-1s", None), ("60", None), ("1s" * 33, None)],
+)
+def test_the_api_server_and_the_daemon_agree_on_failover_after(cluster, token, wait, seconds):
+    manifest = placement(target("a"), failoverAfter=wait)
+    if seconds is None:
+        with pytest.raises(SandboxError, match="failoverAfter"):
+            dry_run(cluster, manifest)
+        with pytest.raises(ManifestError, match="failoverAfter"):
+            PlacementSpec.parse(manifest["spec"])
+    else:
+        assert PlacementSpec.parse(dry_run(cluster, manifest)["spec"]).failover_after == seconds

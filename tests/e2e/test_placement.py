@@ -28,7 +28,7 @@ def test_a_full_first_pool_overflows_and_later_drains_back_also_across_a_restart
     node = nodes.add("a", pods=2, labels=spot["spec"]["template"]["spec"]["nodeSelector"])
     others = scene.enter_context(Pool(scene.cluster, "on-demand"))
     others.add("a", labels=on_demand["spec"]["template"]["spec"]["nodeSelector"])
-    placed["spec"]["failoverAfter"] = "2s"
+    placed["spec"]["failoverAfter"] = "0s"
     scaled["spec"] |= EAGER
     scene.secret("rabbitmq", host=scene.host)
     scene.publish(50, "orders")

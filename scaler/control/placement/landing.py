@@ -15,11 +15,13 @@ from scaler.targets.pods import WorkloadKey, workload_of
 from scaler.targets.protocol import Observed
 from scalers.limits import MESSAGE
 
+_NOT_CREATED = "its pods are not created"
+
 
 @dataclass(frozen=True, slots=True)
 class _Pod:
     terminating: bool
-    #: While it has no node: since when, and what the scheduler says.
+    #: While it has no node: since when, and what the scheduler says, which is "" at first.
     waiting: tuple[float, str] | None
 
 
@@ -42,15 +44,16 @@ class Landing:
         if placed >= seen.replicas:
             return placed, None
         if waiting:
-            since, message = min(waiting)
-            return placed, Trouble(Reason.UNSCHEDULABLE, f"its pods have no node: {message}", since)
-        refusal = seen.roster and seen.roster.refusal
+            since, verdict = min(waiting)
+            message = f"its pods have no node: {verdict or 'no scheduler has looked at them yet'}"
+            return placed, Trouble(Reason.UNSCHEDULABLE, message, since, confirmed=bool(verdict))
+        if seen.roster and seen.roster.refusal:
+            return placed, Trouble(Reason.PODS_REFUSED, f"{_NOT_CREATED}: {seen.roster.refusal}")
         # A StatefulSet's status doesn't say. It makes the next pod at the latest when all are ready.
         if workload[1] == "StatefulSet" and len(watch.items) == len(live) <= seen.ready:
-            refusal = "see the StatefulSet's Events"
-        return placed, Trouble(
-            Reason.PODS_REFUSED, f"its pods are not created: {refusal}"
-        ) if refusal else None
+            message = f"{_NOT_CREATED}: see the StatefulSet's Events"
+            return placed, Trouble(Reason.PODS_REFUSED, message, confirmed=False)
+        return placed, None
 
     def release(self) -> None:
         if self._watch:
@@ -85,7 +88,7 @@ class Landing:
         verdicts = (
             each.get("message") for each in status.get("conditions") or () if each["type"] == "PodScheduled"
         )
-        message = MESSAGE.clip(next(verdicts, None) or "no scheduler has looked at them yet")
+        message = MESSAGE.clip(next(verdicts, None) or "")
         # The creation time was rounded down, and failoverAfter must not end early.
         age = (
             self._site.client.clock.now()

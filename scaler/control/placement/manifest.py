@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from scaler.api.model import ManifestError
-from scaler.api.placement import PlacementSpec, Target
+from scaler.api.placement import PlacementSpec, Reason, Target
 from scaler.api.sizes import within_limits
 from scaler.control.manifest import Envelope, envelope
 from scaler.control.objects.rivals import Claim, claim_on
@@ -45,7 +45,10 @@ def parse_placement(document: Json) -> Placement:
     except ManifestError as error:
         fault = str(error)
     status = document.get("status") or {}
-    counted = status.get("targets") and status.get("observedGeneration") == metadata["generation"]
+    pools = status.get("targets") or ()
+    # A ScaledObject that began from a part of the replicas would remove the rest without its window.
+    awaited = any(each.get("reason") == Reason.CONNECTING and "capacity" not in each for each in pools)
+    counted = pools and not awaited and status.get("observedGeneration") == metadata["generation"]
     return Placement(
         **envelope(PLACEMENTS, document),
         spec=spec,

@@ -39,7 +39,7 @@ class Pool:
         sight = self._look()
         self.patient_until = (self.patient_until or now + _PATIENCE) if sight.pending else None
         if self.patient_until and now >= self.patient_until and sight.replicas is None:
-            return Sight(trouble=Trouble(Reason.CONNECTING, "there is no answer yet"))
+            return Sight(trouble=Trouble(Reason.CONNECTING, "there is no answer yet", confirmed=False))
         return sight
 
     def close(self, *, handed_over: bool = False) -> None:

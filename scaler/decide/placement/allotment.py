@@ -82,11 +82,8 @@ def allot(
         # What can't be seen may still be there.
         unseen = before[index].substitutes if sights[index].replicas is None else 0
         standing = replace(standings[index], substitutes=max(replicas - share, unseen))
-        since = standing.trouble.since if standing.trouble and standing.capacity is None else None
         counts = share, replicas, serving[index], kept[index], spilled
-        return Allotment(
-            spec.targets[index], sights[index], standing, *counts, None if since is None else since + wait
-        )
+        return Allotment(spec.targets[index], sights[index], standing, *counts, standing.fails_at(wait))
 
     lacking = [total - each for each in serving] if mode == "Replicate" else [total - sum(serving)]
     pools = tuple(map(allotment, range(len(asked))))

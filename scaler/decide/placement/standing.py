@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 from scaler.api.placement import Reason
 
+#: Seconds for which a healthy pool may look troubled, as while the scheduler has yet to see new pods.
+_SETTLING = 5
+
 
 @dataclass(frozen=True, slots=True)
 class Trouble:
@@ -11,6 +14,12 @@ class Trouble:
     message: str
     #: When it began, if the cluster says.
     since: float | None = None
+    #: False if nothing has refused anything yet, and something has only not happened.
+    confirmed: bool = True
+
+    def wait(self, failover_after: float) -> float:
+        """How long it must last before the pool has failed."""
+        return failover_after if self.confirmed else max(failover_after, _SETTLING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +53,12 @@ class Standing:
     #: What it was last given above its share.
     substitutes: int = 0
 
+    def fails_at(self, failover_after: float) -> float | None:
+        """None unless it is in trouble, and has not failed yet."""
+        if not self.trouble or self.trouble.since is None or self.capacity is not None:
+            return None
+        return self.trouble.since + self.trouble.wait(failover_after)
+
 
 def assess(sight: Sight, before: Standing, failover_after: float, now: float) -> Standing:
     """A pool that has failed is counted on again only when all its pods have a node."""
@@ -61,5 +76,5 @@ def assess(sight: Sight, before: Standing, failover_after: float, now: float) ->
     # The oldest pod without a node is a younger one each time that the scheduler gets on.
     times = (earlier, trouble.since) if failed else (trouble.since, earlier)
     since = next((each for each in times if each is not None), now)
-    failed = failed or now >= since + failover_after
+    failed = failed or now >= since + trouble.wait(failover_after)
     return replace(known, trouble=replace(trouble, since=since), capacity=runs if failed else None)

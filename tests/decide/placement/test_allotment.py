@@ -74,6 +74,14 @@ def test_stuck_replicas_stay_and_are_made_up_after_failover_after_and_not_before
     assert world.step() == [12, 8]
 
 
+@pytest.mark.parametrize(("confirmed", "now", "made_up"), [(True, 0, 6), (False, 4.9, 0), (False, 5, 6)])
+def test_without_a_wait_only_a_refusal_is_made_up_at_once(confirmed, now, made_up):
+    spec = PlacementSpec.parse({"failoverAfter": "0s", "targets": [target("a"), target("b")]})
+    stuck = Sight(10, 4, 4, Trouble(Reason.UNSCHEDULABLE, "", 0, confirmed))
+    first, second = allot(spec, 10, [stuck, Sight(0, 0, 0)], [Standing()] * 2, now).pools
+    assert (second.replicas, first.fails_at) == (made_up, None if made_up else 5)
+
+
 @pytest.mark.parametrize("substitutes_ready", [True, False])
 def test_substitutes_go_only_as_the_originals_become_ready(substitutes_ready):
     first, _ = (world := World("Overflow", 10, Pool(room=4), Pool())).pools

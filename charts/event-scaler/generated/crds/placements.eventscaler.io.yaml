@@ -85,6 +85,7 @@ spec:
               failoverAfter:
                 description: 'How long replicas may be stuck or out of reach before they are made up elsewhere.
                   Default: 60s.'
+                maxLength: 64
                 pattern: ^(?:([0-9]{1,9}(?:\.[0-9]+)?)([smh]))+$
                 type: string
               targets:
