@@ -1,7 +1,7 @@
 """A client for a cluster that a tenant names. It never has the daemon's identity, and trusts no reply."""
 
 import math
-from collections import defaultdict
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
@@ -13,7 +13,7 @@ from scaler.kube.access import Access
 from scaler.kube.client import Client
 from scaler.kube.clock import ClusterClock
 from scaler.kube.config import proxy_to
-from scaler.kube.errors import ApiError, ConfigError, KubeError, OversizedError
+from scaler.kube.errors import ApiError, ConfigError, KubeError, OversizedError, UnreachableError
 from scaler.kube.gate import Gate, Lane
 from scaler.kube.inline import Inline
 from scaler.kube.resources import Json, Key, key_of
@@ -25,6 +25,13 @@ from scalers.replies import elements
 _RATE, _BURST = 50, 250
 #: In bytes, the least that an object and a page count as. What they cost is not their text alone.
 _OBJECT, _PAGE = 2000, 100_000
+#: Seconds after which a collection that nobody has asked for is nobody's. A watch is renewed much sooner.
+_FORGOTTEN = 300
+_BAD_CA = "certificate-authority-data is not a PEM certificate"
+_BAD_PAIR = "client-certificate-data and client-key-data must be a matching PEM pair, without a passphrase"
+
+#: The bytes of each object in a collection. None is for its pages.
+_Sizes = dict[Key | None, int]
 
 
 async def access_of(config: Inline) -> Access:
@@ -34,9 +41,14 @@ async def access_of(config: Inline) -> Access:
         return config.authorization
 
     try:
-        tls, proxy = await config.tls.context(), config.proxy or proxy_to(URL(config.server))
+        tls = await config.tls.context()
     except EndpointError as error:
-        raise ConfigError(f"its certificates or proxy cannot be used: {error}") from None
+        # Its own words are for a trigger's parameters.
+        raise ConfigError(_BAD_CA if str(error).startswith("ca ") else _BAD_PAIR) from None
+    try:
+        proxy = config.proxy or proxy_to(URL(config.server))
+    except EndpointError as error:
+        raise ConfigError(str(error)) from None
     return Access(config.server, "", authorization, server_name=config.server_name, proxy=proxy, tls=tls)
 
 
@@ -46,8 +58,8 @@ class ForeignClient(Client):
     def __init__(self, config: Inline, access: Access) -> None:
         super().__init__(None, None, access, Gate(_RATE, _BURST))
         self.clock, self._secret = ClusterClock(), (config.authorization or "").partition(" ")[2]
-        #: By a collection's path and selector, the bytes of each object in it. None is for its pages.
-        self._sizes: dict[tuple[str, str | None], dict[Key | None, int]] = defaultdict(dict)
+        #: By a collection's path and selector, with when it was last asked for, and in that order.
+        self._collections: dict[tuple[str, str | None], tuple[float, _Sizes]] = {}
         self._held = 0
 
     async def get(
@@ -59,7 +71,7 @@ class ForeignClient(Client):
     ) -> Json:
         document = await super().get(path, query, lane, most)
         if query and "limit" in query:
-            sizes = self._sizes[path, query.get("labelSelector")]
+            sizes = self._sizes(path, query)
             if "continue" not in query:
                 self._held -= sum(sizes.values())
                 sizes.clear()
@@ -71,7 +83,7 @@ class ForeignClient(Client):
     async def watch(
         self, path: str, query: Mapping[str, str], opened: Callable[[], None] = lambda: None
     ) -> AsyncGenerator[Json]:
-        sizes = self._sizes[path, query.get("labelSelector")]
+        sizes = self._sizes(path, query)
         async with aclosing(super().watch(path, query, opened)) as events:
             async for event in events:
                 if event["type"] == "DELETED":
@@ -80,7 +92,16 @@ class ForeignClient(Client):
                     self._count(sizes, key_of(event["object"]), _size(event["object"]))
                 yield event
 
-    def _count(self, sizes: dict[Key | None, int], key: Key | None, size: int) -> None:
+    def _sizes(self, path: str, query: Mapping[str, str]) -> _Sizes:
+        """The client may outlast many workloads, and those that have gone must not use up the limit."""
+        known, key, now = self._collections, (path, query.get("labelSelector")), time.monotonic()
+        _, sizes = known.pop(key, (now, {}))
+        known[key] = now, sizes
+        while known[oldest := next(iter(known))][0] < now - _FORGOTTEN:
+            self._held -= sum(known.pop(oldest)[1].values())
+        return sizes
+
+    def _count(self, sizes: _Sizes, key: Key | None, size: int) -> None:
         growth = size - sizes.get(key, 0)
         if self._held + growth > REMOTE_OBJECTS.most:
             raise KubeError(f"what {self.server} sends {REMOTE_OBJECTS.fault()}")
@@ -95,6 +116,10 @@ class ForeignClient(Client):
             # A gateway may quote the request in its refusal, and that goes into status.
             if self._secret:
                 error.args = (str(error).replace(self._secret, "..."),)
+            raise
+        except UnreachableError as error:
+            if self._access.proxy:
+                error.args = (f"{error} (through the proxy {URL(self._access.proxy).origin()})",)
             raise
 
     async def _read(self, reply: aiohttp.ClientResponse, most: float = math.inf) -> bytes:

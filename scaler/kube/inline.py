@@ -26,6 +26,7 @@ _REFUSED = {
     # Ignoring these would act with more rights than were meant.
     **dict.fromkeys(("as", "as-uid", "as-groups", "as-user-extra"), "is not supported: log in as that user"),
 }
+_UNUSED = "; entries that are not in use count too, and kubectl config view --minify --flatten drops them"
 _OF_USERS = ("token", "client-certificate-data", "client-key-data", "username", "password", "extensions")
 #: The tree has every scalar as its text.
 _ABSENT: tuple[object, ...] = (None, "", "~", "null", [], {})
@@ -55,9 +56,11 @@ def parse_inline(text: str) -> Inline:
     except (ValueError, RecursionError):
         raise ConfigError("it is not YAML") from None
     contexts, clusters, users = (_section(document, kind) for kind in ("context", "cluster", "user"))
+    entries = *users.values(), *clusters.values()
     for key, why in _REFUSED.items():
-        if any(each.get(key) not in _ABSENT for each in (*users.values(), *clusters.values())):
-            raise ConfigError(f"only inline credentials are allowed, and {key} {why}")
+        if any(each.get(key) not in _ABSENT for each in entries):
+            advice = _UNUSED if max(len(users), len(clusters)) > 1 else ""
+            raise ConfigError(f"only inline credentials are allowed, and {key} {why}{advice}")
     current = _text(document, "current-context") or (next(iter(contexts)) if len(contexts) == 1 else None)
     context = _named(contexts, current, "current-context")
     cluster = _named(clusters, _text(context, "cluster"), "the context's cluster")

@@ -27,10 +27,10 @@ class Targets:
     """One watch for each kind that some ScaledObject names."""
 
     def __init__(
-        self, client: Client, tasks: asyncio.TaskGroup, namespaces: Sequence[str], *, strict: bool = False
+        self, client: Client, tasks: asyncio.TaskGroup, namespaces: Sequence[str], *, foreign: bool = False
     ) -> None:
-        """With `strict`, a workload is unknown while its watch fails. Otherwise what was last seen holds."""
-        self.client, self.strict = client, strict
+        """In a `foreign` cluster, a workload is unknown while its watch fails. Here, the last sight holds."""
+        self.client, self.foreign = client, foreign
         self.kinds: OnDemand[Resource, Informer[Observed]] = OnDemand(tasks, self._watch, Informer.run)
         self.objects: Listeners[tuple[Resource, Key]] = Listeners()
         #: Kinds known to have status.readyReplicas. Controllers leave the field out when it is 0.
@@ -92,7 +92,7 @@ class _Workload:
 
     async def observe(self) -> Observed:
         try:
-            if self._targets.strict:
+            if self._targets.foreign:
                 self._informer.check(self._key[0])
             watched = self._informer.get(self._key)
         except KubeError as error:
@@ -149,4 +149,6 @@ class _Workload:
         return replace(seen, replicas=replicas, ready=ready, selector=selector)
 
     def _missing(self) -> MissingTargetError:
-        return MissingTargetError(f"{self.resource.kind} `{self._key[1]}` does not exist in this namespace")
+        # In another cluster, it is the kubeconfig that chooses the namespace.
+        where = f"namespace `{self._key[0]}` of that cluster" if self._targets.foreign else "this namespace"
+        return MissingTargetError(f"{self.resource.kind} `{self._key[1]}` does not exist in {where}")

@@ -1,17 +1,21 @@
 """Clients for other clusters, against a server that says what no real API server will."""
 
 import asyncio
+import json
 import ssl
 from base64 import b64encode
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 import trustme
+import yaml
 
 from sandbox import LOOPBACK
 from sandbox.pki import Pki
+from sandbox.proxy import ConnectProxy
 from sandbox.standin import Reply, serve
 from scaler.api.policy import Probe
 from scaler.api.scaledobject import ScaleTargetRef
@@ -19,12 +23,14 @@ from scaler.control.placement.sites import Remotes, acting_for
 from scaler.control.protection.probes import probe_through
 from scaler.kube import client, foreign
 from scaler.kube.clock import cluster_clock
-from scaler.kube.errors import FencedError, KubeError
+from scaler.kube.errors import ConfigError, FencedError, KubeError
+from scaler.kube.inline import parse_inline
 from scaler.kube.interest import PendingError
 from scaler.kube.listing import list_all
 from scaler.kube.resources import PODS
 from scaler.targets.pods import parse_pod
 from scalers.limits import REPLY
+from tests.kube.test_inline import config
 from tests.placements import kubeconfig
 from tests.targets.test_pods import document
 
@@ -124,6 +130,46 @@ async def test_it_logs_in_with_an_inline_client_certificate(pki):
     assert names[0] == (("DNS", "placement.invalid"),)
 
 
+@pytest.mark.parametrize(
+    ("user", "cluster", "saying"),
+    [
+        ({}, {"certificate-authority-data": "YQ=="}, "^certificate-authority-data is not"),
+        (
+            {"client-certificate-data": "YQ==", "client-key-data": "YQ=="},
+            {},
+            "client-key-data must be a match",
+        ),
+    ],
+)
+async def test_unusable_certificates_are_named_as_in_the_kubeconfig(user, cluster, saying):
+    with pytest.raises(ConfigError, match=saying):
+        await foreign.access_of(parse_inline(config(user, cluster)))
+
+
+async def test_basic_auth_a_servers_path_and_name_and_a_proxy_are_used(server):
+    document = yaml.safe_load(server.kubeconfig)
+    document["users"][0]["user"] = {"username": "east", "password": TOKEN}
+    cluster = document["clusters"][0]["cluster"]
+    cluster |= {"server": f"https://east.invalid:{server.port}/k8s/c-1", "tls-server-name": "localhost"}
+    with ConnectProxy(server.port) as proxy:
+        cluster["proxy-url"] = proxy.url.replace("//", f"//east:{TOKEN}@")
+        async with connected(json.dumps(document, indent="\t")) as site:
+            await site()
+    login = f"Basic {b64encode(f'east:{TOKEN}'.encode()).decode()}"
+    assert (server.asked[0].path, server.asked[0].headers["Authorization"]) == ("/k8s/c-1/version", login)
+    assert f"Proxy-Authorization: {login}" in proxy.requests[0]
+
+
+async def test_a_proxy_that_refuses_is_named_without_its_login():
+    with ConnectProxy() as proxy:
+        through = {"proxy-url": proxy.url.replace("//", f"//east:{TOKEN}@")}
+        async with connected(config(cluster=through)) as site:
+            with pytest.raises(KubeError) as refusal:
+                await site()
+    assert str(refusal.value).endswith(f"(through the proxy {proxy.url})")
+    assert TOKEN not in str(refusal.value)
+
+
 async def test_the_daemons_fence_is_asked_about_the_placements_namespace_before_a_write(server):
     def fence(namespace):
         raise FencedError(f"not in {namespace}")
@@ -157,6 +203,21 @@ async def test_a_reply_is_bounded_and_leads_nowhere_else(server, reply, saying, 
         with pytest.raises(KubeError, match=saying):
             await list_all((await site()).client, PODS, "shop")
     assert not any("elsewhere" in request.path for request in server.asked)
+
+
+async def test_what_is_no_longer_watched_no_longer_counts_toward_the_limit(server, monkeypatch):
+    monkeypatch.setattr(foreign, "_PAGE", 40_000_000)
+    monkeypatch.setattr(foreign, "time", clock := SimpleNamespace(monotonic=lambda: 0))
+    server.reply = Reply(200, {"items": [], "metadata": {}})
+    async with connected(server.kubeconfig) as site:
+        pods = partial(list_all, (await site()).client, PODS, "shop")
+        await pods("app=kept"), await pods("app=gone")
+        clock.monotonic = lambda: 200
+        await pods("app=kept")
+        clock.monotonic = lambda: 400
+        await pods("app=new")
+        with pytest.raises(KubeError, match="what is watched in another cluster"):
+            await pods("app=more")
 
 
 async def test_a_watch_is_bounded_too(server):

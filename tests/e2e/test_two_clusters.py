@@ -27,10 +27,11 @@ def test_spread_loss_of_the_remote_cluster_make_up_and_return(scene, tmp_path):
     placed["spec"]["targets"][1]["max"] = 3
     token, lease = east.mint()
     scene.secret("east", kubeconfig=east.kubeconfig(token))
-    east.create(manifests.deployment(WORKER))
     scene.create(manifests.deployment(WORKER), placed)
     scene.start()
     scene.wait_replicas(3)
+    scene.wait_condition("Ready", "False", f"does not exist in namespace `{east.namespace}` of that cluster")
+    east.create(manifests.deployment(WORKER))
     east.wait_replicas(3)
     report_ready(east, 3)
     wait_for(lambda: scene.status().get("readyReplicas") == 6, "both halves to be ready")

@@ -42,7 +42,7 @@ def test_inline_credentials_are_read_and_empty_fields_are_absent():
             config(
                 users=[{"name": "c", "user": {"token": "t"}}, {"name": "unused", "user": {"exec": {"a": 1}}}]
             ),
-            "exec",
+            "exec would run a program.*not in use count too.*--minify",
         ),
         (config({SECRET: "1"}), "may have only these fields"),
         (config({"token": None}), "no token and no client-certificate-data"),

@@ -58,7 +58,7 @@ class Remote:
             raise self._fault.with_traceback(None) if self._fault else PendingError
         namespace, (client, tasks) = self._namespace or namespace, self._session
         if namespace not in self._sites:
-            watches = Targets(client, tasks, [namespace], strict=True), Inventory(client, tasks, [namespace])
+            watches = Targets(client, tasks, [namespace], foreign=True), Inventory(client, tasks, [namespace])
             self._sites[namespace] = Site(client, tasks, *watches, namespace, self._keep_for)
         return self._sites[namespace]
 
