@@ -24,7 +24,10 @@ def validate(
         list[str] | None, typer.Argument(metavar="PATH", help="Files, folders, or - for standard input.")
     ] = None,
     cluster: Annotated[
-        bool, typer.Option("--cluster", help="Check the cluster's ScaledObjects and ScaledJobs instead.")
+        bool,
+        typer.Option(
+            "--cluster", help="Check the cluster's ScaledObjects, ScaledJobs and Placements instead."
+        ),
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
     output: Output = Format.TEXT,
@@ -60,11 +63,11 @@ def validate(
 
 
 async def _survey(client: "Client", namespace: str | None, all_namespaces: bool) -> tuple["Report", str]:
-    from scaler.inspection.cluster import survey
+    from scaler.inspection.cluster import survey, survey_placements
     from scaler.inspection.library import Entry
     from scaler.inspection.report import Remark, Report
 
     scope = chosen_namespace(client, namespace, all_namespaces)
-    verdicts = await survey(client, scope)
+    verdicts = await survey(client, scope) + await survey_placements(client, scope)
     found = [Remark.about(Entry(each.document), problem) for each in verdicts for problem in each.problems]
     return Report(found, len(verdicts)), scope

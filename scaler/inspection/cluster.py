@@ -1,4 +1,4 @@
-"""Says which of a cluster's ScaledObjects and ScaledJobs we support. It only lists, and reads no Secret."""
+"""Says which of a cluster's objects we support. It only lists, and reads no Secret."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from scaler.kube.listing import list_all
 from scaler.kube.resources import (
     AUTHENTICATIONS,
     CLUSTER_AUTHENTICATIONS,
+    PLACEMENTS,
     SCALED_JOBS,
     SCALED_OBJECTS,
     Json,
@@ -53,6 +54,18 @@ async def survey(client: Client, namespace: str) -> list[Verdict]:
         for resource in (SCALED_OBJECTS, SCALED_JOBS)
         for document in await _stored(client, resource, namespace)
     ]
+
+
+async def survey_placements(client: Client, namespace: str) -> list[Verdict]:
+    """Whoever has the rights only to KEDA's kinds is told of none."""
+    try:
+        documents = await _stored(client, PLACEMENTS, namespace)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return []
+    inspector = Inspector(Library(()))
+    return [Verdict(PLACEMENTS, each, inspector.problems(Entry(each))) for each in documents]
 
 
 async def _stored(client: Client, resource: Resource, namespace: str) -> list[Json]:

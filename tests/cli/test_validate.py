@@ -5,6 +5,7 @@ import sys
 from sandbox import manifests
 from tests.cli.commands import scaler
 from tests.inspection.checking import GOOD, authentication, edited
+from tests.placements import placement
 
 OFFLINE = """
 import sys
@@ -62,7 +63,13 @@ def test_a_cluster_is_checked_in_the_namespace_of_the_context(cluster, token, na
     first, summary = scaler(*options, "--context", "sandbox", status=1).stdout.splitlines()
     assert first.startswith(f'ScaledObject {name}/old: error: trigger type "stan"')
     assert summary.endswith("1 not supported")
-    assert first in scaler(*options, "-A", status=1).stdout
+    # The CRD's rule goes by the kind as it should be spelt.
+    placed = placement({"name": "a", "scaleTargetRef": {"name": "a", "kind": "daemonset"}})
+    cluster.request("POST", manifests.collection(placed, name), placed)
+    everywhere = scaler(*options, "-A", status=1).stdout
+    cluster.request("DELETE", manifests.collection(placed, name))
+    assert first in everywhere
+    assert f"Placement {name}/worker: error: " in everywhere
     assert "0 objects" in scaler(*options, "-n", "kube-public").stdout
     (line,) = scaler(*options, "--context", "other", status=1).stderr.splitlines()
     assert 'no context "other"' in line
