@@ -8,6 +8,7 @@ import pytest
 
 from sandbox import manifests
 from scaler import daemon
+from scaler.control.objects import learner
 from scaler.decide.flow.learned import Learned
 from scaler.kube.events import timestamp
 from scaler.telemetry import series
@@ -42,6 +43,8 @@ class Plant:
     starting: bool = True
     #: Whether the last poll asked for arrivals.
     counting: bool = False
+    #: Why it gives none.
+    uncounted: str | None = None
 
     async def read(self, batch, meter):
         now = asyncio.get_running_loop().time()
@@ -54,6 +57,8 @@ class Plant:
             self.world.api.put("deployments", {"metadata": {"name": "work"}, "status": status})
         counts = Arrivals(int(self.arrived), completed=int(self.done))
         waiting = counts.total - counts.completed
+        if self.uncounted:
+            return [Reading(waiting, waiting > 0, 0, uncounted=self.uncounted)] * len(batch)
         return [Reading(waiting, waiting > 0, 0, arrivals=counts if each.counts else None) for each in batch]
 
     def policy(self, **spec):
@@ -176,3 +181,59 @@ async def test_a_sleeping_workload_wakes_a_start_up_time_ahead_by_the_clusters_c
     await asyncio.sleep(90)
     assert world.replicas == 5
     assert plant.explained()["forecast"]["applied"]
+
+
+def slow_histories(world, monkeypatch, seconds):
+    answer = world.api.request
+
+    async def request(method, path, *rest, **options):
+        await asyncio.sleep(seconds if method == "GET" and path.endswith("/configmaps") else 0)
+        return await answer(method, path, *rest, **options)
+
+    monkeypatch.setattr(world.api, "request", request)
+
+
+async def test_pods_that_were_started_ahead_outlast_a_restart_while_the_history_is_read(
+    world, plant, monkeypatch
+):
+    world.scale(5)
+    plant.policy(forecast={"mode": "Apply"})
+    begins = (world.api.now() + 130) // 60 * 60
+    await asyncio.sleep(begins - 60 - world.api.now())
+    policy = world.api.objects["scalingpolicies", "work"]
+    world.api.put("configmaps", stored(policy, Learned(2.2, 90, daily_burst(begins, 8, world.api.now()))))
+    slow_histories(world, monkeypatch, 5)
+    await world.start()
+    await asyncio.sleep(4)
+    assert "what was learned" in plant.explained()["steps"][-1]["note"]
+    await asyncio.sleep(16)
+    assert plant.explained()["forecast"]["applied"]
+    assert {each["spec"]["replicas"] for each in world.written("deployments")} == {5}
+
+
+async def test_a_scale_out_does_not_wait_for_the_history(world, plant, monkeypatch):
+    world.scale()
+    plant.arrived = 3
+    plant.policy(drain={"within": "60s"})
+    slow_histories(world, monkeypatch, 5)
+    await world.start()
+    await asyncio.sleep(2)
+    assert world.replicas
+
+
+async def test_what_was_stored_is_measured_on_from_and_no_pods_are_listed_for_it(world, plant, monkeypatch):
+    sampled = []
+
+    async def sample(*given):
+        sampled.append(given)
+
+    monkeypatch.setattr(learner, "sample_startup", sample)
+    world.scale(1, minReplicaCount=1)
+    plant.policy(drain={"within": "60s"})
+    world.api.put("deployments", {"metadata": {"name": "work"}, "status": {"readyReplicas": 1}})
+    world.api.put("configmaps", stored(world.api.objects["scalingpolicies", "work"], Learned(2.2, 90)))
+    await world.start()
+    await asyncio.sleep(5)
+    (report,) = plant.board.snapshot()
+    gauges = report.decision.state.gauges
+    assert (gauges.starts.took, gauges.findings.trials.rate, sampled) == ((90,), 2.2, [])

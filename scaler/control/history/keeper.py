@@ -45,7 +45,7 @@ class _Stored(NamedTuple):
 
 
 class Keeper:
-    """Scaling never waits for it: what is learned before the ConfigMap can be read is joined to that."""
+    """A scale-out never waits for it. What is learned before the ConfigMap can be read is joined to that."""
 
     def __init__(
         self, context: Context, policies: Policies, key: Key, ask: Callable[["Keeper"], None]
@@ -71,6 +71,11 @@ class Keeper:
     def fault(self) -> str | None:
         """Why what is learned is not being stored."""
         return self._verdict.message if self._verdict and self._verdict.status == "False" else None
+
+    @property
+    def opening(self) -> bool:
+        """Whether the first attempt to read the ConfigMap has yet to end."""
+        return self._verdict is None
 
     def open(self, wake: Listener) -> None:
         """Another leader may have written since this was last open."""

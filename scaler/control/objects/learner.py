@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from scaler.control.objects.shared import Shared
-from scaler.decide.decision import Decision, State
+from scaler.decide.decision import Decision, Stage, State, Step
 from scaler.decide.inputs import Rules
+from scaler.decide.protection import hold
 from scaler.kube.client import Client
 from scaler.kube.errors import KubeError
 from scaler.kube.events import Event
@@ -41,12 +42,23 @@ class Learner:
     def recall(self, state: State, seen: Observed) -> State:
         """Call `note` with the decision that follows, before anything is awaited."""
         learned = self._keeper.learned
+        if (learned.pod_rate, learned.startup) != (state.learned.pod_rate, state.learned.startup):
+            # The stored figures come after the first decision. Gauges that began without them would let
+            # the first sample take their place.
+            state = replace(state, gauges=None)
         if learned.startup is None and self._sampled is not None:
             learned = replace(learned, startup=self._sampled)
-        elif learned.startup is None and seen.ready and seen.selector and not self._sampling:
+        elif learned.startup is None and seen.ready and seen.selector and self._may_sample():
             # Scale-outs are timed as they happen. Until the first, the pods that are there can tell.
             self._sampling = self._shared.tasks.create_task(self._sample(seen.selector))
         return state if learned is state.learned else replace(state, learned=learned)
+
+    def restrain(self, rules: Rules, decision: Decision, replicas: int) -> Decision:
+        """The pods may be there for a forecast or a rate that is about to be read."""
+        kept = min(replicas, rules.spec.max_replica_count)
+        if not self._keeper.opening or rules.overrides.paused or decision.replicas >= kept:
+            return decision
+        return hold(decision, Step(Stage.UNKNOWN, kept, "held until what was learned has been read"))
 
     def note(self, rules: Rules, decision: Decision) -> Learning:
         """Returns what the board needs beside the decision."""
@@ -65,6 +77,9 @@ class Learner:
         self._shared.histories.close(self._key)
         if self._sampling:
             self._sampling.cancel()
+
+    def _may_sample(self) -> bool:
+        return not (self._sampling or self._keeper.opening)
 
     async def _sample(self, selector: str) -> None:
         with suppress(KubeError):

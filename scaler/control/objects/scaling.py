@@ -93,6 +93,7 @@ class Scaling:
         if learner := self._learner_for(manifest, rules):
             before = learner.recall(before, seen)
         decision = decide(rules, observations, workload, before, now, cluster_clock.now())
+        decision = learner.restrain(rules, decision, seen.replicas) if learner else decision
         self._state = decision.state
         self._reporter.learning = learner.note(rules, decision) if learner else None
 
