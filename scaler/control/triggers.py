@@ -19,6 +19,8 @@ from scalers.parameters import ignored
 from scalers.surroundings import Owner, Surroundings
 
 _MAX_WARNINGS = 10
+#: Seconds, on top of a poll, for which a trigger that has counted arrivals is expected to do so again.
+_GAP_SECONDS = 120
 
 #: From a trigger, and whether its endpoint is cheap.
 CadenceOf = Callable[[Trigger, bool], Cadence]
@@ -146,12 +148,17 @@ def _counting(outcome: Scaler | ScalerError | None) -> tuple[Scaler | ScalerErro
 def _as_last_read(report: TriggerReport) -> TriggerReport:
     """A reading's own signal stays through later failures, so that the metric keeps its name."""
     result = report.subscription.result if report.subscription else None
-    return replace(report, signal=result.signal) if isinstance(result, Reading) and result.signal else report
+    if not (report.subscription and isinstance(result, Reading)):
+        return report
+    if result.arrivals and report.counted_at != report.subscription.at:
+        report = replace(report, counted_at=report.subscription.at)
+    return replace(report, signal=result.signal) if result.signal else report
 
 
 def _observation(report: TriggerReport, result: Result | None, at: float, interval: float) -> Observation:
     kind, pushed = report.spec.metric_type, bool(report.subscription and report.subscription.pushed)
-    resource, uncounted = report.spec.is_resource, report.why_uncounted(result)
+    gap = report.counted_at is not None and at - report.counted_at <= _GAP_SECONDS + interval
+    resource, uncounted = report.spec.is_resource, None if gap else report.why_uncounted(result)
     return Observation(
         report.key, report.title, report.signal, result, at, interval, kind, pushed, resource, uncounted
     )

@@ -33,6 +33,8 @@ class TriggerReport:
     fault: ScalerError | None = None
     #: Why it can't count arrivals, if a policy would have it.
     uncounted: str | None = None
+    #: When the last poll that had a count of arrivals began.
+    counted_at: float | None = None
 
     def why_uncounted(self, result: Result | None) -> str | None:
         return self.uncounted or (result.uncounted if isinstance(result, Reading) else None)

@@ -237,3 +237,18 @@ async def test_what_was_stored_is_measured_on_from_and_no_pods_are_listed_for_it
     (report,) = plant.board.snapshot()
     gauges = report.decision.state.gauges
     assert (gauges.starts.took, gauges.findings.trials.rate, sampled) == ((90,), 2.2, [])
+
+
+async def test_a_count_that_is_missed_is_a_gap_until_it_has_been_for_two_minutes(world, plant):
+    world.scale(5)
+    plant.per_second, plant.ready = 8, 5
+    plant.policy(drain=GIVEN)
+    await world.start()
+    await asyncio.sleep(60)
+    statuses = len(world.written("scalingpolicies"))
+    plant.uncounted = "the statistics are late"
+    await asyncio.sleep(60)
+    assert plant.explained()["triggers"][0]["uncounted"] == plant.uncounted
+    assert (world.replicas, len(world.written("scalingpolicies"))) == (5, statuses)
+    await asyncio.sleep(70)
+    assert plant.uncounted in plant.explained()["throughput"]["source"]
