@@ -10,6 +10,8 @@ from scalers.contract import Arrivals, From, Scaler
 
 #: By partition, queue or stream, the messages that ever arrived there.
 Totals = Mapping[Hashable, int]
+#: How many of one part's falls are remembered.
+_FALLS = 8
 
 
 class Countable(Scaler):
@@ -21,22 +23,34 @@ class Countable(Scaler):
 
 
 @dataclass
-class _Series:
-    name: str = ""
+class _Track:
     totals: Totals | None = None
-    #: For each part that has fallen and not yet made up for it, where it fell from.
-    fell_from: dict[Hashable, int] = field(default_factory=dict)
+    #: For each part that has fallen and not yet made up for it, where it last fell from.
+    fell_from: dict[Hashable, list[int]] = field(default_factory=dict)
 
     def goes_on(self, totals: Totals) -> bool:
         before, self.totals = self.totals, totals
-        if before is None or before.keys() != totals.keys():
-            self.fell_from = {part: high for part, high in self.fell_from.items() if part in totals}
-            return False
-        # A node that is away for a while takes its share of a count along, and brings it back in one leap.
-        back = [part for part, high in self.fell_from.items() if totals[part] >= high]
-        fallen = {part: total for part, total in before.items() if totals[part] < total}
-        self.fell_from = fallen | {part: high for part, high in self.fell_from.items() if part not in back}
-        return not back and not fallen
+        steady = before is not None and before.keys() == totals.keys()
+        for part, highs in list(self.fell_from.items()):
+            # A node that is away for a while takes its share of a count along, and brings it back in a leap.
+            ahead = [high for high in highs if part in totals and totals[part] < high]
+            steady = steady and ahead == highs
+            if ahead:
+                self.fell_from[part] = ahead
+            else:
+                del self.fell_from[part]
+        for part, total in (before or {}).items():
+            if totals.get(part, total) < total:
+                self.fell_from[part] = [*self.fell_from.get(part, [])[1 - _FALLS :], total]
+                steady = False
+        return steady
+
+
+@dataclass
+class _Series:
+    name: str = ""
+    arrived: _Track = field(default_factory=_Track)
+    completed: _Track = field(default_factory=lambda: _Track({None: 0}))
 
 
 class Counters:
@@ -52,6 +66,7 @@ class Counters:
     ) -> Arrivals:
         """`subject` is equal for triggers that count the same work, and they share a series."""
         series = self._readers[trigger] = self._series.setdefault(subject, _Series())
-        if not series.goes_on(totals):
+        steady = completed is None or series.completed.goes_on({None: completed})
+        if not series.arrived.goes_on(totals) or not steady:
             series.name = secrets.token_hex(8)
         return Arrivals(sum(totals.values()), series.name, completed, lag)

@@ -22,12 +22,24 @@ from tests.scalers.reading import rabbitmq
             [None, 1, None, None, 1],
             id="a share is away and comes back",
         ),
+        pytest.param(
+            [{"a": each} for each in (90_000, 0, 900, 500, 903, 904)],
+            [None, 900, None, None, 1],
+            id="the same after a true reset",
+        ),
     ],
 )
 def test_a_reset_begins_a_new_series(totals, rises):
     counters, trigger = Counters(), rabbitmq()
     seen = [counters.arrivals(trigger, "orders", each) for each in totals]
     assert [b.total - a.total if a.series == b.series else None for a, b in pairwise(seen)] == rises
+
+
+def test_completions_that_fall_and_leap_back_are_resets_and_missing_ones_are_not():
+    counters, trigger = Counters(), rabbitmq()
+    completions = None, 900, 500, 501, None, 903, 904
+    seen = [counters.arrivals(trigger, "orders", {"a": 1000}, each).series for each in completions]
+    assert [a == b for a, b in pairwise(seen)] == [True, False, True, True, False, True]
 
 
 def test_triggers_on_the_same_work_share_a_series_which_ends_with_the_last_of_them():
