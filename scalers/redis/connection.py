@@ -104,7 +104,8 @@ class Reader(ABC):
         if isinstance(added, SourceError):
             return replace(reading, uncounted=str(added))
         assert added.arrivals
-        subject = trigger.database(), trigger.subject().key
+        # Each group works through the whole stream, and has a backlog of its own.
+        subject = trigger.database(), trigger.subject()
         arrivals = self._counters.arrivals(trigger, subject, {subject: added.arrivals.total})
         return replace(reading, arrivals=arrivals)
 

@@ -41,6 +41,18 @@ async def test_a_login_that_may_not_count_arrivals_still_reads_the_backlog(redis
     assert reading.arrivals.total == total if total else "xinfo" in reading.uncounted.lower()
 
 
+async def test_two_groups_on_one_stream_are_not_the_same_work(redis, name):
+    add(redis, name, 3, "streams")
+    for group in "ab":
+        redis.do("XGROUP", "CREATE", name, group, 0)
+    modes = [{"consumerGroup": group, "lagCount": target} for group, target in ("a5", "a9", "b5")]
+    async with polling(
+        *(trigger(redis.address, name, "redis-streams", **m).counting() for m in modes)
+    ) as poll:
+        first, same, other = (reading.arrivals.series for reading in await poll())
+    assert first == same != other
+
+
 async def test_large_entries_stay_on_the_server_and_a_plain_trigger_asks_for_nothing_more(redis, name):
     def sent():
         stats = dict(line.split(":") for line in redis.do("INFO", "stats").decode().split()[2:])
