@@ -43,7 +43,8 @@ class Ledger:
     ) -> Reading:
         if isinstance(queues, SourceError):
             return replace(reading, uncounted=str(queues))
-        totals: Totals = {queue.name: int(_arrived(queue)) for queue in queues}
+        # A queue's own total, once it shows, does not go on from what stood in for it.
+        totals: Totals = {(queue.name, queue.publishes is None): int(_arrived(queue)) for queue in queues}
         completed = int(sum(queue.completions for queue in queues))
         arrivals = self._counters.arrivals(trigger, subject, totals, completed, _REPORT_SECONDS)
         return replace(reading, arrivals=arrivals)

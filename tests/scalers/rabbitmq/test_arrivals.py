@@ -20,7 +20,10 @@ def counted(poll, *wanted):
 async def test_a_purge_completes_nothing_and_other_queues_are_a_reset(broker, vhost, channel):
     host = broker.url("http", vhost)
     one, matched = rabbitmq(host, "eu").counting(), rabbitmq(host, "^(eu|us)$", useRegex="true").counting()
-    publish(channel, "eu", 10)
+    # The queue never holds 10, so its length can't stand in for the total.
+    publish(channel, "eu", 5)
+    channel.queue_purge("eu")
+    publish(channel, "eu", 5)
     async with polling(one, matched) as poll:
         first = await counted(poll, (10, 0), (10, 0))
         channel.basic_ack(channel.basic_get("eu")[0].delivery_tag)
@@ -79,6 +82,19 @@ async def test_without_statistics_the_backlog_is_read_and_arrivals_are_unknown(s
         reading = await read(rabbitmq(f"http://127.0.0.1:{port}/").counting())
     assert (reading.value, reading.arrivals) == (4, None)
     assert why in reading.uncounted
+
+
+async def test_a_total_that_was_missing_from_the_statistics_did_not_just_arrive():
+    queue = {"name": "orders", "messages": 4}
+
+    def answer(path):
+        return 200, {"rates_mode": "basic"} if "overview" in path else queue
+
+    with run_standin(answer) as port:
+        async with polling(rabbitmq(f"http://127.0.0.1:{port}/").counting()) as poll:
+            without = await poll()
+            queue["message_stats"] = {"publish": 90_000}
+            assert rise(without, await poll()) is None
 
 
 def test_what_cannot_be_counted_says_what_to_change():
