@@ -11,13 +11,12 @@ from scaler.api.policy import ScalingPolicySpec
 from scaler.api.scaledobject import ScaleTargetRef
 from scaler.api.status import ScaledObjectStatus
 from scaler.api.trigger import Trigger
-from scaler.backoff import Retry
 from scaler.control.context import Context
 from scaler.control.objects.learner import Learner, glance
 from scaler.control.objects.manifest import ScaledObject
-from scaler.control.objects.overwrites import Overwrites
 from scaler.control.objects.reporter import ObjectReporter
 from scaler.control.objects.shared import Shared
+from scaler.control.objects.writer import Writer
 from scaler.control.protection.protector import Case, Protector, Ruling
 from scaler.control.rehearsal import Rehearsal
 from scaler.control.triggers import Triggers, identity, next_unpolled
@@ -30,17 +29,12 @@ from scaler.decide.replicas import decide
 from scaler.decide.timing import Cadence, cadence, keda_period
 from scaler.kube.client import FIELD_MANAGER
 from scaler.kube.clock import cluster_clock
-from scaler.kube.errors import ConflictError, KubeError, OutdatedError
+from scaler.kube.errors import KubeError, OutdatedError
 from scaler.kube.events import Event
-from scaler.kube.gate import Confirm
 from scaler.kube.interest import Listener, PendingError
 from scaler.targets.pods import WorkloadKey
 from scaler.targets.protocol import Observed, Target
 
-#: Conflicts in a row that are decided again at once. More than that, and the workload is given a rest.
-_EAGER_CONFLICTS = 5
-#: Seconds between writes once another client is fighting us for the count.
-_TRUCE = 1
 #: A write that has waited this many seconds for its turn is sent only if it would still be decided.
 _STALE_AFTER = 1
 
@@ -75,9 +69,7 @@ class Scaling:
             name.partition("-")[0]: h.number_of_failures for name, h in (stored.health or {}).items()
         }
         self._rehearsal = Rehearsal(manifest.subject) if context.mandate.dry_run else None
-        self._overwrites = Overwrites()
-        self._retry = Retry[str]()
-        self._conflicts = 0
+        self._writer = Writer(reporter.event)
 
     async def step(
         self, manifest: ScaledObject, rules: Rules, target: Target, seen: Observed
@@ -100,7 +92,7 @@ class Scaling:
         traceable = not observations or any(not each.signal or each.signal.traceable for each in observations)
         case, ruling = Case(decision, key, seen, spec.triggers, pod, traceable), Ruling(decision)
         # A scale-out waits for nothing, and the decision after it sees to the pods.
-        if decision.replicas <= seen.replicas or self._retry.failure:
+        if decision.replicas <= seen.replicas or self._writer.retry.failure:
             ruling = await self.protector.review(case)
         if ruling.unsettled:
             return ruling.again
@@ -112,22 +104,21 @@ class Scaling:
             change = f"scale {reference} from {seen.replicas} to {decision.replicas}. {decision.sentence}"
             self._rehearsal.would(None if agreed else decision.replicas, change)
         elif agreed:
-            self._retry.failure, self._conflicts = None, 0
+            self._writer.agreed()
         else:
-            overwritten = before.seen == before.asked != seen.replicas and seen.manager != FIELD_MANAGER
-            if overwritten and (event := self._overwrites.record(seen.manager, now)):
-                self._reporter.event(event)
+            self._writer.check_overwrite(before, seen, now)
             case = replace(case, decision=decision)
             confirm = partial(self._confirm, case, now, partial(self._holds, manifest, rules, case, before))
-            if now >= self._retry.not_before and await self._write(rules, target, seen, decision, confirm):
+            due = now >= self._writer.retry.not_before
+            if due and await self._writer.write(rules, target, seen, decision, confirm):
                 return 0
 
         reports = self._triggers.reports
         self._reporter.decided(
-            manifest, target.resource, workload, reports, observations, ruling, self._retry.failure
+            manifest, target.resource, workload, reports, observations, ruling, self._writer.retry.failure
         )
         if not agreed and not self._rehearsal:
-            return max(0, self._retry.not_before - self._clock())
+            return max(0, self._writer.retry.not_before - self._clock())
         return min(filter(None, (next_unpolled(observations), ruling.again, glance(rules))), default=None)
 
     async def restore(
@@ -171,7 +162,7 @@ class Scaling:
         self._triggers.stop()
         if self._state:
             self._has_past = self._state.last_active is not None
-        self._state = self._retry.failure = None
+        self._state = self._writer.retry.failure = None
 
     def close(self) -> None:
         self.protector.close()
@@ -227,34 +218,6 @@ class Scaling:
         low, high = sorted((seen.replicas, again.replicas))
         return low <= case.decision.replicas <= high
 
-    async def _write(
-        self, rules: Rules, target: Target, seen: Observed, decision: Decision, confirm: Confirm
-    ) -> bool:
-        """True if there is something new to decide on."""
-        old, new = seen.replicas, decision.replicas
-        change = f"{rules.spec.scale_target_ref} from {old} to {new}"
-        done, failed = _reasons(rules, old, new)
-        try:
-            await target.apply(new, seen, confirm)
-        except OutdatedError:
-            return True
-        except ConflictError:
-            self._conflicts += 1
-            if self._conflicts > _EAGER_CONFLICTS:
-                self._retry.postpone(self._clock())
-            return True
-        except KubeError as error:
-            failure = f"cannot scale {change}: {error}"
-            if self._retry.failed(failure, self._clock()):
-                self._reporter.event(Event(failed, failure, warning=True))
-            return False
-        self._retry.reset()
-        self._conflicts = 0
-        if self._overwrites.recurring(self._clock()):
-            self._retry.not_before = self._clock() + _TRUCE
-        self._reporter.event(Event(done, f"Scaled {change}. {decision.sentence}"))
-        return True
-
 
 def _locate(
     manifest: ScaledObject, reference: ScaleTargetRef, target: Target, seen: Observed
@@ -265,12 +228,3 @@ def _locate(
         namespace, seen.containers, reference.env_source_container_name, seen.service_account, seen.selector
     )
     return (namespace, target.resource.kind, reference.name), pod
-
-
-def _reasons(rules: Rules, old: int, new: int) -> tuple[str, str]:
-    """The Event reasons for a write that works and one that fails: KEDA's, or between its steps the HPA's."""
-    if rules.asleep(old) == rules.asleep(new):
-        return "SuccessfulRescale", "FailedRescale"
-    if rules.asleep(old):
-        return "KEDAScaleTargetActivated", "KEDAScaleTargetActivationFailed"
-    return "KEDAScaleTargetDeactivated", "KEDAScaleTargetDeactivationFailed"
