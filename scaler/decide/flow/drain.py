@@ -1,11 +1,13 @@
 """What `drain` asks for, in replicas and in words."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from scaler.api.policy import Drain
 from scaler.decide.decision import Stage, State, Step
 from scaler.decide.flow import lulls, novice
+from scaler.decide.flow.findings import Findings
 from scaler.decide.flow.gauges import Gauges, backlog
 from scaler.decide.flow.lulls import Lulls
 from scaler.decide.flow.meter import Source
@@ -19,6 +21,8 @@ THRESHOLDS = "By the triggers' thresholds"
 THROUGHPUT = "By throughput"
 _LEARNING = f"{THRESHOLDS}, until the pods have been saturated long enough to show their rate"
 _LULL = "held for the need of the last few minutes"
+#: Seconds that it takes to see that a trial has left too few pods.
+_NOTICED = 15
 
 
 class Plan(NamedTuple):
@@ -45,7 +49,7 @@ def plan(
         sized = novice.committed(sources.readable, found)
         return Plan(_LEARNING, True, sized, novice.descent(found, current), ceiling)
 
-    trial = found.at >= found.trials.at and found.arrivals.rate > 0 and not drain.rate_per_replica
+    trial = _on_trial(drain, found, pods)
     sized, lasting = _need(rules, drain, sources.readable, gauges, pods, workload, trial=trial)
     if rules.behavior.down.stabilization_window_seconds is not None:
         return Plan(THROUGHPUT, True, sized, None, ceiling)
@@ -66,6 +70,16 @@ def _obstacle(rules: Rules, sources: Sources, gauges: Gauges) -> str | None:
     return sources.lack or ("arrivals have not been counted for two minutes" if gauges.stale else None)
 
 
+def _on_trial(drain: Drain, found: Findings, pods: Pods) -> int | None:
+    """The pods that a trial leaves, if one is on. 4.5 pods' worth of arrivals are given to 4."""
+    if drain.rate_per_replica or found.at < found.trials.at or not found.arrivals.rate:
+        return None
+    worth = found.arrivals.rate / pods.rate
+    # If the rate was right after all, messages pile up until the pods are back: for half of `within` at most.
+    affordable = worth * (1 - drain.within / 2 / (pods.startup + _NOTICED))
+    return max(1, int(worth / found.trials.overload), math.ceil(affordable))
+
+
 def _need(
     rules: Rules,
     drain: Drain,
@@ -74,7 +88,7 @@ def _need(
     pods: Pods,
     workload: Workload,
     *,
-    trial: bool,
+    trial: int | None,
 ) -> tuple[Sized, int]:
     """Also returns the replicas that the arrivals alone need."""
     found = gauges.findings
@@ -82,9 +96,7 @@ def _need(
     load = Load(rate, backlog(sources, found), sum([each.reading.taken for each in sources]))
     assumed = pods
     if trial:
-        # 4.5 pods' worth of arrivals are given to 4, as if they could just take them.
-        fewer = max(1, int(rate / pods.rate / found.trials.overload))
-        assumed, utilization = pods._replace(rate=max(pods.rate, rate / fewer)), 1
+        assumed, utilization = pods._replace(rate=max(pods.rate, rate / trial)), 1
     replicas, lasting, expected = size(
         load, assumed, workload, drain.within, utilization, rules.behavior, gauges.at
     )

@@ -90,6 +90,8 @@ def follow(
         pressed = work.waiting > 0 or source.reading.taken >= 0.75 * work.pods
         worthwhile = estimate.rate >= _TRIAL_PODS * rate and estimate.seconds >= 30
         short = (saturated and settled) or replicas > before.replicas
+        load = estimate.rate / rate / max(1, work.mean_pods)
+        trial = trials.after_load(trial, load, seconds, now, queued=work.waiting > work.pods / 2)
         trial = trials.after_interval(trial, rate, now, worthwhile=worthwhile, pressed=pressed, short=short)
     elif proven and spell.messages >= 5 and _outrun(source, work, interval, usual):
         # The threshold is about to add pods, and leave no time for a whole sample.

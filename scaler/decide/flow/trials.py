@@ -1,7 +1,7 @@
 """Decides when a learned pod rate is put to the test.
 
 A rate that is too high saturates the pods, and so corrects itself. One that is too low leaves them idle, and
-would stay. So now and then they are given a little more than it says they can take.
+would stay. So now and then they are given all that it says they can take and, if that is easy, a little more.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,12 @@ _GROWTH, _RAREST = 16, 12 * 3600
 _LONGEST = 600
 #: A rate that is below this share of the last one to be tried has fallen.
 _FALLEN = 0.85
+#: One that has risen by this factor may have been rising still when the backlog ran out.
+_RISEN = 1.5
+#: Seconds for which pods must take a full load with ease before they are given more.
+_EASY = 60
+#: A full load. It is short of 1, so that chance in the arrival rate doesn't take away a second pod.
+_FULL = 0.96
 
 
 class Trials(NamedTuple):
@@ -26,11 +32,13 @@ class Trials(NamedTuple):
     gaining: bool = False
     #: Whether the rate rests on a single sample.
     new: bool = False
+    #: Seconds of the present one for which the pods have had a full load. None once a queue has formed.
+    easy: float | None = 0
 
     @property
     def overload(self) -> float:
         """What the pods are given, as a multiple of what they are thought to manage."""
-        return 1.25 if self.gaining else 1.06
+        return 1.25 if self.gaining else 1.06 if (self.easy or 0) >= _EASY else _FULL
 
 
 def first(rate: float | None, now: float) -> Trials:
@@ -41,7 +49,7 @@ def after_sample(trials: Trials, rate: float, now: float) -> Trials:
     """Saturated pods have shown their rate."""
     if now >= trials.at and trials.rate:
         return _passed(trials, rate, now)
-    if not trials.rate or rate < _FALLEN * trials.rate:
+    if not _FALLEN * trials.rate <= rate <= _RISEN * trials.rate:
         return Trials(now + _SOON, _SOON, rate, new=not trials.rate)
     # A second sample that agrees is as good as a trial.
     wait = trials.wait * _GROWTH if trials.new and _FALLEN * rate < trials.rate else trials.wait
@@ -52,6 +60,13 @@ def after_gain(trials: Trials, rate: float, now: float) -> Trials:
     return Trials(now, trials.wait, rate, gaining=True)
 
 
+def after_load(trials: Trials, load: float, seconds: float, now: float, *, queued: bool) -> Trials:
+    """`load` is what the pods were given, as a multiple of what they are thought to manage."""
+    if now <= trials.at or load < _FULL**2 or trials.easy is None or trials.easy >= _EASY:
+        return trials
+    return trials._replace(easy=None if queued else trials.easy + seconds)
+
+
 def after_interval(
     trials: Trials, rate: float, now: float, *, worthwhile: bool, pressed: bool, short: bool
 ) -> Trials:
@@ -59,7 +74,7 @@ def after_interval(
     if now >= trials.at + (0 if short and now > trials.at else _LONGEST):
         return _passed(trials, rate, now)
     if now + _SOON > trials.at and (not worthwhile or (pressed and now < trials.at)):
-        return trials._replace(at=now + _SOON, gaining=False)
+        return trials._replace(at=now + _SOON, gaining=False, easy=0)
     return trials
 
 

@@ -76,6 +76,36 @@ def test_a_rate_that_is_right_costs_its_trial_little_and_is_then_left_alone():
     assert set(plant.run(7200, 17)[300:]) == {5}
 
 
+def before_a_trial(rate, drain=LEARNED, pod_rate=4):
+    """Pods that take 90 s to start, and are thought to do 4 a second."""
+    plant = Plant(drain, 5, learned=Learned(4, 90), pod_rate=pod_rate, startup=90, interval=60)
+    plant.run(3500, rate)
+    plant.interval = 5
+    return plant
+
+
+@pytest.mark.parametrize(("rate", "need"), [(12.4, 4), (16.4, 5)])
+def test_the_trial_of_a_right_rate_takes_one_pod_and_gives_it_back(rate, need):
+    assert set(before_a_trial(rate).run(900, rate)) == {need - 1, need}
+
+
+def test_a_trial_goes_further_if_a_full_load_is_easy():
+    assert before_a_trial(32.1, pod_rate=16).run(900, 32.1)[-1] <= 4
+
+
+@pytest.mark.parametrize(("within", "fewest"), [("60s", 4), ("20s", 5)])
+def test_no_trial_risks_a_wait_that_the_policy_does_not_allow(within, fewest):
+    assert min(before_a_trial(18.8, {"within": within}).run(300, 18.8)) == fewest
+
+
+def test_a_rate_learned_under_a_limit_is_put_right_soon_after_it():
+    plant = Plant(LEARNED, 0, startup=60, seed=1)
+    plant.bottleneck = 10
+    plant.run(900, 15)
+    plant.bottleneck = 1000
+    assert plant.run(700, 15)[-1] <= 10
+
+
 @pytest.fixture(params=[{}, {"seed": 1}], ids=["even", "random"])
 def throttled(request):
     """Its database takes 12 a second, of the 20 that arrive."""
