@@ -11,6 +11,8 @@ from scaler.decide.inputs import Workload
 
 #: Ready pods stay for a backlog of this many seconds of arrivals.
 _WORTH_KEEPING = 2
+#: A pod is started only for a message that is due within this many seconds of its being ready.
+_AHEAD = 30
 
 
 class Load(NamedTuple):
@@ -64,7 +66,9 @@ def size(
     backlog = max(0, load.waiting + growth * pods.startup - head_start * pods.rate)
     wanted = steady + backlog / share
     if wanted > current * (1 + behavior.up.tolerance):
-        return Size(_whole(wanted), _whole(steady), backlog)
+        # Where messages are slow, a few that come close together look like a rate that needs dozens of pods.
+        usable = max(current, ready + load.waiting + load.arrivals * (pods.startup + _AHEAD))
+        return Size(_whole(min(wanted, usable)), _whole(min(steady, usable)), backlog)
 
     # Those that are on their way stay for the backlog that they will meet.
     remaining = max(0, pods.starting[0].since + pods.startup - now) if pods.starting else 0

@@ -58,6 +58,17 @@ def test_no_more_pods_are_started_than_there_are_messages():
     assert max(plant.run(60, 0)) == 7
 
 
+def test_a_few_slow_messages_in_a_row_are_not_sized_for_as_a_lasting_rate():
+    plant = Plant({"within": "60s", "ratePerReplica": 0.002}, 0, pod_rate=0.002, learned=Learned(startup=20))
+    # For long, a message every 4 s would need 139.
+    assert max(plant.run(20, 0.25) + plant.run(100, 0)) < 50
+
+
+def test_slow_messages_that_keep_coming_get_all_their_pods():
+    plant = Plant({"within": "60s", "ratePerReplica": 0.005}, 0, pod_rate=0.005)
+    assert plant.run(900, 0.2)[-1] == pytest.approx(45, abs=2)
+
+
 def test_start_up_is_timed():
     plant = settled(1.8, startup=42)
     assert plant.flow.startup is None
