@@ -44,9 +44,14 @@ def foresee(
     if learned.rhythm is None or (outlook := forecast.anticipate(learned.rhythm, wall, lead)) is None:
         return None
     # A trickle that would hardly bring one message is left to wake the workload itself.
-    replicas = int(outlook.peak * max(60, lead) >= 1)
-    if replicas and pods.rate:
-        utilization = (rules.drain.target_utilization if rules.drain else UTILIZATION) / 100
-        replicas = fitted(for_arrivals(outlook.peak, pods.rate, utilization), sources)[0]
+    replicas = pods_for(rules, outlook.peak, sources, pods) if outlook.peak * max(60, lead) >= 1 else 0
     note = f"raised for the {per_second(outlook.peak)} that are forecast within {lead:.0f} s"
     return Foreseen(outlook.peak, Step(Stage.FORECAST, replicas, note))
+
+
+def pods_for(rules: Rules, arrivals: float, sources: Sequence[Source], pods: Pods) -> int:
+    """One, until a pod's rate is known."""
+    if not pods.rate:
+        return 1
+    utilization = (rules.drain.target_utilization if rules.drain else UTILIZATION) / 100
+    return fitted(for_arrivals(arrivals, pods.rate, utilization), sources)[0]

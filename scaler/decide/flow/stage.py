@@ -34,6 +34,8 @@ class Advice(NamedTuple):
     #: Whether it must be awake although no trigger is active.
     needed: bool
     floor: Step | None
+    #: Without `drain`, as much of the floor as the arrivals are using.
+    used: int
 
 
 def advise(
@@ -86,7 +88,11 @@ def advise(
     unmeasured = watched and bool(readable) and not found.arrivals.seconds
     needed = unmeasured or (least is not None and not rules.asleep(least.replicas))
     sized = dict.fromkeys(sources.keys, plan.sized)
-    return Advice(flow, gauges, learned, plan, sized, watched and flowing, needed, least)
+    used = 0
+    if least and flowing and not (plan.acting or rules.asleep(workload.replicas)):
+        # The floor's pods hide the backlog by which a threshold would have kept them.
+        used = min(least.replicas, floor.pods_for(rules, found.arrivals.rate, readable, pods))
+    return Advice(flow, gauges, learned, plan, sized, (watched and flowing) or used > 0, needed, least, used)
 
 
 def heed(
@@ -102,6 +108,8 @@ def heed(
         trail.at_least(least.replicas, least.stage, least.note)
         direct = rules.behavior.scale_up is None and rules.pace is Pace.FAST
         needs = (*needs, Need(least.replicas, False, least.note, Memory(), direct, windowed=False))
+        if advice.used:
+            needs = (*needs, Need(advice.used, False, least.note, Memory(), direct))
     if hold := advice.plan.hold:
         trail.at_least(hold.replicas, hold.stage, hold.note, hold.until)
     if ceiling:

@@ -45,6 +45,13 @@ def test_pods_for_a_burst_that_stays_away_go_when_it_would_have_ended():
     assert (counts[890], counts[-1]) == (10, 0)
 
 
+def test_without_drain_pods_that_are_in_use_outlast_the_forecast_by_the_window():
+    used, unused = expecting(None, pod_rate=2), expecting(None, pod_rate=2)
+    used.run(600, 0)
+    assert set(used.run(580, 18)) == {10}
+    assert unused.run(920, 0)[-1] == 0
+
+
 def test_it_only_raises():
     plant = expecting()
     plant.run(600, 0)
