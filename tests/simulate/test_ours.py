@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from sandbox.bench.simulated.curves import Point, wait_at
+from sandbox.bench.simulated.curves import Point, wait_at, worst_ratio
 from sandbox.bench.simulated.subjects import policy, subject
 from scaler.decide import forecast
 from scaler.decide.flow.learned import Learned
@@ -99,3 +99,7 @@ def test_the_error_is_that_of_the_forecast_made_an_hour_before():
 @pytest.mark.parametrize(("pod_hours", "wait"), [(9, None), (10, 100), (15, 60), (25, 20), (99, 20)])
 def test_curves_are_compared_at_equal_pod_hours(pod_hours, wait):
     assert wait_at([Point(20, 20), Point(10, 100), Point(30, 50)], pod_hours) == wait
+
+
+def test_a_point_of_ours_that_a_cheaper_one_beats_counts_against_us():
+    assert worst_ratio([Point(11, 100), Point(20, 1)], [Point(10, 50), Point(30, 50)]) == 2

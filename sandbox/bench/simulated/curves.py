@@ -93,25 +93,31 @@ def run(card: Scorecard, name: str) -> None:
         curve.append(ours(title, subject(_DEFAULT, own, **({} if window else NO_WINDOW))))
     for threshold in _OWN_THRESHOLDS:
         ours(f"no policy, threshold {threshold}", subject(threshold))
-    rivals: list[Point] = []
+    rivals = []
     for threshold in _THRESHOLDS:
         workloads = (subject(threshold, **spec) for spec in ({}, TUNED, TUNED_NO_WINDOW))
         points = [Point.of(replay_keda(replace(scenario, subject=each))) for each in workloads]
         card.note(
             f"KEDA model, threshold {threshold}", "{!s:<22}tuned: {!s:<22}no window: {}".format(*points)
         )
-        rivals += points
+        rivals.append(points)
     _judge(card, curve, rivals)
     _check_strides(card, scenario, learned)
 
 
-def _judge(card: Scorecard, curve: Sequence[Point], rivals: Sequence[Point]) -> None:
-    waits = [(wait_at(curve, rival.pod_hours), rival) for rival in rivals]
-    ratios = [wait / max(rival.wait, 0.001) for wait, rival in waits if wait is not None]
-    card.at_most("wait at equal pod-hours, worst ratio", max(ratios, default=math.inf), 1)
-    card.note("at half its wait or less", f"{sum(ratio <= 0.5 for ratio in ratios)} of {len(rivals)} points")
-    if cheaper := [rival for wait, rival in waits if wait is None]:
-        card.note("KEDA's points cheaper than all of ours", f"{len(cheaper)}, at best {max(cheaper)}")
+def worst_ratio(curve: Sequence[Point], rivals: Sequence[Point]) -> float:
+    """Our wait over theirs at equal pod-hours, at its worst wherever both curves reach."""
+    waits = ((wait_at(curve, hours), wait_at(rivals, hours)) for hours, _ in (*curve, *rivals))
+    ratios = [own / max(other, 0.001) for own, other in waits if own is not None and other is not None]
+    return max(ratios, default=math.inf)
+
+
+def _judge(card: Scorecard, curve: Sequence[Point], rivals: Sequence[Sequence[Point]]) -> None:
+    default, tuned, windowless = zip(*rivals, strict=True)
+    card.at_most("wait at equal pod-hours, worst ratio", worst_ratio(curve, default + tuned), 1)
+    card.note("the same, against no window", f"{worst_ratio(curve, windowless):.3g}")
+    cheaper = [rival for rival in default + tuned if rival.pod_hours < min(curve).pod_hours]
+    card.note("KEDA's points cheaper than all of ours", f"{len(cheaper)} of {len(default + tuned)}")
 
 
 def _check_strides(card: Scorecard, scenario: Scenario, learned: Learned) -> None:
