@@ -17,7 +17,7 @@ _RESTART = 7.6
 _THRESHOLD, _NEEDED = 10, 25
 _POLICY = policy("Apply", traces.ZONE.key)
 #: Messages a second between the bursts, and minReplicaCount.
-_BACKGROUNDS = ((0.5, 0), (0.02, 0), (0.02, 1), (0.001, 0))
+_BACKGROUNDS = ((0.5, 0), (0.02, 0), (0.02, 1))
 
 
 @dataclass
