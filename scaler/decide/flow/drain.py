@@ -77,7 +77,7 @@ def _on_trial(drain: Drain, found: Findings, pods: Pods) -> int | None:
     worth = found.arrivals.rate / pods.rate
     # If the rate was right after all, messages pile up until the pods are back: for half of `within` at most.
     affordable = worth * (1 - drain.within / 2 / (pods.startup + _NOTICED))
-    return max(1, int(worth / found.trials.overload), math.ceil(affordable))
+    return max(1, found.trials.pods(worth), math.ceil(affordable))
 
 
 def _need(

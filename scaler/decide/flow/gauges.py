@@ -13,6 +13,9 @@ from scaler.decide.flow.sources import Sources
 from scaler.decide.flow.starts import Starts
 from scaler.decide.inputs import Workload
 
+#: Seconds before a pod's start-up time from which it may be at work, and after it from which it is stuck.
+_PROBE, _OVERDUE = 15, 30
+
 
 class Gauges(NamedTuple):
     at: float
@@ -56,7 +59,9 @@ def update(
 
     slowest = max(sources, key=lambda source: source.blur) if len(sources) > 1 else sources[0]
     pods, waiting = _working(workload, sources), backlog(sources, found)
-    work = shift.extend(gauges.shift, pods, waiting, now - gauges.at, slowest.blur)
+    work = shift.extend(
+        gauges.shift, pods, waiting, now - gauges.at, slowest.blur, _nearly_ready(begun, learned, now)
+    )
     marks, interval = meter.measure(gauges.marks, sources)
     if interval:
         rate = given_rate or learned.pod_rate
@@ -75,6 +80,12 @@ def backlog(sources: Sequence[Source], found: Findings) -> float:
         waiting += source.waiting
         unreported = max(unreported, source.unreported)
     return max(0, waiting - unreported * found.arrivals.rate)
+
+
+def _nearly_ready(begun: Starts, learned: Learned, now: float) -> int:
+    """A consumer takes messages before its readiness probe has noticed."""
+    due = now - (learned.startup or 0)
+    return sum([batch.pods for batch in begun.batches if -_OVERDUE < batch.since - due < _PROBE])
 
 
 def _working(workload: Workload, sources: Sequence[Source]) -> int:

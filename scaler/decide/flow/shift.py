@@ -33,9 +33,10 @@ def begin(pods: int, waiting: float) -> Shift:
     return Shift(pods, waiting, waiting, waiting)
 
 
-def extend(shift: Shift, pods: int, waiting: float, seconds: float, blur: float) -> Shift:
+def extend(shift: Shift, pods: int, waiting: float, seconds: float, blur: float, unready: int) -> Shift:
+    """`unready` are the pods that may be at work without counting as ready."""
     # Pods go when a decision says so, and come at any time before the next.
-    doubt = max(0, pods - shift.pods) * seconds + abs(pods - shift.pods) * blur / 2
+    doubt = (max(0, pods - shift.pods) + unready) * seconds + abs(pods - shift.pods) * blur / 2
     return Shift(
         pods,
         waiting,

@@ -35,9 +35,7 @@ def choose(
 ) -> Sources:
     # A trigger that could not be set up may be a queue.
     queues = [
-        each
-        for each in observations
-        if not each.resource and (each.signal is None or (each.signal.backlog and not each.signal.exact))
+        each for each in observations if not each.resource and (each.signal is None or each.signal.is_queue)
     ]
     if not queues:
         return Sources(lack=_NO_BACKLOG, note=f"No arrivals are known, since {_NO_BACKLOG}")

@@ -6,6 +6,9 @@ would stay. So now and then they are given all that it says they can take and, i
 
 from typing import NamedTuple
 
+from scaler.api.policy import UTILIZATION
+from scaler.decide.flow.sizing import for_arrivals
+
 #: Seconds until the trial of a rate that is new or has fallen, and of one that was stored.
 _SOON, _STORED = 60, 3600
 #: Each trial that a rate passes puts the next further off by this factor, up to so many seconds.
@@ -35,10 +38,15 @@ class Trials(NamedTuple):
     #: Seconds of the present one for which the pods have had a full load. None once a queue has formed.
     easy: float | None = 0
 
-    @property
-    def overload(self) -> float:
-        """What the pods are given, as a multiple of what they are thought to manage."""
-        return 1.25 if self.gaining else 1.06 if (self.easy or 0) >= _EASY else _FULL
+    def pods(self, worth: float) -> int:
+        """How many are left with `worth` pods' worth of arrivals."""
+        if self.gaining:
+            return int(worth / 1.25)
+        easy = (self.easy or 0) >= _EASY
+        fewer = int(worth / (1.06 if easy else _FULL))
+        # Among few pods one is a large step, and only the rare trials take a second.
+        steep = worth > 1.15 * fewer and for_arrivals(worth, 1, UTILIZATION / 100) > fewer + 1
+        return fewer + 1 if steep and not (easy and self.wait >= _STORED) else fewer
 
 
 def first(rate: float | None, now: float) -> Trials:

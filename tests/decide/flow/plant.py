@@ -45,6 +45,8 @@ class Plant:
         self.pods = [0] * replicas
         self.now = self.arrived = self.finished = self.offset = 0
         self.bottleneck, self.useful, self.series, self.failure = math.inf, None, "a", None
+        #: Seconds for which a pod works before it is ready.
+        self.probe = 0
         #: What other triggers report, each as a signal and a result.
         self.others = []
         self.published = (0, 0, 0, 0)
@@ -71,7 +73,8 @@ class Plant:
         counts = []
         for _ in range(seconds):
             ready = self.ready
-            working = min(ready, self.useful[0][-1]) if self.useful else ready
+            started = sum(at - self.probe <= self.now for at in self.pods)
+            working = min(started, self.useful[0][-1]) if self.useful else started
             self.now += 1
             self.arrived += self._count(rate)
             capacity = self._count(min(working * self.pod_rate, self.bottleneck))

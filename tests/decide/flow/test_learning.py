@@ -43,6 +43,12 @@ def test_batches_that_the_pods_clear_with_ease_are_not_taken_for_saturation():
     assert plant.flow.pod_rate is None
 
 
+def test_work_of_pods_that_are_not_yet_ready_is_not_credited_to_the_others():
+    plant = Plant(LEARNED, 2, startup=20, learned=Learned(2, 20), interval=1)
+    plant.probe, plant.finished = 12, -3000
+    assert max(plant.run(1, 3) and plant.flow.pod_rate for _ in range(60)) < 2.3
+
+
 def test_pods_that_become_slower_are_added_to():
     plant = Plant(LEARNED, 10, learned=Learned(pod_rate=2))
     plant.run(60, 18)
@@ -89,6 +95,11 @@ def test_the_trial_of_a_right_rate_takes_one_pod_and_gives_it_back(rate, need):
     assert set(before_a_trial(rate).run(900, rate)) == {need - 1, need}
 
 
+def test_the_first_trials_of_a_few_pods_take_only_one():
+    plant = Plant(LEARNED, 0, source="kafka", pod_rate=4, startup=3, **window(30))
+    assert set(plant.run(1500, 15.2)[200:]) <= {4, 5}
+
+
 def test_a_trial_goes_further_if_a_full_load_is_easy():
     assert before_a_trial(32.1, pod_rate=16).run(900, 32.1)[-1] <= 4
 
@@ -103,7 +114,7 @@ def test_a_rate_learned_under_a_limit_is_put_right_soon_after_it():
     plant.bottleneck = 10
     plant.run(900, 15)
     plant.bottleneck = 1000
-    assert plant.run(700, 15)[-1] <= 10
+    assert plant.run(900, 15)[-1] == 9
 
 
 @pytest.fixture(params=[{}, {"seed": 1}], ids=["even", "random"])
