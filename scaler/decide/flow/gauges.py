@@ -60,7 +60,12 @@ def update(
     slowest = max(sources, key=lambda source: source.blur) if len(sources) > 1 else sources[0]
     pods, waiting = _working(workload, sources), backlog(sources, found)
     work = shift.extend(
-        gauges.shift, pods, waiting, now - gauges.at, slowest.blur, _nearly_ready(begun, learned, now)
+        gauges.shift,
+        pods,
+        waiting,
+        now - gauges.at,
+        slowest.blur,
+        _nearly_ready(begun, learned.lead_time, now),
     )
     marks, interval = meter.measure(gauges.marks, sources)
     if interval:
@@ -82,10 +87,10 @@ def backlog(sources: Sequence[Source], found: Findings) -> float:
     return max(0, waiting - unreported * found.arrivals.rate)
 
 
-def _nearly_ready(begun: Starts, learned: Learned, now: float) -> int:
+def _nearly_ready(begun: Starts, startup: float, now: float) -> int:
     """A consumer takes messages before its readiness probe has noticed."""
-    due = now - (learned.startup or 0)
-    return sum([batch.pods for batch in begun.batches if -_OVERDUE < batch.since - due < _PROBE])
+    earliest = max(startup - _PROBE, startup / 3)
+    return sum([batch.pods for batch in begun.batches if earliest < now - batch.since < startup + _OVERDUE])
 
 
 def _working(workload: Workload, sources: Sequence[Source]) -> int:

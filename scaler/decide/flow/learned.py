@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from scaler.decide.forecast import History
 
+#: Seconds that a pod is taken to need until one has been timed.
+_STARTUP = 30
+
 
 @dataclass(frozen=True, slots=True)
 class Learned:
@@ -13,3 +16,8 @@ class Learned:
     startup: float | None = None
     #: The forecaster's history of arrivals.
     rhythm: History | None = None
+
+    @property
+    def lead_time(self) -> float:
+        """The start-up time to reckon with."""
+        return _STARTUP if self.startup is None else self.startup

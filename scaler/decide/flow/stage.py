@@ -15,8 +15,6 @@ from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, Sized
 from scaler.decide.pace import Pace
 
-#: Seconds that a pod is taken to need until one has been timed.
-_STARTUP = 30
 #: Messages a second from which arrivals are activity. A stray one that a pod takes at once is none.
 _TRICKLE = 1 / 60
 _NO_PLAN = Plan()
@@ -50,7 +48,7 @@ def advise(
     sources = choose(rules, observations, state.triggers, workload, now)
     readable, before = sources.readable, state.gauges or Gauges.starting(workload, state.learned, now)
     gauges, learned, interval = update(before, state.learned, sources, workload, given, now)
-    pod_rate, startup = given or learned.pod_rate, _STARTUP if learned.startup is None else learned.startup
+    pod_rate, startup = given or learned.pod_rate, learned.lead_time
     found = gauges.findings
     pods = Pods(pod_rate or 0, startup, gauges.starts.batches, not (found.throughput.ceiling or found.idling))
     plan = drain.plan(rules, rules.drain, sources, gauges, pods, workload, state) if rules.drain else _NO_PLAN

@@ -161,6 +161,13 @@ def test_the_hold_ends_if_more_pods_help_after_all():
     assert plant.flow.pod_rate == pytest.approx(0.6, rel=0.1)
 
 
+def test_a_limit_that_is_there_from_the_start_stops_the_threshold_short_of_the_maximum():
+    plant = Plant(LEARNED, 1, seed=1, minReplicaCount=1)
+    plant.bottleneck = 10
+    assert max(plant.run(280, 15)) < 60
+    assert plant.flow.ceiling
+
+
 def test_stuck_consumers_are_not_taken_for_slow_ones():
     plant = Plant(LEARNED, 10, learned=Learned(pod_rate=2))
     plant.run(60, 18)
