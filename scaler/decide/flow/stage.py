@@ -15,8 +15,6 @@ from scaler.decide.inputs import Observation, Rules, Workload
 from scaler.decide.needs import Memory, Need, Sized
 from scaler.decide.pace import Pace
 
-#: Seconds that a pod is taken to need until one has been timed.
-_STARTUP = 30
 #: Messages a second from which arrivals are activity. A stray one that a pod takes at once is none.
 _TRICKLE = 1 / 60
 _NO_PLAN = Plan()
@@ -34,6 +32,8 @@ class Advice(NamedTuple):
     #: Whether it must be awake although no trigger is active.
     needed: bool
     floor: Step | None
+    #: Without `drain`, as much of the floor as the arrivals are using.
+    used: int
 
 
 def advise(
@@ -48,7 +48,7 @@ def advise(
     sources = choose(rules, observations, state.triggers, workload, now)
     readable, before = sources.readable, state.gauges or Gauges.starting(workload, state.learned, now)
     gauges, learned, interval = update(before, state.learned, sources, workload, given, now)
-    pod_rate, startup = given or learned.pod_rate, _STARTUP if learned.startup is None else learned.startup
+    pod_rate, startup = given or learned.pod_rate, learned.lead_time
     found = gauges.findings
     pods = Pods(pod_rate or 0, startup, gauges.starts.batches, not (found.throughput.ceiling or found.idling))
     plan = drain.plan(rules, rules.drain, sources, gauges, pods, workload, state) if rules.drain else _NO_PLAN
@@ -86,7 +86,11 @@ def advise(
     unmeasured = watched and bool(readable) and not found.arrivals.seconds
     needed = unmeasured or (least is not None and not rules.asleep(least.replicas))
     sized = dict.fromkeys(sources.keys, plan.sized)
-    return Advice(flow, gauges, learned, plan, sized, watched and flowing, needed, least)
+    used = 0
+    if least and flowing and not (plan.acting or rules.asleep(workload.replicas)):
+        # The floor's pods hide the backlog by which a threshold would have kept them.
+        used = min(least.replicas, floor.pods_for(rules, found.arrivals.rate, readable, pods))
+    return Advice(flow, gauges, learned, plan, sized, (watched and flowing) or used > 0, needed, least, used)
 
 
 def heed(
@@ -102,6 +106,8 @@ def heed(
         trail.at_least(least.replicas, least.stage, least.note)
         direct = rules.behavior.scale_up is None and rules.pace is Pace.FAST
         needs = (*needs, Need(least.replicas, False, least.note, Memory(), direct, windowed=False))
+        if advice.used:
+            needs = (*needs, Need(advice.used, False, least.note, Memory(), direct))
     if hold := advice.plan.hold:
         trail.at_least(hold.replicas, hold.stage, hold.note, hold.until)
     if ceiling:

@@ -1,10 +1,13 @@
 """Decides when a learned pod rate is put to the test.
 
 A rate that is too high saturates the pods, and so corrects itself. One that is too low leaves them idle, and
-would stay. So now and then they are given a little more than it says they can take.
+would stay. So now and then they are given all that it says they can take and, if that is easy, a little more.
 """
 
 from typing import NamedTuple
+
+from scaler.api.policy import UTILIZATION
+from scaler.decide.flow.sizing import for_arrivals
 
 #: Seconds until the trial of a rate that is new or has fallen, and of one that was stored.
 _SOON, _STORED = 60, 3600
@@ -14,6 +17,12 @@ _GROWTH, _RAREST = 16, 12 * 3600
 _LONGEST = 600
 #: A rate that is below this share of the last one to be tried has fallen.
 _FALLEN = 0.85
+#: One that has risen by this factor may have been rising still when the backlog ran out.
+_RISEN = 1.5
+#: Seconds for which pods must take a full load with ease before they are given more.
+_EASY = 60
+#: A full load. It is short of 1, so that chance in the arrival rate doesn't take away a second pod.
+_FULL = 0.96
 
 
 class Trials(NamedTuple):
@@ -26,11 +35,18 @@ class Trials(NamedTuple):
     gaining: bool = False
     #: Whether the rate rests on a single sample.
     new: bool = False
+    #: Seconds of the present one for which the pods have had a full load. None once a queue has formed.
+    easy: float | None = 0
 
-    @property
-    def overload(self) -> float:
-        """What the pods are given, as a multiple of what they are thought to manage."""
-        return 1.25 if self.gaining else 1.06
+    def pods(self, worth: float) -> int:
+        """How many are left with `worth` pods' worth of arrivals."""
+        if self.gaining:
+            return int(worth / 1.25)
+        easy = (self.easy or 0) >= _EASY
+        fewer = int(worth / (1.06 if easy else _FULL))
+        # Among few pods one is a large step, and only the rare trials take a second.
+        steep = worth > 1.15 * fewer and for_arrivals(worth, 1, UTILIZATION / 100) > fewer + 1
+        return fewer + 1 if steep and not (easy and self.wait >= _STORED) else fewer
 
 
 def first(rate: float | None, now: float) -> Trials:
@@ -41,7 +57,7 @@ def after_sample(trials: Trials, rate: float, now: float) -> Trials:
     """Saturated pods have shown their rate."""
     if now >= trials.at and trials.rate:
         return _passed(trials, rate, now)
-    if not trials.rate or rate < _FALLEN * trials.rate:
+    if not _FALLEN * trials.rate <= rate <= _RISEN * trials.rate:
         return Trials(now + _SOON, _SOON, rate, new=not trials.rate)
     # A second sample that agrees is as good as a trial.
     wait = trials.wait * _GROWTH if trials.new and _FALLEN * rate < trials.rate else trials.wait
@@ -52,6 +68,13 @@ def after_gain(trials: Trials, rate: float, now: float) -> Trials:
     return Trials(now, trials.wait, rate, gaining=True)
 
 
+def after_load(trials: Trials, load: float, seconds: float, now: float, *, queued: bool) -> Trials:
+    """`load` is what the pods were given, as a multiple of what they are thought to manage."""
+    if now <= trials.at or load < _FULL**2 or trials.easy is None or trials.easy >= _EASY:
+        return trials
+    return trials._replace(easy=None if queued else trials.easy + seconds)
+
+
 def after_interval(
     trials: Trials, rate: float, now: float, *, worthwhile: bool, pressed: bool, short: bool
 ) -> Trials:
@@ -59,7 +82,7 @@ def after_interval(
     if now >= trials.at + (0 if short and now > trials.at else _LONGEST):
         return _passed(trials, rate, now)
     if now + _SOON > trials.at and (not worthwhile or (pressed and now < trials.at)):
-        return trials._replace(at=now + _SOON, gaining=False)
+        return trials._replace(at=now + _SOON, gaining=False, easy=0)
     return trials
 
 

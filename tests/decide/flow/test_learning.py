@@ -43,6 +43,12 @@ def test_batches_that_the_pods_clear_with_ease_are_not_taken_for_saturation():
     assert plant.flow.pod_rate is None
 
 
+def test_work_of_pods_that_are_not_yet_ready_is_not_credited_to_the_others():
+    plant = Plant(LEARNED, 2, startup=20, learned=Learned(2, 20), interval=1)
+    plant.probe, plant.finished = 12, -3000
+    assert max(plant.run(1, 3) and plant.flow.pod_rate for _ in range(60)) < 2.3
+
+
 def test_pods_that_become_slower_are_added_to():
     plant = Plant(LEARNED, 10, learned=Learned(pod_rate=2))
     plant.run(60, 18)
@@ -74,6 +80,41 @@ def test_a_rate_that_is_right_costs_its_trial_little_and_is_then_left_alone():
     assert set(plant.run(700, 17)) <= {4, 5, 6}
     assert plant.backlog == 0
     assert set(plant.run(7200, 17)[300:]) == {5}
+
+
+def before_a_trial(rate, drain=LEARNED, pod_rate=4):
+    """Pods that take 90 s to start, and are thought to do 4 a second."""
+    plant = Plant(drain, 5, learned=Learned(4, 90), pod_rate=pod_rate, startup=90, interval=60)
+    plant.run(3500, rate)
+    plant.interval = 5
+    return plant
+
+
+@pytest.mark.parametrize(("rate", "need"), [(12.4, 4), (16.4, 5)])
+def test_the_trial_of_a_right_rate_takes_one_pod_and_gives_it_back(rate, need):
+    assert set(before_a_trial(rate).run(900, rate)) == {need - 1, need}
+
+
+def test_the_first_trials_of_a_few_pods_take_only_one():
+    plant = Plant(LEARNED, 0, source="kafka", pod_rate=4, startup=3, **window(30))
+    assert set(plant.run(1500, 15.2)[200:]) <= {4, 5}
+
+
+def test_a_trial_goes_further_if_a_full_load_is_easy():
+    assert before_a_trial(32.1, pod_rate=16).run(900, 32.1)[-1] <= 4
+
+
+@pytest.mark.parametrize(("within", "fewest"), [("60s", 4), ("20s", 5)])
+def test_no_trial_risks_a_wait_that_the_policy_does_not_allow(within, fewest):
+    assert min(before_a_trial(18.8, {"within": within}).run(300, 18.8)) == fewest
+
+
+def test_a_rate_learned_under_a_limit_is_put_right_soon_after_it():
+    plant = Plant(LEARNED, 0, startup=60, seed=1)
+    plant.bottleneck = 10
+    plant.run(900, 15)
+    plant.bottleneck = 1000
+    assert plant.run(900, 15)[-1] == 9
 
 
 @pytest.fixture(params=[{}, {"seed": 1}], ids=["even", "random"])
@@ -118,6 +159,13 @@ def test_the_hold_ends_if_more_pods_help_after_all():
     plant.run(600, 40)
     assert plant.flow.ceiling is None
     assert plant.flow.pod_rate == pytest.approx(0.6, rel=0.1)
+
+
+def test_a_limit_that_is_there_from_the_start_stops_the_threshold_short_of_the_maximum():
+    plant = Plant(LEARNED, 1, seed=1, minReplicaCount=1)
+    plant.bottleneck = 10
+    assert max(plant.run(280, 15)) < 60
+    assert plant.flow.ceiling
 
 
 def test_stuck_consumers_are_not_taken_for_slow_ones():
