@@ -1,6 +1,6 @@
 """How each kind of key is counted: as steps that yield a command and are sent its reply."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,8 +27,8 @@ class MalformedError(Exception):
     """The reply is not what the command gives."""
 
 
-class Subject(Protocol):
-    """What is counted. Hashable, and equal for triggers that differ only in their thresholds."""
+class Subject(Hashable, Protocol):
+    """What is counted. Equal for triggers that differ only in their thresholds."""
 
     @property
     def key(self) -> str: ...
