@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from scaler.api.policy import ScalingPolicySpec
 from scaler.inspection.findings import Findings
-from scaler.inspection.library import Entry, Library
+from scaler.inspection.library import Entry, Library, text_at
 from scaler.inspection.salvage import salvage
 from scaler.targets.templates import dig
 
@@ -17,6 +17,10 @@ def check_policy(
         return
     if not (target := library.find("ScaledObject", policy.scaled_object, entry)):
         return
+    if policy.drain and text_at(target.document, "spec", "advanced", "scalingModifiers", "formula"):
+        findings.warn(("spec", "drain"), f"drain has no effect: a formula sets the count of {target}")
+        if not policy.forecast:
+            return
     # Given a pod's rate, drain can estimate arrivals from the backlog.
     estimates = policy.drain and policy.drain.rate_per_replica
     field = "drain" if policy.drain and not (estimates and policy.forecast) else "forecast"

@@ -49,6 +49,13 @@ def test_an_object_without_any_backlog_is_a_warning():
     assert remark.endswith("drain has no effect: no trigger of ScaledObject `orders` measures a backlog")
 
 
+def test_drain_under_a_formula_is_a_warning():
+    trigger = queue_trigger("http://broker/", "orders") | {"name": "orders"}
+    advanced = {"scalingModifiers": {"formula": "orders * 2", "target": "5"}}
+    (remark,) = remarks(DRAIN, scaled_object("orders", trigger, advanced=advanced))
+    assert remark.endswith("drain has no effect: a formula sets the count of ScaledObject `orders`")
+
+
 def test_nothing_is_said_without_drain_and_forecast_or_without_the_object():
     assert remarks(GOOD, sizing_policy("orders")) == remarks(DRAIN) == []
 
