@@ -18,6 +18,7 @@ from scalers import registry
 from scalers.contract import Arrivals, Reading
 from scalers.counters import Countable
 from tests.control.conftest import World
+from tests.placements import PLACEMENT, placement, target
 from tests.rhythms import daily_burst, stored
 
 pytestmark = pytest.mark.looptime(noop_cycles=1)
@@ -252,3 +253,28 @@ async def test_a_count_that_is_missed_is_a_gap_until_it_has_been_for_two_minutes
     assert (world.replicas, len(world.written("scalingpolicies"))) == (5, statuses)
     await asyncio.sleep(70)
     assert plant.uncounted in plant.explained()["throughput"]["source"]
+
+
+async def test_a_placement_is_sized_by_the_ready_pods_of_all_its_pools(world, plant):
+    async def become_ready():
+        while True:
+            pools = [world.api.objects["deployments", name] for name in ("work", "spill")]
+            plant.ready = sum(pool["spec"]["replicas"] for pool in pools)
+            for pool in pools:
+                if pool["status"].get("readyReplicas") != (count := pool["spec"]["replicas"]):
+                    world.api.put("deployments", pool | {"status": {"readyReplicas": count}})
+            await asyncio.sleep(1)
+
+    world.scale(1, scaleTargetRef=PLACEMENT | {"name": "both"}, maxReplicaCount=3)
+    world.api.put("deployments", manifests.deployment("spill", 0) | {"status": {"observedGeneration": 1}})
+    world.api.put("placements", placement(target("work", max=1), target("spill"), name="both"))
+    plant.per_second, plant.starting = 8, False
+    plant.policy(drain={"within": "60s"})
+    pods = asyncio.create_task(become_ready())
+    await world.start()
+    await asyncio.sleep(90)
+    pods.cancel()
+    found = explain(plant.board, None, "work")["objects"][0]
+    assert [pool["readyReplicas"] for pool in found["pools"]] == [1, 2]
+    assert found["throughput"]["ratePerReplica"] == pytest.approx(2, rel=0.1)
+    assert found["throughput"]["startupSeconds"] < 5
