@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from resource import RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit
 
 _LIBC = ctypes.CDLL(None)
 #: New containers after which the collector starts by itself. Only a burst gets there between two sweeps.
@@ -32,7 +33,10 @@ def _malloc(function: str, *arguments: int) -> None:
 def tuned_after_imports() -> Iterator[None]:
     # libuv resolves host names on half of its threads, and can't call a look-up off. With its default of
     # four, one name whose DNS server is silent would keep all others from resolving.
-    os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
+    # Each thread reserves 8 MiB that it never touches. A container's limit doesn't count those, but
+    # `ulimit` does, and libuv then aborts.
+    if all(getrlimit(kind)[0] == RLIM_INFINITY for kind in (RLIMIT_AS, RLIMIT_DATA)):
+        os.environ.setdefault("UV_THREADPOOL_SIZE", "64")
     # By default glibc learns to keep large buffers, such as each TLS connection's, and keeps a heap for each
     # thread. Memory would then stay wherever the worst outage had taken it.
     _malloc("mallopt", _MMAP_THRESHOLD, 128 * 1024)
