@@ -173,3 +173,9 @@ def test_local_times_run_on_through_a_clock_change(load, day, order):
 def test_times_that_the_zone_skips_are_pointed_out(load):
     rows = [(datetime(2026, 3, 29, hour, tzinfo=UTC), 1) for hour in range(5)]
     assert "Line 4: left out" in load(text_of(rows=rows), zone=BERLIN).notes[0]
+
+
+def test_a_point_between_commas_is_a_decimal_point(load):
+    sheet = load(text_of(rows=[*zip(TIMES, (1.125, 2, 0, 3.375), strict=True)]))
+    assert [count for _, count in rows_of(sheet)] == [1.125, 2, 0, 3.375]
+    assert "--decimal" in sheet.notes[0]

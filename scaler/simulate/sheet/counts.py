@@ -38,14 +38,17 @@ def decimal_mark(cells: Sequence[tuple[int, str]], delimiter: str, notes: list[s
         return DecimalMark.POINT
     line, text = doubtful[0]
     plain = [text for _, text in cells if text.isdecimal()]
+    if delimiter == "," and "." in text:
+        # Spreadsheets that have decimal commas put semicolons between cells.
+        notes.append(f'"{text}" on line {line} is read with a decimal point: --decimal says otherwise.')
+        return DecimalMark.POINT
     if plain and max(map(len, plain)) <= 3:
         # Whole numbers up to 999, and beyond them always three digits after the mark.
         notes.append(
             f'"{text}" on line {line} is read as {re.sub("[.,]", "", text)}: --decimal says otherwise.'
         )
         return DecimalMark.POINT if "," in text else DecimalMark.COMMA
-    if delimiter == "," and (not plain or "." in text):
-        # Spreadsheets that have decimal commas put semicolons between cells.
+    if delimiter == "," and not plain:
         return DecimalMark.POINT
     raise InputError(
         f'line {line}: the number "{text}" is ambiguous, and no row shows whether its mark is for thousands '
