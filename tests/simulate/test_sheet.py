@@ -179,3 +179,18 @@ def test_a_point_between_commas_is_a_decimal_point(load):
     sheet = load(text_of(rows=[*zip(TIMES, (1.125, 2, 0, 3.375), strict=True)]))
     assert [count for _, count in rows_of(sheet)] == [1.125, 2, 0, 3.375]
     assert "--decimal" in sheet.notes[0]
+
+
+@pytest.mark.parametrize("other", ["account", "discount", "consumer_count"])
+def test_a_name_that_only_contains_count_settles_nothing(load, other):
+    with pytest.raises(InputError, match="give --column"):
+        load(text_of("{0:%F %T},{1},5", f"time,orders,{other}\n"))
+
+
+def test_a_column_that_was_chosen_among_others_is_named(load):
+    assert 'the column "pods"' in load(text_of("{0:%F %T},{1} msgs,3", "time,orders,pods\n")).notes[0]
+
+
+def test_arrivals_are_not_taken_for_their_own_serial_dates(load):
+    with pytest.raises(InputError, match="line 2: no date and time"):
+        load("second,arrivals\n0,40000\n60,40001\n")

@@ -19,7 +19,7 @@ _DELIMITERS = ";\t,|"
 _SAMPLE = 300
 _TIME_NAME = re.compile(r"time|date|^ts$|epoch|unix|start|slot|zeit|datum", re.IGNORECASE)
 #: In order of preference.
-_COUNT_NAMES = ("^arrivals$", "arrival", "count|messages|requests|events|^value$")
+_COUNT_NAMES = ("^arrivals$", "arrival", r"^count$|\b(messages|requests|events)\b|^value$")
 _TOTAL = re.compile(r"total|sum|average|mean|gesamt|ergebnis|somme", re.IGNORECASE)
 
 
@@ -55,6 +55,10 @@ def read_table(text: str, column: str | None, notes: list[str]) -> tuple[list[Re
         raise InputError("it is empty: it needs rows of timestamp,arrivals")
     delimiter = max(samples, key=lambda mark: _fit(samples[mark]))
     layout = _layout(samples[delimiter], column)
+    title = layout.header.cell(layout.count)
+    others = sum(map(bool, layout.header.cells)) > len(layout.time) + 1
+    if others and column is None and title.lower() != "arrivals":
+        notes.append(f'The arrivals are taken from the column "{title[:40]}": --column says otherwise.')
     return _records(_rows(text, delimiter), layout, notes), delimiter
 
 
@@ -104,7 +108,10 @@ def _layout(sample: Sequence[Row], column: str | None) -> _Layout:
     if not any(":" in row.cell(time[0]) for row in timed):
         time += mostly(times.is_clock)[:1]
     numbers = [at for at in mostly(counts.marks) if at not in time and at not in named]
-    return _Layout(header, tuple(time), _count_column(header, numbers, column, first))
+    count = _count_column(header, numbers, column, first)
+    if count in time:
+        raise InputError(f"line {first.line}: no date and time beside the arrivals, such as 2026-03-31 17:00")
+    return _Layout(header, tuple(time), count)
 
 
 def _header(above: Sequence[Row]) -> Row:
