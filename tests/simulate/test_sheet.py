@@ -194,3 +194,25 @@ def test_a_column_that_was_chosen_among_others_is_named(load):
 def test_arrivals_are_not_taken_for_their_own_serial_dates(load):
     with pytest.raises(InputError, match="line 2: no date and time"):
         load("second,arrivals\n0,40000\n60,40001\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text_of("{0:%F},{0:%I:%M},{0:%p},{1}", "date,time,half,arrivals\n"),
+        text_of(lambda at, n: f"{at.astimezone(BERLIN):%F %T},+01:00,{n}", "time,offset,arrivals\n"),
+        text_of(tail="Total 2026-03-14,1801\n"),
+        text_of('{0:%F %T},{1},"two\nlines"', "time,arrivals,remark\n"),
+    ],
+)
+def test_a_time_is_read_whole_and_a_dated_total_is_none(load, content):
+    assert rows_of(load(content)) == EXPECTED
+
+
+def test_a_compact_hour_is_no_unix_time(load):
+    assert load("t,n\n2026031400,1\n2026031401,2\n").trace.starts[0] == TIMES[2].timestamp()
+
+
+def test_an_open_quote_does_not_swallow_rows(load):
+    with pytest.raises(InputError, match="line 6: a quote is not closed"):
+        load(text_of(tail='2026-03-14 00:10,5,"late\n2026-03-14 00:15,5\n'))

@@ -20,6 +20,8 @@ _SAMPLE = 300
 _TIME_NAME = re.compile(r"time|date|^ts$|epoch|unix|start|slot|zeit|datum", re.IGNORECASE)
 #: In order of preference.
 _COUNT_NAMES = ("^arrivals$", "arrival", r"^count$|\b(messages|requests|events)\b|^value$")
+#: What may follow a time in a column of its own.
+_SUFFIXES = (re.compile(r"[AaPp][Mm]"), re.compile(r"[+-]\d\d:\d\d"))
 _TOTAL = re.compile(r"total|sum|average|mean|gesamt|ergebnis|somme", re.IGNORECASE)
 
 
@@ -41,7 +43,7 @@ class Record(NamedTuple):
 class _Layout:
     #: The line of the header, or 0, and the columns' names.
     header: Row
-    #: A column for the date, and maybe another for the time of day.
+    #: A column for the date, and maybe others for the time of day.
     time: tuple[int, ...]
     count: int
 
@@ -64,8 +66,13 @@ def read_table(text: str, column: str | None, notes: list[str]) -> tuple[list[Re
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    start = 1
     try:
         for cells in reader:
+            inside = [line for cell in cells for line in cell.split("\n")[1:]]
+            if any(delimiter in line and any(map(_is_time, line.split(delimiter))) for line in inside):
+                raise InputError(f"line {start}: a quote is not closed, and hides the rows after it")
+            start = reader.line_num + 1
             cells = [" ".join(cell.split()) for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
@@ -107,6 +114,8 @@ def _layout(sample: Sequence[Row], column: str | None) -> _Layout:
     time = (named or dates or [0])[:1]
     if not any(":" in row.cell(time[0]) for row in timed):
         time += mostly(times.is_clock)[:1]
+    for suffix in _SUFFIXES:
+        time += [at for at in mostly(suffix.fullmatch) if at == time[-1] + 1]
     numbers = [at for at in mostly(counts.marks) if at not in time and at not in named]
     count = _count_column(header, numbers, column, first)
     if count in time:
@@ -161,7 +170,7 @@ def _records(rows: Iterator[Row], layout: _Layout, notes: list[str]) -> list[Rec
             continue
         time, count = " ".join(map(row.cell, layout.time)).strip(), row.cell(layout.count)
         # A row that looks as if it was meant for the table is kept, so that its fault is told.
-        timed = time[:1].isdecimal() or times.is_written(time)
+        timed = time[:1].isdecimal() or (times.is_written(time) and not _TOTAL.match(time))
         if timed or (records and counts.marks(count) and time and not _TOTAL.search(time)):
             if len(row.cells) > len(header.cells) > 0 and row.cell(layout.count + 1).isdecimal():
                 raise _too_wide(row)

@@ -22,7 +22,7 @@ _TIME = re.compile(
     rf"(?:[^\W\d_]{{2,10}}\.?,? )??(?P<a>{_PART})(?:st|nd|rd|th)?(?P<mark>[-/., ]{{1,2}})(?P<b>{_PART})"
     rf"(?:st|nd|rd|th)?[-/., ]{{1,2}}(?P<c>\d{{1,4}})\.?(?:(?:t|,? |:|_| at | - ){_CLOCK})?"
 )
-_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(\d\d)(\d\d)(\d\d)?(z?)")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)[t ]?(\d\d)(\d\d)?(\d\d)?(z?)")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:e\+?\d\d?)?")
 #: A spreadsheet's day 0, and the days that are taken for its dates: 1982 to 2064.
 _SERIAL_EPOCH, _SERIALS = datetime(1899, 12, 30), (30_000, 60_000)  # noqa: DTZ001
