@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from statistics import multimode
+from statistics import median_low, multimode
 
 #: Rows further apart than this many slots have a gap between them. Nearer ones are merely uneven.
 _GAP = 1.5
@@ -32,7 +32,7 @@ class Trace:
         """From starts, in rising order, and arrivals. Without a `slot` it takes two rows to tell one."""
         starts, counts = zip(*rows, strict=True)
         steps = [later - earlier for earlier, later in pairwise(starts)]
-        slot = slot or min(multimode(round(step, 3) for step in steps))
+        slot = slot or _commonest(steps)
         gaps = [index for index, step in enumerate(steps, 1) if step > _GAP * slot]
         lengths = [slot if step > _GAP * slot else step for step in (*steps, slot)]
         return Trace(starts, [0, *accumulate(lengths)], [0, *accumulate(counts)], slot, gaps)
@@ -68,3 +68,10 @@ class Trace:
         """The slots that begin between two Unix times."""
         kept = range(bisect_left(self.starts, start), bisect_left(self.starts, end))
         return Trace.of(((self.starts[i], self.totals[i + 1] - self.totals[i]) for i in kept), self.slot)
+
+
+def _commonest(steps: Sequence[float]) -> float:
+    """Steps that agree in two digits count as one, since a script's samples are never quite on time."""
+    rough = [float(f"{step:.2g}") for step in steps]
+    usual = min(multimode(rough))
+    return round(median_low(step for step, each in zip(steps, rough, strict=True) if each == usual), 3)

@@ -216,3 +216,14 @@ def test_a_compact_hour_is_no_unix_time(load):
 def test_an_open_quote_does_not_swallow_rows(load):
     with pytest.raises(InputError, match="line 6: a quote is not closed"):
         load(text_of(tail='2026-03-14 00:10,5,"late\n2026-03-14 00:15,5\n'))
+
+
+def test_samples_that_are_not_quite_on_time_have_no_gaps(load):
+    late = enumerate((0, 0.31, 0.72, 0.15, 25.9, 0.55, 0.4, 0.98))
+    trace = load("".join(f"{START.timestamp() + 60 * step + by},9\n" for step, by in late)).trace
+    assert (trace.slot, trace.gaps) == (pytest.approx(60, abs=1), [])
+
+
+def test_a_running_total_is_pointed_out(load):
+    rows = [(START + timedelta(minutes=step), 50 * step) for step in range(20)]
+    assert "running total" in load(text_of(rows=rows)).notes[0]

@@ -21,6 +21,8 @@ MAX_DAYS = 1100
 MAX_MESSAGES = 1e13
 
 _DAY = 86400
+#: So many rises without a fall look like a counter.
+_RISES = 12
 _NOT_TEXT = {b"PK\x03\x04": "a workbook", b"\xd0\xcf\x11\xe0": "a workbook", b"\x1f\x8b": "compressed"}
 
 
@@ -151,6 +153,9 @@ def _trace(slots: Sequence[_Slot], notes: list[str]) -> Trace:
     if trace.totals[-1] > MAX_MESSAGES:
         largest = max(slots, key=lambda slot: slot.arrivals).record
         raise InputError(f"it has over {MAX_MESSAGES:,.0f} messages, the most on line {largest.line}")
+    rises = [later.arrivals - earlier.arrivals for earlier, later in pairwise(slots)]
+    if min(rises) >= 0 and sum(rise > 0 for rise in rises) >= _RISES:
+        notes.append("The arrivals never fall. If they are a running total, give each slot's own instead.")
     if trace.gaps:
         hours = (trace.wall(trace.duration) - trace.starts[0] - trace.duration) / 3600
         notes.append(
