@@ -227,3 +227,10 @@ def test_samples_that_are_not_quite_on_time_have_no_gaps(load):
 def test_a_running_total_is_pointed_out(load):
     rows = [(START + timedelta(minutes=step), 50 * step) for step in range(20)]
     assert "running total" in load(text_of(rows=rows)).notes[0]
+
+
+def test_a_moment_may_show_its_own_order_of_day_and_month(load):
+    sheet = load(text_of())
+    assert {sheet.moment(text) for text in ("14.03.2026", "14/03/2026", "3/14/2026")} == {EXPECTED[2][0]}
+    with pytest.raises(ValueError, match="day or the month first"):
+        sheet.moment("03/04/2026")

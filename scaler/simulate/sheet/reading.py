@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from itertools import pairwise
@@ -47,7 +48,10 @@ class Sheet:
         """The Unix time of one that is written like the file's, or of days or weeks into it, as in 28d."""
         if offset := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([hdw])", text.strip()):
             return self.trace.starts[0] + float(offset[1]) * {"h": 3600, "d": _DAY, "w": 7 * _DAY}[offset[2]]
-        time = times.parse(" ".join(text.split()), self.order)
+        text, order = " ".join(text.split()), self.order
+        with suppress(InputError):
+            order = order or times.date_order([(0, text)])
+        time = times.parse(text, order)
         return time.replace(tzinfo=time.tzinfo or self.zone).timestamp()
 
 
