@@ -113,6 +113,7 @@ def test_every_spelling_of_a_time_gives_the_same_trace(load, spell):
         ("t,n\n2026-01-01 00:00,1\n", "at least two rows"),
         (text_of("{0:%F %T}"), "line 2: no column has a number"),
         (text_of("03/04/2026 {0:%M}:00,{1}"), 'line 2: the date "03/04/2026 50:00" is ambiguous.*--dates'),
+        (text_of("{0:%y-%m-%d %T},{1}"), 'line 2: the date "26-03-13 23:50:00" .* may begin with the year'),
         (text_of("{0:%F %T};1.234", "t;n\n"), 'line 2: the number "1.234" is ambiguous.*--decimal'),
         (text_of("{0:%F %T},{1},5", "t,in,out\n"), 'give --column one of "in", "out"'),
         (text_of("{0:%F %T},{1:,}"), "line 3 has more cells than the header"),

@@ -88,6 +88,8 @@ def _text(path: str) -> str:
 def _sheet(text: str, hints: Hints) -> Sheet:
     notes: list[str] = []
     records, delimiter = read_table(text, hints.column, notes)
+    if records and not hints.dates:
+        times.check_years((records[0].line, records[0].time), (records[-1].line, records[-1].time))
     order = hints.dates or times.date_order((each.line, each.time) for each in records)
     mark = hints.decimal or counts.decimal_mark([(r.line, r.arrivals) for r in records], delimiter, notes)
     slots = []

@@ -69,6 +69,18 @@ def date_order(cells: Iterable[tuple[int, str]]) -> DateOrder | None:
     return DateOrder.DAY_FIRST if doubtful else None
 
 
+def check_years(first: tuple[int, str], last: tuple[int, str]) -> None:
+    """Given a trace's ends, with their lines. 26-03-13 to 26-03-15 is three days, and not three years."""
+    start, end = (_TIME.fullmatch(text.lower()) for _, text in (first, last))
+    if start and end and len(start["a"]) == len(start["c"]) == 2 and start["b"].isdecimal():
+        years = abs(int(start["c"]) - int(end["c"]))
+        if start["a"] == end["a"] and (years > 1 or (years and start["b"] == end["b"])):
+            raise InputError(
+                f'line {first[0]}: the date "{first[1]}" is ambiguous, since it may begin with the year: '
+                "write the year in full"
+            )
+
+
 def parse(text: str, order: DateOrder | None) -> datetime:
     """It has no zone unless the text gives one. A ValueError's text follows the quoted time."""
     if text[4:5] == "-" and text[7:8] == "-" and "." not in text[10:16]:
