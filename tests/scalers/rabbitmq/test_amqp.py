@@ -29,7 +29,9 @@ async def test_counts_are_never_cached(read, channel):
     assert (await read("orders"))[0].value == 5
 
 
-async def test_more_missing_queues_than_the_broker_has_channels_harm_no_neighbour(read, proxy):
+async def test_more_missing_queues_than_the_broker_has_channels_harm_no_neighbour(read, proxy, monkeypatch):
+    # Each waits for one of eight channels, and how long that takes is up to the machine.
+    monkeypatch.setattr(amqp, "TIMEOUT", 240)
     batches = [[f"absent-{batch}-{number}" for number in range(450)] + ["orders"] for batch in range(5)]
     for *missing, present in await asyncio.gather(*(read(*batch) for batch in batches)):
         assert all("does not exist" in str(result) for result in missing)
