@@ -19,6 +19,10 @@ _LONGEST = 600
 _FALLEN = 0.85
 #: One that has risen by this factor may have been rising still when the backlog ran out.
 _RISEN = 1.5
+#: A gain by this factor is more than the error of a rate that was right.
+_CLEARLY = 1.2
+#: Up to so many pods' worth of arrivals, one pod is a large step.
+_HANDFUL = 6
 #: Seconds for which pods must take a full load with ease before they are given more.
 _EASY = 60
 #: A full load. It is short of 1, so that chance in the arrival rate doesn't take away a second pod.
@@ -31,22 +35,26 @@ class Trials(NamedTuple):
     wait: float
     #: The rate that was last tried, or is about to be.
     rate: float
-    #: Whether the present one has found the pods to be faster.
-    gaining: bool = False
+    #: The rate that the present one began with, once it has found the pods to be faster. Until then, 0.
+    doubted: float = 0
     #: Whether the rate rests on a single sample.
     new: bool = False
     #: Seconds of the present one for which the pods have had a full load. None once a queue has formed.
     easy: float | None = 0
 
+    @property
+    def gaining(self) -> bool:
+        return self.doubted > 0
+
     def pods(self, worth: float) -> int:
         """How many are left with `worth` pods' worth of arrivals."""
-        if self.gaining:
+        rare, easy = self.wait >= _STORED, (self.easy or 0) >= _EASY
+        if self.gaining and (rare or worth > _HANDFUL or self.rate >= _CLEARLY * self.doubted):
             return int(worth / 1.25)
-        easy = (self.easy or 0) >= _EASY
-        fewer = int(worth / (1.06 if easy else _FULL))
-        # Among few pods one is a large step, and only the rare trials take a second.
-        steep = worth > 1.15 * fewer and for_arrivals(worth, 1, UTILIZATION / 100) > fewer + 1
-        return fewer + 1 if steep and not (easy and self.wait >= _STORED) else fewer
+        fewer = int(worth / (1.06 if easy or self.gaining else _FULL))
+        # A large step is left to the rare trials, since a young rate may itself be a pod out.
+        first = for_arrivals(worth, 1, UTILIZATION / 100) <= fewer + 1
+        return fewer if worth <= 1.15 * fewer or (rare and (easy or first)) else fewer + 1
 
 
 def first(rate: float | None, now: float) -> Trials:
@@ -65,7 +73,7 @@ def after_sample(trials: Trials, rate: float, now: float) -> Trials:
 
 
 def after_gain(trials: Trials, rate: float, now: float) -> Trials:
-    return Trials(now, trials.wait, rate, gaining=True)
+    return Trials(now, trials.wait, rate, doubted=trials.doubted or trials.rate or rate)
 
 
 def after_load(trials: Trials, load: float, seconds: float, now: float, *, queued: bool) -> Trials:
@@ -82,7 +90,7 @@ def after_interval(
     if now >= trials.at + (0 if short and now > trials.at else _LONGEST):
         return _passed(trials, rate, now)
     if now + _SOON > trials.at and (not worthwhile or (pressed and now < trials.at)):
-        return trials._replace(at=now + _SOON, gaining=False, easy=0)
+        return trials._replace(at=now + _SOON, doubted=0, easy=0)
     return trials
 
 

@@ -100,6 +100,14 @@ def test_the_first_trials_of_a_few_pods_take_only_one():
     assert set(plant.run(1500, 15.2)[200:]) <= {4, 5}
 
 
+@pytest.mark.parametrize("seed", [4, 8])
+def test_a_young_rate_that_is_a_little_high_costs_no_second_pod(seed):
+    plant = Plant(
+        LEARNED, 0, source="kafka", interval=1, startup=2, pod_rate=3.95, seed=seed, maxReplicaCount=12
+    )
+    assert set(plant.run(1500, 16)[360:]) <= {4, 5, 6}
+
+
 def test_a_trial_goes_further_if_a_full_load_is_easy():
     assert before_a_trial(32.1, pod_rate=16).run(900, 32.1)[-1] <= 4
 
