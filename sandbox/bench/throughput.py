@@ -5,7 +5,7 @@ import statistics
 import time
 from collections import defaultdict
 from contextlib import ExitStack
-from itertools import pairwise, product
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
 from confluent_kafka import Producer
@@ -18,8 +18,9 @@ from sandbox.steady import Load
 
 _LOAD = Load(per_second=16, seconds_each=0.25)
 _THRESHOLD, _MOST, _PARTITIONS = 10, 12, 60
-#: Seconds. The start is left out: the scale-down window holds whatever count was first asked for.
-_LENGTH, _WARM_UP = 780, 360
+#: Seconds. For five minutes the scale-down window holds whatever count was first asked for. Then pods go
+#: until they fall behind and show their rate, which no count within one of the need would do here.
+_LENGTH, _WARM_UP = 960, 540
 _SAMPLE_SECONDS = 2
 
 
@@ -33,10 +34,11 @@ class _Run(NamedTuple):
 
 
 _RUNS = [_Run(*each) for each in product(("rabbitmq", "kafka"), ("drain", "threshold"))]
+_Samples = dict[_Run, list[Json]]
 
 
 def run(stack: Stack) -> bool:
-    seen, card = _watch(stack), Scorecard()
+    (early, seen), card = _watch(stack), Scorecard()
     print(f"Throughput: {_LOAD.per_second:g} a second at {_LOAD.seconds_each} s each need {_LOAD.need} pods")
     print(f"  From minute {_WARM_UP // 60} to {_LENGTH // 60}, by broker and sizing:")
     print(f"  {'':24}{'replicas':>10}{'mean':>7}{'changes':>9}{'most waiting':>14}{'pod rate':>10}")
@@ -51,14 +53,17 @@ def run(stack: Stack) -> bool:
         )
     for each, samples in seen.items():
         if each.sizing == "drain":
+            learning = [sample.get("currentReplicas") for sample in early[each]]
+            card.note(f"{each.name}, before that", " ".join(str(count) for count, _ in groupby(learning)))
             furthest = max(abs(sample["currentReplicas"] - _LOAD.need) for sample in samples)
             card.at_most(f"{each.name}, off the need by", furthest, 1)
     return card.met
 
 
-def _watch(stack: Stack) -> dict[_Run, list[Json]]:
-    """What /explain said of each, after the warm-up."""
-    seen: dict[_Run, list[Json]] = defaultdict(list)
+def _watch(stack: Stack) -> tuple[_Samples, _Samples]:
+    """What /explain said of each, during the warm-up and after it."""
+    early: _Samples = defaultdict(list)
+    seen: _Samples = defaultdict(list)
     producer, dice = Producer(stack.kafka.settings()), random.Random(1)
     stack.kafka.create(_PARTITIONS, "steady")
     with ExitStack() as running:
@@ -81,10 +86,10 @@ def _watch(stack: Stack) -> dict[_Run, list[Json]]:
         started = time.monotonic()
         while (elapsed := time.monotonic() - started) < _LENGTH:
             time.sleep(_SAMPLE_SECONDS)
-            for each in _RUNS if elapsed >= _WARM_UP else ():
-                seen[each].append(stack.explain(each.name))
+            for each in _RUNS if elapsed >= 30 else ():
+                (seen if elapsed >= _WARM_UP else early)[each].append(stack.explain(each.name))
     producer.flush(10)
-    return seen
+    return early, seen
 
 
 def _documents(stack: Stack, run: _Run) -> list[Json]:
