@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from contextlib import nullcontext
+from importlib import import_module
 
 import pytest
 
@@ -25,6 +27,9 @@ from tests.scene import Scene
 def pytest_configure():
     """Saves the servers' CPU, at the cost of memory and durability. Benchmarks go without."""
     os.environ.update(GOGC="400", GOMAXPROCS="1", ETCD_UNSAFE_NO_FSYNC="true")
+    # A command that is run inside this process must not tune it, and its children, for all later tests.
+    for command in "run", "extender":
+        import_module(f"scaler.cli.{command}").tuned_after_imports = nullcontext
 
 
 @pytest.fixture(autouse=True)
