@@ -125,14 +125,20 @@ def test_a_bad_request_is_told_what_is_wrong_and_the_next_is_answered(extender, 
 
 def test_large_requests_that_stall_fill_neither_the_memory_nor_the_schedulers_way(extender):
     large = json.dumps(PLAIN).encode() + b" " * 5_000_000
-    with ExitStack() as stack:
-        for _ in range(2):
-            stalled = stack.enter_context(closing(http.client.HTTPConnection(extender.address, timeout=30)))
-            stalled.request(
-                "POST", "/filter", b" " * (REQUEST.most - 1), {"Content-Length": str(REQUEST.most)}
-            )
-        wait_for(lambda: extender.post("filter", large).status_code == 503, "a third to be turned away")
-        assert extender.post("prioritize", PLAIN).json() == [{"Host": name, "Score": 0} for name in "ab"]
+    unfinished, length = b" " * (REQUEST.most - 1), {"Content-Length": str(REQUEST.most)}
+
+    def third_is_refused():
+        """The third can overtake the end of the second, which is then the one to be refused."""
+        with ExitStack() as stack:
+            for _ in range(2):
+                stalled = stack.enter_context(
+                    closing(http.client.HTTPConnection(extender.address, timeout=30))
+                )
+                stalled.request("POST", "/filter", unfinished, length)
+            assert extender.post("prioritize", PLAIN).json() == [{"Host": name, "Score": 0} for name in "ab"]
+            return extender.post("filter", large).status_code == 503
+
+    wait_for(third_is_refused, "a third to be turned away", 120)
     wait_for(lambda: extender.post("filter", large).ok, "large requests to be taken again")
 
 
