@@ -74,11 +74,12 @@ def output_of(
 
 def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) -> T:
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout:
             raise SandboxError(f"waited {timeout:g} s for {what}")
-        time.sleep(0.1)
+        # Most conditions are requests, whose CPU a long wait would take from what it waits for.
+        time.sleep(0.1 if waited < 2 else 0.25)
     return value
 
 
