@@ -23,7 +23,7 @@ def test_a_placement_spills_at_once_what_storage_cannot_hold_and_takes_it_back_w
     )
     scene.start()
 
-    wait_pool(scene, "local", share=3, storageFits=3, reason="StorageFull")
+    wait_pool(scene, "local", share=3, storageFits=3)
     wait_pool(scene, "other", share=2, readyReplicas=2)
     assert max(scene.counts("local")) == 3
 
@@ -34,6 +34,8 @@ def test_a_placement_spills_at_once_what_storage_cannot_hold_and_takes_it_back_w
 
     sentence = f"storage fits 3 replicas, no more than are on nodes: each needs 10Gi of `{driver.name}`"
     wait_for(lambda: explained(sentence), "`scaler explain` to show what fits", 90)
+    # Until their volumes were made, its pods had no node, and that was the reason.
+    wait_pool(scene, "local", share=3, storageFits=3, reason="StorageFull")
 
     driver.report(b, 25)
     wait_for(lambda: explained("storage fits 5 replicas, no more than"), "the new room to be used", 90)
