@@ -104,7 +104,7 @@ class Scaling:
             change = f"scale {reference} from {seen.replicas} to {decision.replicas}. {decision.sentence}"
             self._rehearsal.would(None if agreed else decision.replicas, change)
         elif agreed:
-            self._writer.agreed()
+            self._writer.holdoff.agreed()
         else:
             self._writer.check_overwrite(before, seen, now)
             case = replace(case, decision=decision)

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Callable
 
-from scaler.backoff import Retry
 from scaler.control.context import Context
-from scaler.control.objects.overwrites import Overwrites
+from scaler.control.objects.holdoff import Holdoff
 from scaler.control.protection.protector import Case, Protector, Ruling
 from scaler.control.rehearsal import Rehearsal
 from scaler.kube.errors import ConflictError, FencedError, KubeError, OutdatedError
@@ -13,10 +12,6 @@ from scaler.kube.events import Event, Subject
 from scaler.targets.protocol import Target
 from scaler.telemetry.placements import Protected
 
-#: Conflicts in a row that are tried again at once.
-_EAGER_CONFLICTS = 5
-#: Seconds between writes once another client is fighting us for the count.
-_TRUCE = 1
 #: Seconds after which a look at the pods is too old to remove any on.
 _STALE_AFTER = 1
 
@@ -34,11 +29,10 @@ class PoolScaling:
         self._events, self._subject, self._title = context.events, subject, title
         self._protector, self._wanted = protector, wanted
         self._rehearsal = Rehearsal(subject) if context.mandate.dry_run else None
-        self._overwrites = Overwrites()
-        self._conflicts = 0
+        self._holdoff = Holdoff()
         #: The count that the workload last had by our wish.
         self._agreed: int | None = None
-        self.retry = Retry[str]()
+        self.retry = self._holdoff.retry
         self.protected = Protected()
 
     async def step(self, case: Case, target: Target) -> float | None:
@@ -58,11 +52,12 @@ class PoolScaling:
         if self._rehearsal:
             self._rehearsal.would(None if new == old else new, f"scale {change}. {ruling.decision.sentence}")
             return ruling.again
-        if self._agreed not in (None, old) and (event := self._overwrites.record(case.seen.manager, began)):
+        overwritten = self._agreed not in (None, old)
+        if overwritten and (event := self._holdoff.overwrites.record(case.seen.manager, began)):
             self._events.record(self._subject, event)
         self._agreed = old if new == old else None
         if new == old:
-            self.retry.failure, self._conflicts = None, 0
+            self._holdoff.agreed()
             return ruling.again
 
         def confirm() -> bool:
@@ -81,18 +76,16 @@ class PoolScaling:
             await target.apply(ruling.decision.replicas, case.seen, confirm)
         except OutdatedError:
             pass
-        except (ConflictError, FencedError) as error:
-            self._conflicts += 1
-            if self._conflicts > _EAGER_CONFLICTS or isinstance(error, FencedError):
-                self.retry.postpone(time.monotonic())
+        except ConflictError:
+            self._holdoff.conflicted(time.monotonic())
+        except FencedError:
+            self.retry.postpone(time.monotonic())
         except KubeError as error:
             failure = f"cannot scale {change}: {error}"
             if self.retry.failed(failure, time.monotonic()):
                 self._events.record(self._subject, Event("FailedRescale", failure, warning=True))
         else:
-            self.retry.reset()
-            self._agreed, self._conflicts = ruling.decision.replicas, 0
-            if self._overwrites.recurring(time.monotonic()):
-                self.retry.not_before = time.monotonic() + _TRUCE
+            self._holdoff.written(time.monotonic())
+            self._agreed = ruling.decision.replicas
             message = f"Scaled {change}. {ruling.decision.sentence}"
             self._events.record(self._subject, Event("SuccessfulRescale", message))
