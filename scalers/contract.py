@@ -242,13 +242,6 @@ class Scaler(BaseModel, ABC):
     @abstractmethod
     def endpoint(self) -> Endpoint: ...
 
-    def counting(self) -> "Scaler | str":
-        """The same trigger with `arrivals` in its readings, or why it can have none.
-
-        It is asked for only where a policy needs arrivals, so it may cost the source more.
-        """
-        return "this type of trigger has no count of arrivals"
-
     def warnings(self) -> Iterable[str]:
         """What is accepted but probably not meant."""
         return ()

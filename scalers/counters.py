@@ -19,7 +19,18 @@ class Countable(Scaler):
     counts: Annotated[bool, From()] = False
 
     def counting(self) -> Self | str:
+        """The same trigger with `arrivals` in its readings, or why it can have none.
+
+        It is asked for only where a policy needs arrivals, so it may cost the source more.
+        """
         return self.model_copy(update={"counts": True})
+
+
+def with_arrivals(scaler: Scaler) -> Scaler | str:
+    """Not a method of `Scaler`, where its name could clash with a parameter of someone's own scaler."""
+    if isinstance(scaler, Countable):
+        return scaler.counting()
+    return "this type of trigger has no count of arrivals"
 
 
 @dataclass

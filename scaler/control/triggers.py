@@ -15,6 +15,7 @@ from scaler.kube.interest import Listener
 from scaler.telemetry.board import TriggerReport
 from scalers import registry
 from scalers.contract import Reading, Result, Scaler, ScalerError
+from scalers.counters import with_arrivals
 from scalers.parameters import ignored
 from scalers.surroundings import Owner, Surroundings
 
@@ -141,7 +142,7 @@ def _counting(outcome: Scaler | ScalerError | None) -> tuple[Scaler | ScalerErro
     """A scaler that counts arrivals, or the outcome as it was and why it can't."""
     if not isinstance(outcome, Scaler):
         return outcome, None
-    found = outcome.counting() if outcome.signal().is_queue else "its value is no backlog"
+    found = with_arrivals(outcome) if outcome.signal().is_queue else "its value is no backlog"
     return (outcome, found) if isinstance(found, str) else (found, None)
 
 

@@ -16,6 +16,7 @@ from scaler.inspection.placeholders import is_unfilled
 from scaler.inspection.trial import Choices, Slot, Value, specimens, trial
 from scalers import registry
 from scalers.contract import Origin, ParameterError, Scaler, ScalerError
+from scalers.counters import with_arrivals
 from scalers.parameters import declared, ignored_keys, nearest
 
 #: Azure Functions' tools write a key "name", which is no misspelt "namespace".
@@ -61,7 +62,7 @@ def check_trigger(site: Site, findings: Findings) -> None:
         findings.warn(_place(site, None, warning), site.say(warning))
     if outcome.scaler and not outcome.scaler.signal().is_queue:
         findings.without_backlog += 1
-    elif outcome.scaler and isinstance(reason := outcome.scaler.counting(), str):
+    elif outcome.scaler and isinstance(reason := with_arrivals(outcome.scaler), str):
         findings.uncounted.append(site.say(reason))
     for warning in inputs.unused():
         findings.warn((*site.path, "authenticationRef"), site.say(warning))

@@ -6,6 +6,7 @@ from scaler.api.trigger import Trigger
 from scaler.inspection.findings import Findings, Problem
 from scaler.simulate.scenario import Source
 from scalers.contract import Scaler
+from scalers.counters import with_arrivals
 from scalers.cron.trigger import Cron
 
 #: Their value is whatever the user asks for, which may well be a backlog.
@@ -64,7 +65,7 @@ def cast(spec: ScaledObjectSpec, findings: Findings) -> tuple[Source, tuple[Cron
 def _source(trigger: Trigger, scaler: Scaler) -> Source:
     # Each of KEDA's scalers calls its activation threshold activationSomething.
     activation = next((value for name, value in scaler if name.startswith("activation") and value), 0)
-    counting = scaler.counting()
+    counting = with_arrivals(scaler)
     uncounted = counting if isinstance(counting, str) else None
     return Source(trigger, scaler.signal(), activation, scaler.endpoint().cheap, uncounted)
 

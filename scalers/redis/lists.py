@@ -5,12 +5,13 @@ from typing import ClassVar
 from pydantic import Field
 
 from scalers.contract import Signal
+from scalers.counters import Countable
 from scalers.names import metric_name
 from scalers.redis.access import Monitored, Sharded, Standalone
 from scalers.redis.counting import Collection, Subject
 
 
-class StandaloneList(Standalone):
+class StandaloneList(Standalone, Countable):
     label: ClassVar[str] = "redisScaler"
 
     list_name: str

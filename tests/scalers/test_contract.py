@@ -15,6 +15,7 @@ from sandbox import LOOPBACK, postgresql, prometheus, redis, tools
 from sandbox.process import free_port
 from scalers import registry
 from scalers.contract import Origin, ParameterError, Reading, ScalerError
+from scalers.counters import with_arrivals
 from scalers.parameters import declared
 from scalers.rationing import DeferredError, RationedEndpoint
 from tests.scalers.case import SECRET
@@ -215,18 +216,18 @@ async def test_each_scaler_of_a_batch_gets_its_own_reading_in_order(case, reques
 @every_case
 def test_counting_gives_a_reason_or_another_trigger_on_the_same_endpoint(case):
     scaler = case.scaler()
-    counting = scaler.counting()
+    counting = with_arrivals(scaler)
     assert counting
     if not isinstance(counting, str):
-        assert counting == scaler.counting() != case.scaler(counts="true") == scaler
+        assert counting == with_arrivals(scaler) != case.scaler(counts="true") == scaler
         assert (counting.endpoint(), counting.signal()) == (scaler.endpoint(), scaler.signal())
 
 
-@cases(lambda case: not isinstance(case.scaler().counting(), str), grouped=True)
+@cases(lambda case: not isinstance(with_arrivals(case.scaler()), str), grouped=True)
 async def test_arrivals_are_counted_only_if_asked_for_and_change_nothing_else(case, request):
     async with case.working(request) as pairs:
         scaler, value = pairs[0]
-        batch = [scaler, scaler.counting()]
+        batch = [scaler, with_arrivals(scaler)]
         async with connected(scaler) as connection, asyncio.timeout(60):
             while not getattr((first := await read_all(connection, batch))[1], "arrivals", None):  # noqa: ASYNC110
                 await asyncio.sleep(0.2)

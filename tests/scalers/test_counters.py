@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from scalers.counters import Counters
+from scalers.contract import Scaler
+from scalers.counters import Counters, with_arrivals
 from tests.scalers.reading import rabbitmq
 
 
@@ -50,3 +51,15 @@ def test_triggers_on_the_same_work_share_a_series_which_ends_with_the_last_of_th
     del one, other
     gc.collect()
     assert counters.arrivals(rabbitmq(), "orders", {"a": 1}).series != series
+
+
+def test_a_scaler_of_ones_own_may_have_a_parameter_named_counting():
+    class Own(Scaler):
+        counting: str
+
+        def signal(self): ...
+
+        def endpoint(self): ...
+
+    assert Own.model_fields["counting"].is_required()
+    assert "no count of arrivals" in with_arrivals(Own(counting="rows"))
