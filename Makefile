@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
+# Or else each of the tests' hundreds of processes would compile what it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint format bench tools
 
 demo: tools  ## SOURCE=kafka changes the broker; KEEP=1 leaves the cluster up until Ctrl-C
@@ -25,9 +28,7 @@ format: $(INSTALLED)
 bench: tools  ## ARGS="kafka" narrows it
 	@$(BIN)/python -m sandbox.bench $(ARGS)
 
-# The daemon is started hundreds of times, and under PYTHONDONTWRITEBYTECODE would be compiled each time.
 tools: $(INSTALLED)
-	@$(BIN)/python -m compileall -q scaler scalers sandbox
 	@$(BIN)/python -m sandbox.tools
 
 $(INSTALLED): pyproject.toml .ci/constraints.txt
@@ -35,6 +36,4 @@ $(INSTALLED): pyproject.toml .ci/constraints.txt
 	@echo "Installing Python packages into .venv"
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint .ci/constraints.txt --editable '.[dev]'
-	@# pip would use one core, and compile the packages' own tests. Some packages ship files that don't compile.
-	@$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib 2>/dev/null || true
 	@touch $@

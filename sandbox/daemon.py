@@ -1,5 +1,6 @@
 """The daemon as a process of its own, with a ServiceAccount's token and the chart's rights."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,12 +9,14 @@ import requests
 
 from sandbox import LOOPBACK, helm, manifests, neutral_environment
 from sandbox.cluster import DAEMON_NAMESPACE, DAEMON_USER, Cluster, Json
-from sandbox.process import Process, free_port, wait_for
+from sandbox.forked import Fork
+from sandbox.process import Child, Process, free_port, wait_for
 from scaler.api.crds import definitions
 from scaler.api.guard import guard_policy
 from scaler.api.marks import BUSY
 
 SCALER = (sys.executable, "-m", "scaler")
+_TRUSTED = os.environ.get("SSL_CERT_FILE")
 
 
 def install(cluster: Cluster, crds: str | None = None) -> str:
@@ -127,3 +130,15 @@ class Daemon(Process):
 
     def wait_ready(self) -> None:
         self.wait_until(lambda: self.get("/readyz").ok)
+
+
+class ForkedDaemon(Daemon):
+    """Starts far sooner. Its command must be `as_in_a_pod`, and its memory and CPU time are no daemon's."""
+
+    def _spawn(self) -> Child:
+        env = self._env or {}
+        # aiohttp reads the CAs as it is imported.
+        if env.get("SSL_CERT_FILE") != _TRUSTED:
+            return super()._spawn()
+        _, _, code, *arguments = map(str, self._command)
+        return Fork(code, arguments, self.log, env)

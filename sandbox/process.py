@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from sandbox import LOOPBACK, SandboxError
 
@@ -83,6 +83,16 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) 
     return value
 
 
+class Child(Protocol):
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def send_signal(self, sig: int) -> None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+
 class Process:
     """A program in a process group of its own, with its output in a file."""
 
@@ -94,8 +104,12 @@ class Process:
         self._start()
 
     def _start(self) -> None:
+        self._child = self._spawn()
+        self.pid, self._stopped = self._child.pid, False
+
+    def _spawn(self) -> Child:
         with self.log.open("ab") as output:
-            self._child = subprocess.Popen(
+            return subprocess.Popen(
                 self._command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -105,15 +119,14 @@ class Process:
                 start_new_session=True,
                 preexec_fn=die_with_parent,
             )
-        self.pid = self._child.pid
 
     def wait_until(self, ready: Callable[[], object], timeout: float = 120) -> None:
         """Waits for `ready`, which may raise OSError while nothing listens."""
         self._ready = ready
 
         def check() -> object:
-            if self._child.poll() is not None:
-                raise SandboxError(f"{self.log.stem} exited with status {self._child.returncode}")
+            if (status := self._child.poll()) is not None:
+                raise SandboxError(f"{self.log.stem} exited with status {status}")
             try:
                 return ready()
             except OSError:
@@ -148,8 +161,9 @@ class Process:
 
     def stop(self, grace: float = 0) -> int:
         """Sends SIGTERM, kills what is left after `grace` seconds, and returns the exit status."""
-        if self._child.returncode is None:
-            self._child.terminate()
+        if not self._stopped:
+            self._stopped = True
+            self._child.send_signal(signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(grace)
             with suppress(ProcessLookupError):

@@ -15,7 +15,8 @@ class Replicas:
         folder.mkdir()
         command = daemon.as_in_a_pod(scene.cluster, scene.token, folder, port)
         flags = ("--namespace", scene.namespace, *arguments)
-        replica = scene.enter_context(daemon.Daemon(folder, *flags, command=command, env={"POD_NAME": name}))
+        replica = daemon.ForkedDaemon(folder, *flags, command=command, env={"POD_NAME": name})
+        scene.enter_context(replica)
         scene.callback(_check_log, replica)
         replica.wait_ready()
         return replica

@@ -64,13 +64,14 @@ class Scene(ExitStack):
             assert "Traceback" not in log
             assert '"level": "error"' not in log
 
-    def start(self, *arguments, port=0, command=None, **options):
+    def start(self, *arguments, port=0, command=None, env=None):
         """As in a pod. Any other `command` is given a kubeconfig."""
+        kind = daemon.Daemon if command or env else daemon.ForkedDaemon
         flags = ("--namespace", self.namespace, *arguments)
         if command:
             flags += ("--kubeconfig", daemon.write_kubeconfig(self.cluster, self.token, self.folder, port))
         command = command or daemon.as_in_a_pod(self.cluster, self.token, self.folder, port)
-        self.daemon = self.enter_context(daemon.Daemon(self.folder, *flags, command=command, **options))
+        self.daemon = self.enter_context(kind(self.folder, *flags, command=command, env=env))
         self.daemon.wait_ready()
 
     def restart(self):
