@@ -26,7 +26,8 @@ class Fork:
         log.touch()
         self._process = _SERVER.Process(target=_run, args=(code, arguments, log, dict(env)), daemon=True)
         self._process.start()
-        self.pid = self._process.pid or 0
+        assert self._process.pid
+        self.pid = self._process.pid
 
     def poll(self) -> int | None:
         return self._process.exitcode
